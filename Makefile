@@ -1,0 +1,106 @@
+# Targets: all, test, test-gpu, lint, bench, demo, install, clean.
+# Settings: BUILD (output folder), PREFIX, CUDA=0 (leave CUDA out), CUDA_ARCHS, CXXFLAGS, LDFLAGS.
+
+BUILD ?= build
+PREFIX ?= /usr/local
+NVCC ?= $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
+CUDA ?= $(if $(NVCC),1,0)
+CUDA_ARCHS ?= 80 90
+CXXFLAGS ?= -O2
+JOBS ?= $(shell nproc)
+
+include src/layers.mk
+
+# AVX2 and BMI2 are the floor on x86-64; wider vectors are chosen at run time.
+ARCH_FLAGS := $(if $(filter x86_64,$(shell uname -m)),-march=x86-64-v3 -mpclmul -maes)
+WARNINGS := -Wall -Wextra -Wshadow -Werror
+INCLUDES := -Isrc -I$(BUILD)/include
+TEST_INCLUDES := -Itests
+HONE_CXXFLAGS := -std=c++20 $(ARCH_FLAGS) -fno-math-errno -ffunction-sections $(WARNINGS) $(INCLUDES)
+NVCC_FLAGS := -std=c++20 -O2 --expt-relaxed-constexpr -Werror all-warnings \
+  -Xcompiler -Wall,-Wextra,-Werror $(INCLUDES) \
+  $(foreach arch,$(CUDA_ARCHS),-gencode arch=compute_$(arch),code=sm_$(arch)) \
+  -gencode arch=compute_$(lastword $(CUDA_ARCHS)),code=compute_$(lastword $(CUDA_ARCHS))
+
+# With --as-needed and static archives, a tool loads only the libraries that it calls.
+HONE_LDFLAGS := -pthread -Wl,--as-needed -Wl,--gc-sections
+LIBRARIES := -l:libboost_program_options.a -lfmt -ltbb -lz -lxxhash -lhwy -lopenblas
+ifeq ($(CUDA),1)
+CUDA_LIB := $(realpath $(dir $(realpath $(NVCC)))../lib64)
+CUDA_LIBRARIES := $(if $(CUDA_LIB),-L$(CUDA_LIB) -Xlinker -rpath=$(CUDA_LIB)) -lcublas -lcudart_static -ldl -lrt
+endif
+
+objects = $(patsubst %,$(BUILD)/obj/%.o,$(1))
+host_sources = $(wildcard src/$(1)/*.cc src/$(1)/cpu/*.cc)
+cuda_sources = $(if $(filter 1,$(CUDA)),$(wildcard src/$(1)/cuda/*.cu))
+archives = $(patsubst %,$(BUILD)/lib/lib%.a,$(1) $(USES.$(1)))
+# Data tools and the tests of low layers need not wait for the whole suite to compile.
+top_layer = $(firstword $(filter $(firstword $(subst -, ,$(subst _, ,$(1)))),$(LAYERS)) tasks)
+link = $(CXX) $(HONE_LDFLAGS) $(LDFLAGS) -o $@ -Wl,--start-group $(filter %.o %.a,$^) -Wl,--end-group $(1) $(LIBRARIES)
+
+TOOLS := $(patsubst tools/%.cc,$(BUILD)/bin/%,$(wildcard tools/*.cc))
+CONFIG := $(BUILD)/include/base/build_config.h
+
+.PHONY: all install clean lint lint-flags layers test test-gpu demo bench FORCE
+.SECONDEXPANSION:
+.SECONDARY:
+.DELETE_ON_ERROR:
+
+all: $(TOOLS)
+
+include tests/tests.mk
+
+# These install what they lack, then build in parallel.
+test test-gpu bench:
+	@scripts/install-deps.sh build test
+	@$(MAKE) --no-print-directory -j$(JOBS) run-$@
+
+demo:
+	@scripts/install-deps.sh build demo
+	@$(MAKE) --no-print-directory -j$(JOBS) all
+	PATH="$(abspath $(BUILD)/bin):$$PATH" egs/nnue/run.sh --config=egs/nnue/conf/demo.recipe --dir=$(BUILD)/demo
+
+lint:
+	BUILD=$(BUILD) scripts/lint.sh
+
+lint-flags: $(CONFIG)
+	@echo -std=c++20 $(ARCH_FLAGS) $(INCLUDES) $(TEST_INCLUDES)
+
+layers:
+	@$(foreach layer,$(LAYERS),echo $(layer) $(USES.$(layer));)
+
+install: all
+	install -D -t $(DESTDIR)$(PREFIX)/bin $(TOOLS)
+	install -d $(DESTDIR)$(PREFIX)/share/hone
+	tar -c --exclude=exp egs scripts | tar -x -C $(DESTDIR)$(PREFIX)/share/hone
+
+clean:
+	rm -rf $(BUILD)
+
+# Rewritten only when its text changes, so that only a change of settings recompiles.
+$(CONFIG): FORCE
+	@mkdir -p $(@D)
+	@printf '%s\n' '#pragma once' '// $(CXX) $(CXXFLAGS) $(CUDA_ARCHS)' \
+	  'namespace hone { inline constexpr bool kBuiltWithCuda = $(if $(filter 1,$(CUDA)),true,false); }' >$@.new
+	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
+
+$(BUILD)/obj/%.cc.o: %.cc $(CONFIG)
+	@mkdir -p $(@D)
+	@echo "CXX  $<"
+	@$(CXX) $(HONE_CXXFLAGS) $(CXXFLAGS) $(EXTRA_FLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/obj/%.cu.o: %.cu $(CONFIG)
+	@mkdir -p $(@D)
+	@echo "NVCC $<"
+	@$(NVCC) $(NVCC_FLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/lib/lib%.a: $$(call objects,$$(call host_sources,$$*) $$(call cuda_sources,$$*))
+	@mkdir -p $(@D)
+	@rm -f $@ && ar qcs $@ $^
+
+$(BUILD)/bin/%: $(BUILD)/obj/tools/%.cc.o $$(call archives,$$(call top_layer,$$*))
+	@mkdir -p $(@D)
+	@echo "LINK $@"
+	@$(call link,$(CUDA_LIBRARIES))
+
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

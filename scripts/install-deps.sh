@@ -1,0 +1,64 @@
+#!/usr/bin/env bash
+# Installs what is missing from the named groups, and says so first.
+# Usage: scripts/install-deps.sh GROUP...
+#   build, demo, test   Debian packages
+#   lint                Debian packages, and ruff in a private Python environment
+#   peers               Python programs that judge our files in the tests, in that environment
+#   baselines           PyTorch, which `make bench` runs beside the tools, in that environment
+set -euo pipefail
+
+environment=${XDG_CACHE_HOME:-$HOME/.cache}/hone/python
+debian=()
+python=()
+for group in "$@"; do
+  case $group in
+    build)
+      debian+=(g++ make libboost-program-options-dev libfmt-dev libhwy-dev libopenblas-dev
+        libprotozero-dev libtbb-dev libxxhash-dev nlohmann-json3-dev zlib1g-dev)
+      ;;
+    demo) debian+=(stockfish) ;;
+    test) debian+=(libgtest-dev stockfish time) ;;
+    lint)
+      debian+=(clang-format-19 clang-tidy-19 shellcheck python3-venv)
+      python+=(ruff)
+      ;;
+    peers)
+      debian+=(python3-venv)
+      python+=(numpy safetensors tensorboard)
+      ;;
+    baselines)
+      debian+=(python3-venv)
+      python+=(numpy torch)
+      ;;
+    *)
+      echo "$0: unknown group '$group'" >&2
+      exit 1
+      ;;
+  esac
+done
+
+if ! command -v dpkg-query >/dev/null; then
+  echo "$0: this is not a Debian system; it needs the equivalents of: ${debian[*]}" >&2
+  debian=()
+fi
+
+missing=()
+for package in "${debian[@]}"; do
+  [[ $(dpkg-query -W -f='${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+    missing+=("$package")
+done
+if ((${#missing[@]})); then
+  echo "Installing Debian packages: ${missing[*]}" >&2
+  as_root=(env DEBIAN_FRONTEND=noninteractive)
+  ((EUID == 0)) || as_root=(sudo "${as_root[@]}")
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" apt-get install -y -qq --no-install-recommends "${missing[@]}"
+fi
+
+if ((${#python[@]})) && ! "$environment/bin/python3" -c '
+import importlib.metadata, sys
+for name in sys.argv[1:]: importlib.metadata.version(name)' "${python[@]}" 2>/dev/null; then
+  echo "Installing Python packages into $environment: ${python[*]}" >&2
+  [[ -x $environment/bin/pip ]] || python3 -m venv "$environment"
+  "$environment/bin/pip" install -q "${python[@]}"
+fi

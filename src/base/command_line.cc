@@ -1,0 +1,120 @@
+#include "base/command_line.h"
+
+#include <boost/program_options/options_description.hpp>
+#include <boost/program_options/parsers.hpp>
+#include <fstream>
+#include <sstream>
+
+namespace hone {
+namespace {
+
+namespace po = boost::program_options;
+
+// Kaldi's style: --name=value with a value that may be empty, and no option after an argument.
+std::vector<po::option> TakeKaldiOption(std::vector<std::string>& words) {
+  std::vector<po::option> taken;
+  if (words.front().starts_with("--") && words.front() != "--") {
+    const std::string& word = words.front();
+    const size_t equals = word.find('=');
+    po::option& option = taken.emplace_back();
+    option.string_key = Trim(std::string_view(word).substr(2, equals - 2));
+    if (equals != std::string::npos) option.value.push_back(word.substr(equals + 1));
+    if (option.string_key.empty()) FailUsage("expected --name=value, found {}", Excerpt(word));
+    words.erase(words.begin());
+    return taken;
+  }
+  const bool after_double_dash = words.front() == "--";
+  for (size_t i = after_double_dash ? 1 : 0; i < words.size(); ++i) {
+    if (!after_double_dash && words[i].starts_with("--")) {
+      FailUsage("options are written --name=value and come before the arguments, but {} follows {}",
+                Excerpt(words[i]), Excerpt(words.front()));
+    }
+    taken.emplace_back().value.push_back(words[i]);
+  }
+  words.clear();
+  return taken;
+}
+
+std::vector<po::option> Tokenize(const std::vector<std::string>& words) {
+  // Names are looked up afterwards, in the OptionSet, which ignores their case.
+  const po::options_description none;
+  return po::command_line_parser(words)
+      .options(none)
+      .allow_unregistered()
+      .style(po::command_line_style::allow_long | po::command_line_style::long_allow_adjacent)
+      .extra_style_parser(TakeKaldiOption)
+      .run()
+      .options;
+}
+
+void Apply(const po::option& token, OptionSet& options) {
+  const OptionSet::Option* option = options.Find(token.string_key);
+  if (token.value.empty() && option != nullptr && !option->is_flag) {
+    FailUsage("--{0} needs a value, written --{0}=VALUE", option->name);
+  }
+  options.Set(token.string_key, token.value.empty() ? "true" : token.value.front());
+}
+
+bool IsConfig(const po::option& token) { return Lowercase(token.string_key) == "config"; }
+
+}  // namespace
+
+std::vector<std::string> ParseCommandLine(const std::vector<std::string>& words,
+                                          OptionSet& options) {
+  const std::vector<po::option> tokens = Tokenize(words);
+  for (const po::option& token : tokens) {
+    if (!IsConfig(token)) continue;
+    if (token.value.empty()) FailUsage("--config needs a value, written --config=FILE");
+    ReadConfigFile(token.value.front(), options);
+  }
+  std::vector<std::string> arguments;
+  for (const po::option& token : tokens) {
+    if (token.string_key.empty()) {
+      arguments.push_back(token.value.front());
+    } else if (!IsConfig(token)) {
+      Apply(token, options);
+    }
+  }
+  return arguments;
+}
+
+void ReadConfigFile(const std::string& path, OptionSet& options) {
+  std::ifstream file(path);
+  if (!file) FailSystem("cannot open the config file {}", path);
+  std::string line;
+  for (int number = 1; std::getline(file, line); ++number) {
+    const std::string_view text = WithoutByteOrderMark(line);
+    const std::string_view word = Trim(text.substr(0, text.find('#')));
+    try {
+      // A lone carriage return would let a comment hide the options after it.
+      if (Trim(text).find('\r') != text.npos) FailUsage("lines must end with LF or CRLF, not CR");
+      if (word.empty()) continue;
+      if (!word.starts_with("--") || word == "--") {
+        FailUsage("expected --name=value in UTF-8, found {}", Excerpt(word));
+      }
+      Apply(Tokenize({std::string(word)}).front(), options);
+    } catch (const UsageError& error) {
+      FailUsage("{}, line {}: {}", path, number, error.what());
+    }
+  }
+  if (file.bad()) FailSystem("cannot read the config file {}", path);
+}
+
+std::string DescribeOptions(const OptionSet& options) {
+  constexpr unsigned kLineLength = 100;
+  constexpr unsigned kHelpLength = 60;
+  std::ostringstream text;
+  const auto& all = options.all();
+  for (auto option = all.begin(); option != all.end();) {
+    const std::string& title = option->section;
+    po::options_description section(title, kLineLength, kHelpLength);
+    for (; option != all.end() && option->section == title; ++option) {
+      const std::string label = option->name + "=" + option->default_text;
+      section.add_options()(label.c_str(), option->help.c_str());
+    }
+    text << '\n' << section;
+  }
+  return text.str();
+}
+
+}  // namespace hone

@@ -1,0 +1,11 @@
+#pragma once
+
+// HONE_HOST_DEVICE marks code that the CPU and the GPU share. HONE_INLINE also forces inlining,
+// which lets such code take on the instruction set of the SIMD loop that calls it.
+#ifdef __CUDACC__
+#define HONE_HOST_DEVICE __host__ __device__
+#define HONE_INLINE __host__ __device__ __forceinline__
+#else
+#define HONE_HOST_DEVICE
+#define HONE_INLINE __attribute__((always_inline)) inline
+#endif

@@ -1,0 +1,89 @@
+#include "base/tool.h"
+
+#include <csignal>
+#include <cstdio>
+
+#include "base/command_line.h"
+#include "base/threads.h"
+
+namespace hone {
+namespace {
+
+constexpr int kUsageStatus = 1;
+constexpr int kErrorStatus = 255;
+constexpr int kSignalStatus = 128;
+
+// Leaves the tool's body when the command line asked only for help.
+struct EarlyExit {
+  int status;
+};
+
+}  // namespace
+
+std::vector<std::string> Tool::Parse(size_t fewest, size_t most) {
+  threads_ = AvailableCores();
+  options_.Section("Common options");
+  options_.Add("seed", &seed_, "Seed of all random numbers");
+  options_.Add("num-threads", &threads_, 1, 1024, "Most threads to use; by default one a core");
+  options_.Add("verbose", &verbosity_, "Higher values log more; -1 logs only results and trouble");
+  options_.Add("print-args", &print_args_, "Log the command line");
+  options_.Add("version", &version_, "Print the version");
+  options_.Add("help", &help_, "Print this text");
+
+  std::vector<std::string> arguments =
+      ParseCommandLine({words_.begin() + 1, words_.end()}, options_);
+  if (version_) {
+    Report("hone", kVersion);
+    throw EarlyExit{0};
+  }
+  if (help_ || (words_.size() == 1 && fewest > 0)) {
+    fmt::print(stderr, "{}\n{}\n--config=FILE reads options from FILE, one a line.\n", Trim(usage_),
+               DescribeOptions(options_));
+    throw EarlyExit{help_ ? 0 : kUsageStatus};
+  }
+  if (arguments.size() < fewest || arguments.size() > most) {
+    fmt::print(stderr, "{}\n\n", Trim(usage_));
+    const bool too_few = arguments.size() < fewest;
+    FailUsage("expected at {} {} arguments, found {}", too_few ? "least" : "most",
+              too_few ? fewest : most, arguments.size());
+  }
+  SetVerbosity(verbosity_);
+  SetThreadCount(threads_);
+  if (print_args_) {
+    std::vector<std::string> quoted;
+    quoted.reserve(words_.size());
+    for (const std::string& word : words_) quoted.push_back(ShellQuote(word));
+    fmt::print(stderr, "{}\n", Join(quoted, " "));
+  }
+  return arguments;
+}
+
+int RunTool(int argc, char** argv, std::string_view usage, FunctionRef<void(Tool&)> body) {
+  SetProgramName(argv[0]);
+  // A closed pipe or a file size limit then shows up as a failed write, which names the file.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    Tool tool({argv, argv + argc}, usage);
+    body(tool);
+    if (std::fflush(stdout) != 0) FailSystem("cannot write to standard output");
+    return 0;
+  } catch (const EarlyExit& exit) {
+    return exit.status;
+  } catch (const Stopped& stop) {
+    WriteLogLine("LOG", stop.where(), stop.what());
+    return kSignalStatus + stop.signal();
+  } catch (const UsageError& error) {
+    WriteLogLine("ERROR", error.where(), std::string(error.what()) + " (see --help)");
+    return kUsageStatus;
+  } catch (const Error& error) {
+    WriteLogLine("ERROR", error.where(), error.what());
+  } catch (const std::bad_alloc&) {
+    WriteLogLine("ERROR", {}, "out of memory");
+  } catch (const std::exception& error) {
+    WriteLogLine("ERROR", {}, error.what());
+  }
+  return kErrorStatus;
+}
+
+}  // namespace hone

@@ -1,0 +1,158 @@
+#include "io/input.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include <algorithm>
+#include <csignal>
+#include <filesystem>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "io/process.h"
+
+namespace hone {
+namespace {
+
+constexpr size_t kBufferBytes = 1 << 16;
+constexpr size_t kPieceBytes = 1 << 20;
+constexpr size_t kLongestLine = 1 << 26;
+
+}  // namespace
+
+Input::Input(const std::string& name) : name_(name), gzip_(nullptr, gzclose) {
+  const std::string_view trimmed = Trim(name);
+  if (name.empty()) FailUsage("an input's name is empty");
+  if (name == "-") {
+    name_ = "standard input";
+    file_ = File(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), name_);
+  } else if (trimmed.starts_with('|')) {
+    FailUsage("'{}' is an output pipe; an input pipe is written 'command |'", name);
+  } else if (trimmed.ends_with('|')) {
+    process_ = std::make_unique<Process>(std::string(Trim(trimmed.substr(0, trimmed.size() - 1))),
+                                         Process::Pipes{.from_stdout = true});
+    file_ = std::move(process_->from_stdout());
+  } else {
+    file_ = File::OpenForReading(name);
+    if (name.ends_with(".gz")) {
+      gzip_.reset(gzdopen(fcntl(file_.descriptor(), F_DUPFD_CLOEXEC, 0), "rb"));
+      if (!gzip_) FailSystem("cannot open {}", name);
+      gzbuffer(gzip_.get(), kBufferBytes);
+    } else {
+      size_ = file_.Size();
+    }
+  }
+}
+
+Input::~Input() = default;
+
+size_t Input::ReadSource(void* data, size_t size) {
+  if (ended_) return 0;
+  const size_t count = gzip_ ? gzfread(data, 1, size, gzip_.get()) : file_.ReadSome(data, size);
+  if (count > 0) return count;
+  ended_ = true;
+  if (gzip_) {
+    int code = Z_OK;
+    const std::string_view reason = gzerror(gzip_.get(), &code);
+    if (code != Z_OK) {
+      Fail("{}, offset {}: damaged gzip data:{}", name_, gzoffset(gzip_.get()),
+           reason.substr(reason.rfind(':') + 1));
+    }
+  }
+  if (process_) {
+    // A stage cut short by a later `head` has not failed.
+    const int status = process_->Wait();
+    if (status != 0 && status != 128 + SIGPIPE) {
+      Fail("the command '{}' failed with status {}", name_, status);
+    }
+  }
+  return 0;
+}
+
+bool Input::Refill() {
+  if (unread_.empty()) {
+    buffer_.resize(kBufferBytes);
+    unread_ = {buffer_.data(), ReadSource(buffer_.data(), buffer_.size())};
+  }
+  return !unread_.empty();
+}
+
+size_t Input::Read(void* data, size_t size) {
+  char* const bytes = static_cast<char*>(data);
+  size_t done = 0;
+  while (done < size) {
+    size_t count = 0;
+    if (unread_.empty() && size - done >= kBufferBytes) {
+      count = ReadSource(bytes + done, size - done);
+    } else if (Refill()) {
+      count = unread_.copy(bytes + done, size - done);
+      unread_.remove_prefix(count);
+    }
+    if (count == 0) break;
+    done += count;
+  }
+  offset_ += done;
+  return done;
+}
+
+void Input::ReadExactly(void* data, size_t size, std::string_view what) {
+  const size_t count = Read(data, size);
+  if (count < size) {
+    Fail("{}, offset {}: expected {} bytes of {}, found the end of the file after {}", name_,
+         offset_ - count, size, what, count);
+  }
+}
+
+std::string Input::ReadUpTo(uint64_t most) {
+  std::string bytes;
+  if (size_ && *size_ > offset_) bytes.reserve(std::min(most, *size_ - offset_));
+  while (bytes.size() < most && !AtEnd()) {
+    const size_t done = bytes.size();
+    const size_t room = bytes.capacity() > done ? bytes.capacity() - done : kPieceBytes;
+    bytes.resize(done + std::min<uint64_t>(most - done, room));
+    bytes.resize(done + Read(bytes.data() + done, bytes.size() - done));
+  }
+  return bytes;
+}
+
+bool Input::ReadLine(std::string& line) {
+  line.clear();
+  const uint64_t start = offset_;
+  while (!line.ends_with('\n') && Refill()) {
+    const size_t count = std::min(unread_.find('\n'), unread_.size() - 1) + 1;
+    line += unread_.substr(0, count);
+    unread_.remove_prefix(count);
+    offset_ += count;
+    if (line.size() > kLongestLine) {
+      Fail("{}, offset {}: expected text, found a line of over {} bytes", name_, start,
+           kLongestLine);
+    }
+  }
+  if (line.ends_with('\n')) line.pop_back();
+  if (line.ends_with('\r')) line.pop_back();
+  line.erase(0, line.size() - WithoutByteOrderMark(line).size());
+  return offset_ > start;
+}
+
+bool IsPlainFileName(std::string_view name) {
+  const std::string_view trimmed = Trim(name);
+  return name != "-" && !trimmed.starts_with('|') && !trimmed.ends_with('|') &&
+         !name.ends_with(".gz");
+}
+
+File OpenSeekable(const std::string& name, const std::string& spool_folder) {
+  if (IsPlainFileName(name) && std::filesystem::is_regular_file(name)) {
+    return File::OpenForReading(name);
+  }
+  Input input(name);
+  File spool = File::Temporary(spool_folder.empty() ? TemporaryFolder() : spool_folder);
+  std::string piece(kPieceBytes, '\0');
+  while (const size_t count = input.Read(piece.data(), piece.size())) {
+    spool.Write(piece.data(), count);
+  }
+  spool.set_name(input.name());
+  return spool;
+}
+
+}  // namespace hone

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "io/file.h"
+
+struct gzFile_s;
+
+namespace hone {
+
+class Process;
+
+// Reads front to back from a file, a `.gz` file, `-` (standard input) or `command |`. Reaching
+// the end checks that the command succeeded and that the gzip stream was whole.
+class Input {
+ public:
+  explicit Input(const std::string& name);
+  ~Input();
+
+  // Returns less than `size` only at the end.
+  size_t Read(void* data, size_t size);
+  // `what` names the thing being read, for the error.
+  void ReadExactly(void* data, size_t size, std::string_view what);
+  // Allocates only as data arrives, so a wrong `most` from a damaged file is harmless.
+  std::string ReadUpTo(uint64_t most);
+  std::string ReadAll() { return ReadUpTo(UINT64_MAX); }
+  // Without the line ending (LF or CRLF) or a byte-order mark. False at the end.
+  bool ReadLine(std::string& line);
+  bool AtEnd() { return !Refill(); }
+
+  const std::string& name() const { return name_; }
+  // Bytes handed out so far, after decompression.
+  uint64_t offset() const { return offset_; }
+  // The length of a plain file.
+  std::optional<uint64_t> size() const { return size_; }
+
+ private:
+  size_t ReadSource(void* data, size_t size);
+  bool Refill();
+
+  std::string name_;
+  std::optional<uint64_t> size_;
+  File file_;
+  std::unique_ptr<Process> process_;
+  std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> gzip_;
+  std::string buffer_;
+  std::string_view unread_;
+  uint64_t offset_ = 0;
+  bool ended_ = false;
+};
+
+// Whether `name` is neither `-`, a command nor a `.gz` file.
+bool IsPlainFileName(std::string_view name);
+
+// For data that is read out of order or more than once. Anything but a plain file is first copied
+// to a nameless file in `spool_folder`.
+File OpenSeekable(const std::string& name, const std::string& spool_folder = {});
+
+}  // namespace hone

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "io/file.h"
+
+struct gzFile_s;
+
+namespace hone {
+
+class Process;
+
+enum class IfExists { kFail, kReplace };
+
+// Writes to a file, a `.gz` file, `-` (standard output) or `| command`. A file appears under its
+// name in Commit, complete, or not at all. Open it before long work, to find a bad path early.
+class Output {
+ public:
+  Output(const std::string& name, IfExists if_exists);
+  ~Output();
+
+  void Write(const void* data, size_t size);
+  void Write(std::string_view bytes) { Write(bytes.data(), bytes.size()); }
+  // Appends a range of another file, within the kernel where it can.
+  void CopyFrom(const File& source, uint64_t offset, uint64_t size);
+
+  // A file that replaces another reaches the disk before the old one goes.
+  void Commit();
+  // Also survives a power cut once this returns.
+  void CommitDurably();
+
+  const std::string& name() const { return name_; }
+  uint64_t offset() const { return offset_; }
+  // Where the file will appear; empty for a pipe or a device.
+  std::string folder() const { return path_.empty() ? "" : FolderOf(path_); }
+
+ private:
+  void OpenDraft();
+  void WriteThrough(const void* data, size_t size);
+  void Flush();
+  void Finish(bool durable);
+  void Publish(bool durable);
+
+  std::string name_;
+  IfExists if_exists_;
+  std::string path_;
+  std::string draft_path_;
+  File file_;
+  std::unique_ptr<Process> process_;
+  std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> gzip_;
+  std::string buffer_;
+  uint64_t offset_ = 0;
+};
+
+// Fails if `output` is one of `inputs`, under any name.
+void CheckNotAnInput(const std::string& output, std::span<const std::string> inputs);
+
+// Whether writing to `name` would replace a file that holds something.
+bool WouldReplaceData(const std::string& name);
+
+}  // namespace hone
