@@ -1,0 +1,72 @@
+#include "chess/moves.h"
+
+#include "chess/attacks.h"
+
+namespace hone::chess {
+namespace {
+
+MoveKind KindOfMove(const Position& position, Square from, Square to) {
+  if (position.TypeAt(from) != kPawn) return MoveKind::kOrdinary;
+  if ((Bit(to) & kEndRanks) != 0) return MoveKind::kPromotion;
+  return Bit(to) == position.en_passant() ? MoveKind::kEnPassant : MoveKind::kOrdinary;
+}
+
+bool CastlingIsPlayable(const Position& position, Move move) {
+  const Color color = position.side_to_move();
+  const CastlingSide side = SideOfCastling(move);
+  return move == CastlingMove(color, side) && position.HasCastlingRight(color, side) &&
+         position.KingSquare(color) == move.from &&
+         (VisibleFrom(move.from, position.Occupied()) & Bit(move.to)) != 0;
+}
+
+}  // namespace
+
+bool IsPlayable(const Position& position, Move move) {
+  if (move.kind == MoveKind::kCastling) return CastlingIsPlayable(position, move);
+  if ((position.ours() & Bit(move.from)) == 0 ||
+      (position.Destinations(move.from) & ~position.Pieces(kKing) & Bit(move.to)) == 0 ||
+      move.kind != KindOfMove(position, move.from, move.to)) {
+    return false;
+  }
+  return move.kind == MoveKind::kPromotion ? move.promotion >= kKnight && move.promotion <= kQueen
+                                           : move.promotion == kNoPiece;
+}
+
+bool IsLegal(const Position& position, Move move) {
+  if (!IsPlayable(position, move)) return false;
+  if (move.kind == MoveKind::kCastling &&
+      (position.InCheck() ||
+       position.IsAttacked(CastledRookSquare(move), Opponent(position.side_to_move())))) {
+    return false;
+  }
+  Position after = position;
+  after.Play(move);
+  return !after.OpponentInCheck();
+}
+
+std::vector<Move> LegalMoves(const Position& position) {
+  std::vector<Move> moves;
+  const auto add_if_legal = [&](Move move) {
+    if (IsLegal(position, move)) moves.push_back(move);
+  };
+  for (Bitboard pieces = position.ours(); pieces != 0;) {
+    const Square from = PopLowestSquare(pieces);
+    for (Bitboard destinations = position.Destinations(from); destinations != 0;) {
+      const Square to = PopLowestSquare(destinations);
+      const MoveKind kind = KindOfMove(position, from, to);
+      if (kind != MoveKind::kPromotion) {
+        add_if_legal({from, to, kind});
+        continue;
+      }
+      for (const PieceType type : {kKnight, kBishop, kRook, kQueen}) {
+        add_if_legal({from, to, kind, type});
+      }
+    }
+  }
+  for (const CastlingSide side : {kLong, kShort}) {
+    add_if_legal(CastlingMove(position.side_to_move(), side));
+  }
+  return moves;
+}
+
+}  // namespace hone::chess
