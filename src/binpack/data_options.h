@@ -11,6 +11,8 @@
 
 namespace hone::binpack {
 
+inline constexpr double kDefaultValidationFraction = 0.01;
+
 // How the loss reads a score. Each file's scores are multiplied by reference_scale over that
 // file's --score-scale, whose default is reference_scale.
 struct ScoreModel {

@@ -26,8 +26,7 @@ Entry ChunkDecoder::PeekStem() const {
   if (const char* defect = DecodeStem(rest.data(), stem)) {
     FailAt(next_chain_, "a position at the start of a chain", defect);
   }
-  if (LoadBigEndian16(rest.data() + kStemBytes) != 0)
-    RequirePlayable(stem.position, stem.move, next_chain_);
+  if (NextChainEntries() > 1) RequirePlayable(stem.position, stem.move, next_chain_);
   return stem;
 }
 

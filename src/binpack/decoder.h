@@ -34,6 +34,11 @@ class ChunkDecoder {
   // The first entry of the next chain, without moving on.
   Entry PeekStem() const;
 
+  // The length of the next chain, once PeekStem() has accepted it.
+  unsigned NextChainEntries() const {
+    return 1 + LoadBigEndian16(&chunk_.payload[next_chain_ + kStemBytes]);
+  }
+
   // Calls visit(const Entry&) for each entry of the next chain. The visitor is inlined, and what
   // it does not look at is not computed. To keep the entry in registers, a visitor passes only
   // copies of it to functions that are not inlined.
@@ -46,10 +51,10 @@ class ChunkDecoder {
   template <typename Visitor>
   [[gnu::flatten]] Chain DecodeChain(const Entry& stem, Visitor&& visit) {
     const uint8_t* chain = chunk_.payload.data() + next_chain_;
-    const unsigned continuations = LoadBigEndian16(chain + kStemBytes);
+    const unsigned entries = NextChainEntries();
     size_t bit = 8 * (next_chain_ + kChainHeaderBytes);
     Entry entry = stem;
-    for (unsigned left = continuations;; --left) {
+    for (unsigned left = entries - 1;; --left) {
       visit(static_cast<const Entry&>(entry));
       if (left == 0) break;
       entry.position.Play(entry.move);
@@ -59,7 +64,7 @@ class ChunkDecoder {
     }
     const size_t size = (bit + 7) / 8 - next_chain_;
     next_chain_ += size;
-    return {{chain, size}, continuations + 1, entry};
+    return {{chain, size}, entries, entry};
   }
 
   Chain SkipChain() {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "binpack/training_position.h"
 #include "chess/position.h"
 #include "chess/types.h"
 
@@ -20,5 +21,17 @@ struct Entry {
 
   bool operator==(const Entry&) const = default;
 };
+
+inline TrainingPosition ToTrainingPosition(const Entry& entry) {
+  const chess::Position& position = entry.position;
+  const auto orient = [&](chess::Bitboard squares) {
+    return position.side_to_move() == chess::kBlack ? __builtin_bswap64(squares) : squares;
+  };
+  const chess::TypePlanes& types = position.types();
+  return {.theirs = orient(position.theirs()),
+          .types = {orient(types.plane0), orient(types.plane1), orient(types.plane2)},
+          .score = static_cast<float>(entry.score),
+          .result = entry.result};
+}
 
 }  // namespace hone::binpack

@@ -1,0 +1,104 @@
+#include "binpack/block_maker.h"
+
+#include <algorithm>
+#include <atomic>
+#include <mutex>
+#include <numeric>
+
+#include "base/threads.h"
+#include "binpack/game_reader.h"
+
+namespace hone::binpack {
+
+BlockMaker::BlockMaker(const DataSet& data, const ValidationSet& validation, BlockPlan plan,
+                       uint64_t seed)
+    : data_(data),
+      validation_(validation),
+      plan_(std::move(plan)),
+      seed_(seed),
+      // Room for the usual scatter, which is at least a few segments.
+      most_positions_(static_cast<uint64_t>(1.25 * plan_.block_positions() + 1e6)) {}
+
+void BlockMaker::StartAt(uint64_t block) {
+  next_block_ = block;
+  parts_left_.clear();
+}
+
+void BlockMaker::MakeNext(Block& block) {
+  while (parts_left_.empty()) {
+    std::vector<Piece> pieces = plan_.Pieces(next_block_++);
+    if (!pieces.empty()) parts_left_.push_back(std::move(pieces));
+    next_position_ = 0;
+  }
+  // The plan rests on a sample. If that misled it, the block is made in halves.
+  while (!Decode(parts_left_.back(), block)) {
+    std::array<std::vector<Piece>, 2> halves;
+    for (size_t i = 0; i < parts_left_.back().size(); ++i)
+      halves[i % 2].push_back(parts_left_.back()[i]);
+    parts_left_.pop_back();
+    parts_left_.insert(parts_left_.end(), halves.begin(), halves.end());
+  }
+  parts_left_.pop_back();
+
+  const uint64_t size = std::reduce(block.positions_by_file.begin(), block.positions_by_file.end());
+  block.number = next_block_ - 1;
+  block.first_position = next_position_;
+  block.buffer.Reserve(std::max(size, most_positions_));
+  block.positions = {block.buffer.data(), size};
+  shuffler_.ShuffleInto(block.positions,
+                        Random(seed_, "shuffle").Fork(block.number).Fork(next_position_));
+  next_position_ += size;
+}
+
+bool BlockMaker::Decode(std::span<const Piece> pieces, Block& block) {
+  shuffler_.Reset(pieces.size());
+  block.positions_by_file.assign(data_.training_files(), 0);
+  block.verdicts = {};
+  std::mutex mutex;
+  std::atomic<uint64_t> size = 0;
+  ParallelFor(std::ssize(pieces), [&](int64_t i) {
+    if (size > most_positions_) return;
+    VerdictCounts verdicts;
+    const uint64_t added = DecodePiece(pieces[i], i, verdicts);
+    size += added;
+    const std::lock_guard lock(mutex);
+    block.positions_by_file[pieces[i].file] += added;
+    block.verdicts += verdicts;
+  });
+  return size <= most_positions_ || pieces.size() == 1;
+}
+
+uint64_t BlockMaker::DecodePiece(const Piece& piece, size_t producer, VerdictCounts& verdicts) {
+  const auto draws_for = [&](std::string_view purpose) {
+    return Random(seed_, purpose).Fork(piece.file).Fork(piece.pass);
+  };
+  GameReader reader(data_.filter(), draws_for("filter"));
+  Random split = draws_for("split").Fork(piece.segment);
+  const auto in_piece = [&] {
+    if (piece.from == 0 && piece.to == 1) return true;
+    const double draw = split.Uniform();
+    return piece.from <= draw && draw < piece.to;
+  };
+  uint64_t added = 0;
+  const auto add_game = [&](const FilteredGame& game) {
+    if (validation_.HoldsOutGame(game.hash)) return;
+    std::span<const TrainingPosition> rest = game.positions;
+    for (const FilteredChain& chain : game.chains) {
+      const std::span<const TrainingPosition> positions = rest.first(chain.kept);
+      rest = rest.subspan(chain.kept);
+      if (positions.empty() || validation_.HoldsChain(chain.hash)) continue;
+      for (const TrainingPosition& position : positions) {
+        if (!in_piece()) continue;
+        shuffler_.Add(producer, data_.Finish(position, piece.file));
+        ++added;
+      }
+    }
+  };
+  data_.file(piece.file).ReadSegment(piece.segment, [&](const ChunkView& chunk) {
+    reader.Read(chunk, add_game);
+  });
+  verdicts = reader.verdicts();
+  return added;
+}
+
+}  // namespace hone::binpack

@@ -1,0 +1,111 @@
+#include "binpack/data_file.h"
+
+#include <algorithm>
+#include <mutex>
+
+#include "base/hash.h"
+#include "binpack/decoder.h"
+#include "io/input.h"
+
+namespace hone::binpack {
+namespace {
+
+constexpr uint64_t kSegmentBytes = kUsualPayloadBytes;
+constexpr uint64_t kMostChainBytes = kChainHeaderBytes + 4 * kMaxContinuations;
+
+}  // namespace
+
+// A slice holds the chains that start in its segment. Where the first one starts is only known by
+// replaying the chunk, which is done once, and only as far as needed.
+struct DataFile::HugeChunk {
+  size_t first_segment = 0;
+  uint64_t end = 0;
+  std::mutex mutex;
+  std::vector<uint64_t> first_chains;
+};
+
+DataFile::DataFile(const std::string& name) : file_(OpenSeekable(name)) {
+  const uint64_t size = file_.Size().value_or(0);
+  const uint64_t most_joined = std::min(kSegmentBytes, size / 16);
+  bool can_join = false;
+  ForEachChunkLocation(file_, [&](ChunkLocation chunk) {
+    const bool huge = chunk.size > 2 * kSegmentBytes;
+    if (huge) {
+      AddHugeChunk(chunk);
+    } else if (!can_join || chunk.offset + chunk.size - starts_.back() > most_joined) {
+      starts_.push_back(chunk.offset);
+    }
+    can_join = !huge;
+  });
+  starts_.push_back(size);
+}
+
+DataFile::~DataFile() = default;
+
+void DataFile::AddHugeChunk(ChunkLocation chunk) {
+  auto huge = std::make_unique<HugeChunk>();
+  huge->first_segment = starts_.size();
+  huge->end = chunk.offset + chunk.size;
+  huge->first_chains = {chunk.offset + kChunkHeaderBytes};
+  const uint64_t slices = chunk.size / kSegmentBytes;
+  for (uint64_t i = 0; i < slices; ++i) starts_.push_back(chunk.offset + chunk.size * i / slices);
+  huge_chunks_[starts_.size() - 1] = std::move(huge);
+}
+
+uint64_t DataFile::FirstChainOfSlice(HugeChunk& chunk, size_t slice) const {
+  const std::lock_guard lock(chunk.mutex);
+  std::vector<uint8_t> buffer;
+  while (chunk.first_chains.size() <= slice) {
+    const uint64_t from = chunk.first_chains.back();
+    const uint64_t boundary = starts_[chunk.first_segment + chunk.first_chains.size()];
+    ChunkDecoder decoder(
+        ReadBytes(from, std::min(boundary + kMostChainBytes, chunk.end) - from, buffer));
+    while (from + decoder.next_chain() < boundary) decoder.SkipChain();
+    chunk.first_chains.push_back(from + decoder.next_chain());
+  }
+  return chunk.first_chains[slice];
+}
+
+void DataFile::ReadSegment(size_t segment, FunctionRef<void(const ChunkView&)> visit) const {
+  // Kept by the thread, since fresh pages for each segment would cost more than reading it.
+  thread_local std::vector<uint8_t> buffer;
+  const auto huge = huge_chunks_.lower_bound(segment);
+  if (huge != huge_chunks_.end() && huge->second->first_segment <= segment) {
+    HugeChunk& chunk = *huge->second;
+    const size_t slice = segment - chunk.first_segment;
+    const uint64_t begin = FirstChainOfSlice(chunk, slice);
+    const uint64_t end = segment == huge->first ? chunk.end : FirstChainOfSlice(chunk, slice + 1);
+    return visit(ReadBytes(begin, end - begin, buffer));
+  }
+  std::span<const uint8_t> rest =
+      ReadBytes(starts_[segment], SegmentBytes(segment), buffer).payload;
+  while (!rest.empty()) {
+    const uint64_t offset = starts_[segment + 1] - rest.size();
+    const uint32_t size = ParseChunkHeader(rest, name(), offset);
+    rest = rest.subspan(kChunkHeaderBytes);
+    if (size > rest.size())
+      FailAtOffset(name(), offset, "the chunk that was here", "that the file has changed");
+    visit({rest.first(size), name(), offset + kChunkHeaderBytes});
+    rest = rest.subspan(size);
+  }
+}
+
+ChunkView DataFile::ReadBytes(uint64_t offset, uint64_t size, std::vector<uint8_t>& buffer) const {
+  buffer.resize(size);
+  file_.ReadAt(offset, buffer.data(), size);
+  return {buffer, name(), offset};
+}
+
+uint64_t DataFile::Fingerprint() const {
+  constexpr uint64_t kProbes = 16;
+  const uint64_t probe_bytes = std::min<uint64_t>(bytes(), 1 << 16);
+  uint64_t hash = HashBytes(starts_.data(), starts_.size() * sizeof(uint64_t));
+  std::vector<uint8_t> buffer;
+  for (uint64_t probe = 0; probe < kProbes; ++probe) {
+    ReadBytes((bytes() - probe_bytes) * probe / (kProbes - 1), probe_bytes, buffer);
+    hash = HashBytes(buffer.data(), buffer.size(), hash);
+  }
+  return hash;
+}
+
+}  // namespace hone::binpack

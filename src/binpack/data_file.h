@@ -1,0 +1,46 @@
+// A binpack opened for reading in any order, in segments of about a mebibyte: a usual chunk, a run
+// of small chunks, or a slice of a huge one. So memory does not depend on the size of the chunks.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/function_ref.h"
+#include "binpack/chunk.h"
+#include "io/file.h"
+
+namespace hone::binpack {
+
+class DataFile {
+ public:
+  // Checks the framing of every chunk. Input that cannot seek is copied to a temporary file.
+  explicit DataFile(const std::string& name);
+  ~DataFile();
+
+  const std::string& name() const { return file_.name(); }
+  uint64_t bytes() const { return starts_.back(); }
+  size_t segments() const { return starts_.size() - 1; }
+  uint64_t SegmentBytes(size_t segment) const { return starts_[segment + 1] - starts_[segment]; }
+
+  // Visits each run of chains in the segment. Any number of threads may call these two.
+  void ReadSegment(size_t segment, FunctionRef<void(const ChunkView&)> visit) const;
+  ChunkView ReadBytes(uint64_t offset, uint64_t size, std::vector<uint8_t>& buffer) const;
+
+  // A hash of the size, the segments' places and bytes from all over the file.
+  uint64_t Fingerprint() const;
+
+ private:
+  struct HugeChunk;
+
+  void AddHugeChunk(ChunkLocation chunk);
+  uint64_t FirstChainOfSlice(HugeChunk& chunk, size_t slice) const;
+
+  File file_;
+  std::vector<uint64_t> starts_;  // Of each segment, then the size of the file.
+  std::map<size_t, std::unique_ptr<HugeChunk>> huge_chunks_;  // By their last segment.
+};
+
+}  // namespace hone::binpack

@@ -1,0 +1,76 @@
+#include "binpack/shuffler.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "base/threads.h"
+
+namespace hone::binpack {
+namespace {
+
+constexpr size_t kHugePageBytes = size_t{2} << 20;
+constexpr size_t kBucketPositions = 16384;
+constexpr size_t kMostBuckets = 2048;
+
+}  // namespace
+
+void PositionBuffer::Reserve(size_t capacity) {
+  if (capacity <= capacity_) return;
+  const size_t bytes =
+      (capacity * sizeof(TrainingPosition) + kHugePageBytes - 1) & ~(kHugePageBytes - 1);
+  data_.reset();
+  capacity_ = 0;
+  data_.reset(static_cast<TrainingPosition*>(std::aligned_alloc(kHugePageBytes, bytes)));
+  if (!data_) Fail("out of memory for {} positions; lower --shuffle-size", capacity);
+  madvise(data_.get(), bytes, MADV_HUGEPAGE);  // Only a hint.
+  capacity_ = capacity;
+}
+
+void Shuffler::Reset(size_t producers) {
+  piles_.assign(producers, {});
+  pages_taken_ = 0;
+}
+
+TrainingPosition* Shuffler::TakePage() {
+  const std::lock_guard lock(mutex_);
+  const size_t slab = pages_taken_ / kSlabPages;
+  if (slab == slabs_.size()) slabs_.emplace_back();
+  slabs_[slab].Reserve(kSlabPages * kPagePositions);
+  return slabs_[slab].data() + pages_taken_++ % kSlabPages * kPagePositions;
+}
+
+void Shuffler::ShuffleInto(std::span<TrainingPosition> output, Random random) const {
+  const size_t buckets = std::min(kMostBuckets, output.size() / kBucketPositions + 1);
+  // First how many positions each pile has for each bucket, then where the next of them goes.
+  std::vector<std::vector<uint32_t>> places(piles_.size());
+  ParallelFor(std::ssize(piles_), [&](int64_t pile) {
+    places[pile].resize(buckets);
+    Random draws = random.Fork(2 * pile);
+    for (size_t i = 0; i < piles_[pile].size; ++i) ++places[pile][draws.Below(buckets)];
+  });
+  std::vector<uint32_t> starts = {0};
+  for (size_t bucket = 0; bucket < buckets; ++bucket) {
+    uint32_t next = starts.back();
+    for (std::vector<uint32_t>& place : places) next += std::exchange(place[bucket], next);
+    starts.push_back(next);
+  }
+
+  ParallelFor(std::ssize(piles_), [&](int64_t index) {
+    const Pile& pile = piles_[index];
+    Random draws = random.Fork(2 * index);
+    for (size_t i = 0; i < pile.size; ++i) {
+      TrainingPosition* place = &output[places[index][draws.Below(buckets)]++];
+      *place = pile.pages[i / kPagePositions][i % kPagePositions];
+      __builtin_prefetch(place + 3, 1);  // There are more buckets than the hardware can follow.
+    }
+  });
+  ParallelFor(buckets, [&](int64_t bucket) {
+    random.Fork(2 * bucket + 1)
+        .Shuffle(output.subspan(starts[bucket], starts[bucket + 1] - starts[bucket]));
+  });
+}
+
+}  // namespace hone::binpack
