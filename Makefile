@@ -18,7 +18,7 @@ INCLUDES := -Isrc -I$(BUILD)/include
 TEST_INCLUDES := -Itests
 HONE_CXXFLAGS := -std=c++20 $(ARCH_FLAGS) -fno-math-errno -ffunction-sections $(WARNINGS) $(INCLUDES)
 NVCC_FLAGS := -std=c++20 -O2 --expt-relaxed-constexpr -Werror all-warnings \
-  -Xcompiler -Wall,-Wextra,-Werror $(INCLUDES) \
+  -Xcompiler -Wall,-Wextra,-Werror,-Wno-unknown-pragmas $(INCLUDES) \
   $(foreach arch,$(CUDA_ARCHS),-gencode arch=compute_$(arch),code=sm_$(arch)) \
   -gencode arch=compute_$(lastword $(CUDA_ARCHS)),code=compute_$(lastword $(CUDA_ARCHS))
 
@@ -35,7 +35,9 @@ host_sources = $(wildcard src/$(1)/*.cc src/$(1)/cpu/*.cc)
 cuda_sources = $(if $(filter 1,$(CUDA)),$(wildcard src/$(1)/cuda/*.cu))
 archives = $(patsubst %,$(BUILD)/lib/lib%.a,$(1) $(USES.$(1)))
 # Data tools and the tests of low layers need not wait for the whole suite to compile.
-top_layer = $(firstword $(filter $(firstword $(subst -, ,$(subst _, ,$(1)))),$(LAYERS)) tasks)
+top_layer = $(or $(filter $(1),$(LAYERS)),$(TOP_LAYER.$(firstword $(subst -, ,$(subst _, ,$(1))))),tasks)
+TOP_LAYER.binpack := binpack
+TOP_LAYER.nnue := nnue
 link = $(CXX) $(HONE_LDFLAGS) $(LDFLAGS) -o $@ -Wl,--start-group $(filter %.o %.a,$^) -Wl,--end-group $(1) $(LIBRARIES)
 
 TOOLS := $(patsubst tools/%.cc,$(BUILD)/bin/%,$(wildcard tools/*.cc))

@@ -67,13 +67,16 @@ std::vector<std::string> ParseCommandLine(const std::vector<std::string>& words,
     if (token.value.empty()) FailUsage("--config needs a value, written --config=FILE");
     ReadConfigFile(token.value.front(), options);
   }
-  std::vector<std::string> arguments;
   for (const po::option& token : tokens) {
-    if (token.string_key.empty()) {
-      arguments.push_back(token.value.front());
-    } else if (!IsConfig(token)) {
-      Apply(token, options);
-    }
+    if (!token.string_key.empty() && !IsConfig(token)) Apply(token, options);
+  }
+  return ArgumentsOf(words);
+}
+
+std::vector<std::string> ArgumentsOf(const std::vector<std::string>& words) {
+  std::vector<std::string> arguments;
+  for (const po::option& token : Tokenize(words)) {
+    if (token.string_key.empty()) arguments.push_back(token.value.front());
   }
   return arguments;
 }

@@ -12,6 +12,9 @@ namespace hone {
 std::vector<std::string> ParseCommandLine(const std::vector<std::string>& words,
                                           OptionSet& options);
 
+// The positional arguments alone.
+std::vector<std::string> ArgumentsOf(const std::vector<std::string>& words);
+
 // Reads one --name=value a line; `#` starts a comment.
 void ReadConfigFile(const std::string& path, OptionSet& options);
 

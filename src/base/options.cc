@@ -63,7 +63,9 @@ void OptionSet::Set(std::string_view name, std::string_view text) {
 
 void OptionSet::SetDefault(std::string_view name, std::string_view text) {
   Option& option = options_[IndexOf(name)];
-  if (!option.given) Assign(option, text);
+  if (option.given) return;
+  Assign(option, text);
+  option.default_text = option.format();
 }
 
 bool OptionSet::Given(std::string_view name) const { return options_[IndexOf(name)].given; }

@@ -20,6 +20,10 @@ struct EarlyExit {
 
 }  // namespace
 
+std::vector<std::string> Tool::PeekArguments() const {
+  return ArgumentsOf({words_.begin() + 1, words_.end()});
+}
+
 std::vector<std::string> Tool::Parse(size_t fewest, size_t most) {
   threads_ = AvailableCores();
   options_.Section("Common options");

@@ -29,6 +29,8 @@ class Tool {
       : words_(std::move(words)), usage_(usage) {}
 
   OptionSet& options() { return options_; }
+  // For tools whose options depend on an argument.
+  std::vector<std::string> PeekArguments() const;
   // Adds the common options, handles --help, and returns the positional arguments.
   std::vector<std::string> Parse(size_t fewest, size_t most);
   uint64_t seed() const { return seed_; }

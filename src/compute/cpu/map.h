@@ -1,0 +1,83 @@
+#pragma once
+
+// The CPU's schedules for compute/map.h.
+
+#include <algorithm>
+#include <type_traits>
+
+#include "compute/cpu/simd.h"
+#include "compute/cpu/tasks.h"
+#include "compute/lane.h"
+
+namespace hone::cpu {
+
+inline constexpr int64_t kElementsPerTask = 1 << 16;
+inline constexpr int64_t kItemsPerTask = 512;
+
+// Visits the columns from `col` on, with ever narrower lanes, and returns the sum of the results.
+template <class Lane, class Op>
+HONE_INLINE float VisitRow(const Op& op, int64_t row, int col, int cols) {
+  float sum = 0;
+  if constexpr (std::is_void_v<decltype(op.template At<Lane>(row, col))>) {
+    for (; col + Lane::kSize <= cols; col += Lane::kSize) op.template At<Lane>(row, col);
+  } else {
+    Lane sums = 0.0F;
+    for (; col + Lane::kSize <= cols; col += Lane::kSize) {
+      sums = sums + op.template At<Lane>(row, col);
+    }
+    sum = Sum(sums);
+  }
+  if constexpr (Lane::kSize > 1) {
+    using Narrower = typename Lane::template Capped<(Lane::kSize > 4 ? 4 : 1)>;
+    if (col < cols) sum += VisitRow<Narrower>(op, row, col, cols);
+  }
+  return sum;
+}
+
+template <class Op>
+double VisitRows(Extent extent, const Op& op, float* row_sums) {
+  const int64_t rows_per_task = std::max<int64_t>(1, kElementsPerTask / std::max(1, extent.cols));
+  return SumPieces(extent.rows, rows_per_task, [&](int64_t begin, int64_t end) {
+    double total = 0;
+    Vectorized([&]<class Lane>() {
+      // A copy that no store can alias, so that its members stay in registers.
+      const Op local = op;
+      const int cols = extent.cols;
+      for (int64_t row = begin; row < end; ++row) {
+        const float sum = VisitRow<Lane>(local, row, 0, cols);
+        if (row_sums != nullptr) row_sums[row] = sum;
+        total += sum;
+      }
+    });
+    return total;
+  });
+}
+
+template <class Op>
+void Map(Extent extent, const Op& op, double* total) {
+  const double sum = VisitRows(extent, op, nullptr);
+  if (total != nullptr) *total += sum;
+}
+
+template <class Op>
+void SumRows(Extent extent, const Op& op, float* sums) {
+  VisitRows(extent, op, sums);
+}
+
+template <class Op>
+void ForEach(int64_t count, const Op& op, double* total) {
+  const double sum = SumPieces(count, kItemsPerTask, [&](int64_t begin, int64_t end) {
+    double piece_sum = 0;
+    for (int64_t index = begin; index < end; ++index) {
+      if constexpr (std::is_void_v<decltype(op(index))>) {
+        op(index);
+      } else {
+        piece_sum += op(index);
+      }
+    }
+    return piece_sum;
+  });
+  if (total != nullptr) *total += sum;
+}
+
+}  // namespace hone::cpu

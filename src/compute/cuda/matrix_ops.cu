@@ -1,0 +1,11 @@
+#include "compute/cuda/map.cuh"
+#include "compute/matrix_kernels.h"
+
+namespace hone {
+
+HONE_CUDA_MAP(FillOp);
+HONE_CUDA_MAP(AddSharedOp);
+HONE_CUDA_MAP(SumSharedOp);
+HONE_CUDA_MAP(ClampSumOp);
+
+}  // namespace hone

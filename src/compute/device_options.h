@@ -1,0 +1,25 @@
+#pragma once
+
+#include <memory>
+
+#include "compute/device.h"
+
+namespace hone {
+
+class OptionSet;
+
+enum class UseGpu { kYes, kNo, kOptional, kWait };
+enum class Precision { kMixed, kFloat32 };
+
+struct DeviceOptions {
+  UseGpu use_gpu = UseGpu::kOptional;
+  Precision precision = Precision::kMixed;
+  bool cuda_graphs = true;
+
+  void Register(OptionSet& options);
+};
+
+// Logs which device it took.
+std::unique_ptr<Device> OpenDevice(const DeviceOptions& options);
+
+}  // namespace hone

@@ -1,0 +1,24 @@
+#include "compute/matrix_ops.h"
+
+#include "compute/map.h"
+#include "compute/matrix_kernels.h"
+
+namespace hone {
+
+void Fill(Device& device, const Matrix& matrix, float value) {
+  Map(device, {matrix.rows, matrix.cols}, FillOp{matrix, value});
+}
+
+void AddShared(Device& device, const Matrix& in, const Matrix& shared, const Matrix& out) {
+  Map(device, {in.rows, in.cols}, AddSharedOp{in, shared, out});
+}
+
+void SumShared(Device& device, const Matrix& in, const Matrix& total) {
+  Map(device, {total.rows, total.cols}, SumSharedOp{in, total});
+}
+
+void ClampSum(Device& device, const Matrix& own, const Matrix& shared, float limit) {
+  Map(device, {own.rows, own.cols}, ClampSumOp{own, shared, limit});
+}
+
+}  // namespace hone

@@ -1,0 +1,130 @@
+#include "nnet/model.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "io/input.h"
+
+namespace hone {
+namespace {
+
+constexpr int kFormatVersion = 1;
+constexpr const char* kVersionKey = "hone.version";
+constexpr const char* kKindKey = "hone.kind";
+constexpr std::string_view kArchitecturePrefix = "architecture.";
+
+const Tensor* FindTensor(const Model& model, std::string_view name) {
+  const auto found = std::ranges::find(model.tensors, name, &Tensor::name);
+  return found == model.tensors.end() ? nullptr : &*found;
+}
+
+bool HoldsModel(const std::string& name) {
+  try {
+    Input input(name);
+    return SafetensorsReader(input).metadata().contains(kKindKey);
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+Metadata ModelHeader::ToMetadata() const {
+  Metadata metadata = {{kVersionKey, std::to_string(kFormatVersion)}, {kKindKey, kind}};
+  for (const auto& [name, value] : architecture) {
+    metadata[std::string(kArchitecturePrefix) + name] = value;
+  }
+  return metadata;
+}
+
+ModelHeader ModelHeader::FromMetadata(const Metadata& metadata, const std::string& file_name) {
+  if (!metadata.contains(kKindKey) || !metadata.contains(kVersionKey)) {
+    Fail("{}: expected a model, found a safetensors file without {} and {} in its metadata",
+         file_name, kKindKey, kVersionKey);
+  }
+  if (metadata.at(kVersionKey) != std::to_string(kFormatVersion)) {
+    Fail("{}: expected model format {}, found {}; a newer release wrote it", file_name,
+         kFormatVersion, Excerpt(metadata.at(kVersionKey)));
+  }
+  ModelHeader header{metadata.at(kKindKey), {}};
+  for (const auto& [key, value] : metadata) {
+    if (key.starts_with(kArchitecturePrefix)) {
+      header.architecture[key.substr(kArchitecturePrefix.size())] = value;
+    }
+  }
+  return header;
+}
+
+Model Model::Zeros(ModelHeader header, const Layout& layout) {
+  Model model{std::move(header), {}, "the new model"};
+  for (const Segment& segment : layout.segments()) {
+    model.tensors.push_back(Tensor::Zeros(segment.name, segment.shape));
+  }
+  return model;
+}
+
+std::span<const float> Model::operator[](std::string_view name) const {
+  const Tensor* tensor = FindTensor(*this, name);
+  if (tensor == nullptr) Fail("{}: expected a tensor named {}, found none", source, name);
+  return tensor->floats();
+}
+
+std::span<float> Model::operator[](std::string_view name) {
+  const std::span<const float> values = std::as_const(*this)[name];
+  return {const_cast<float*>(values.data()), values.size()};
+}
+
+void Model::CheckFits(const Layout& layout) const {
+  for (const Segment& segment : layout.segments()) {
+    const Tensor* tensor = FindTensor(*this, segment.name);
+    if (tensor == nullptr || tensor->shape != segment.shape || tensor->dtype != "F32") {
+      Fail("{}: expected tensor {} to be {} F32, found {}", source, segment.name,
+           FormatShape(segment.shape),
+           tensor == nullptr ? "none" : FormatShape(tensor->shape) + " " + tensor->dtype);
+    }
+  }
+  for (const Tensor& tensor : tensors) {
+    if (layout.Find(tensor.name) == nullptr) {
+      Fail("{}: its architecture has no place for tensor {}", source, Excerpt(tensor.name));
+    }
+  }
+}
+
+void CheckFinite(const Tensor& tensor, const std::string& file_name) {
+  if (tensor.dtype != "F32") return;
+  const std::span<const float> values = tensor.floats();
+  const auto bad = std::ranges::find_if(values, [](float value) { return !std::isfinite(value); });
+  if (bad != values.end()) {
+    Fail("{}: tensor {}, element {}: expected a finite weight, found {}", file_name,
+         Excerpt(tensor.name), bad - values.begin(), *bad);
+  }
+}
+
+Model ReadModel(const std::string& name) {
+  Input input(name);
+  SafetensorsReader reader(input);
+  Model model{ModelHeader::FromMetadata(reader.metadata(), input.name()), {}, input.name()};
+  while (!reader.AtEnd()) model.tensors.push_back(reader.Next());
+  for (const Tensor& tensor : model.tensors) CheckFinite(tensor, model.source);
+  return model;
+}
+
+void WriteModel(const Model& model, Output& output) {
+  std::vector<TensorView> views;
+  for (const Tensor& tensor : model.tensors) {
+    CheckFinite(tensor, output.name());
+    views.push_back(tensor.view());
+  }
+  WriteSafetensors(output, model.header.ToMetadata(), std::move(views));
+  output.CommitDurably();
+}
+
+std::unique_ptr<Output> OpenModelOutput(const std::string& name) {
+  if (WouldReplaceData(name) && !HoldsModel(name)) {
+    Fail("{} exists and is not a model, so it will not be replaced; the output comes last", name);
+  }
+  return std::make_unique<Output>(name, IfExists::kReplace);
+}
+
+}  // namespace hone

@@ -1,0 +1,53 @@
+#pragma once
+
+// The model file: safetensors, whose metadata gives the format version, the kind of model and its
+// architecture.
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/options.h"
+#include "io/output.h"
+#include "io/safetensors.h"
+#include "optim/layout.h"
+
+namespace hone {
+
+struct ModelHeader {
+  std::string kind;
+  // The options of nnet-init that give this model's shape.
+  OptionValues architecture;
+
+  bool operator==(const ModelHeader&) const = default;
+
+  Metadata ToMetadata() const;
+  // Fails unless it describes a model in a format that this release reads.
+  static ModelHeader FromMetadata(const Metadata& metadata, const std::string& file_name);
+};
+
+struct Model {
+  ModelHeader header;
+  std::vector<Tensor> tensors;
+  // Where it came from, for messages.
+  std::string source;
+
+  static Model Zeros(ModelHeader header, const Layout& layout);
+
+  std::span<float> operator[](std::string_view name);
+  std::span<const float> operator[](std::string_view name) const;
+
+  // Fails unless the tensors are exactly those of `layout`.
+  void CheckFits(const Layout& layout) const;
+};
+
+// Both refuse weights that are not finite.
+Model ReadModel(const std::string& name);
+void WriteModel(const Model& model, Output& output);
+
+void CheckFinite(const Tensor& tensor, const std::string& file_name);
+
+// Opens an output that may replace a model, but never another kind of file.
+std::unique_ptr<Output> OpenModelOutput(const std::string& name);
+
+}  // namespace hone

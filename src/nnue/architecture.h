@@ -1,0 +1,71 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "nnet/model.h"
+#include "nnue/features.h"
+
+namespace hone::nnue {
+
+inline constexpr std::string_view kKindName = "nnue";
+
+// Whose conventions a net follows: feature order, output buckets, dense layers, loss and file.
+enum class Style { kBullet, kStockfish };
+enum class Activation { kScrelu, kCrelu, kPairwise };
+
+// The tensors of a model, with B output buckets and K king buckets:
+//
+//   features.weight  [K * 768][width]   features.factor  [768][width]   features.bias  [width]
+//   psqt.weight      [K * 768][B]       psqt.factor      [768][B]       (Stockfish style only)
+//   denseN.weight    [B * outputs][inputs]                denseN.bias   [B * outputs]
+//   dense1.shared_weight  [outputs][inputs]   dense1.shared_bias  [outputs]   (likewise)
+//
+// N counts from 1. A factor or shared tensor is added to every bucket's own.
+struct Architecture {
+  Style style = Style::kBullet;
+  int width = 1024;
+  std::vector<int> king_buckets;
+  bool mirror = false;
+  bool factorizer = false;
+  int output_buckets = 1;
+  Activation activation = Activation::kScrelu;
+  std::vector<int> hidden;
+  Activation hidden_activation = Activation::kScrelu;
+  // The engine's score for an output of 1.
+  int eval_scale = 400;
+  // The integers that stand for 1 in the accumulator and in the first dense layer's weights.
+  int qa = 255;
+  int qb = 64;
+
+  void Register(OptionSet& options);
+  // Call after parsing: fills in what the style fixes, and refuses what does not fit it.
+  void Finish(const OptionSet& options);
+
+  static Architecture Stockfish(int accumulator_width, std::vector<int> hidden_sizes);
+  static Architecture FromHeader(const ModelHeader& header, const std::string& file_name);
+  ModelHeader ToHeader() const;
+
+  // With the clamps that keep the weights within their integers.
+  Layout MakeLayout() const;
+  FeatureMap MakeFeatureMap() const;
+
+  bool is_stockfish() const { return style == Style::kStockfish; }
+  int king_bucket_count() const;
+
+  struct Dense {
+    std::string name;
+    int inputs;
+    int outputs;
+  };
+  // For one output bucket; the last has one output.
+  std::vector<Dense> DenseLayers() const;
+};
+
+// Fixed-point scales of Stockfish 15.1, besides qa, qb and eval_scale.
+inline constexpr int kStockfishOutputUnits = 16;
+// The largest weight that an int8 holds at these scales, in hidden layers and in the last.
+inline constexpr float kStockfishHiddenLimit = 127.0F / 64;
+inline constexpr float kStockfishOutputLimit = 127.0F * 127 / (600 * kStockfishOutputUnits);
+
+}  // namespace hone::nnue

@@ -1,0 +1,28 @@
+#include "optim/layout.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace hone {
+
+void Layout::Add(Segment segment) {
+  segment.offset = size_;
+  segment.size = 1;
+  for (const int64_t length : segment.shape) segment.size *= length;
+  size_ += (segment.size + kBlock - 1) / kBlock * kBlock;
+  segments_.push_back(std::move(segment));
+}
+
+const Segment* Layout::Find(std::string_view name) const {
+  const auto found = std::ranges::find(segments_, name, &Segment::name);
+  return found == segments_.end() ? nullptr : &*found;
+}
+
+const Segment& Layout::operator[](std::string_view name) const {
+  const Segment* segment = Find(name);
+  if (segment == nullptr) Fail("the model has no tensor named {}", name);
+  return *segment;
+}
+
+}  // namespace hone

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace hone {
+
+// One named tensor within the flat buffers, and how an optimizer treats it.
+struct Segment {
+  std::string name;
+  std::vector<int64_t> shape;
+  // Multiply the run's learning rate, and its weight decay or L2.
+  float rate = 1;
+  float decay = 1;
+  // Weights are kept within +-clamp after each update.
+  float clamp = std::numeric_limits<float>::infinity();
+
+  int64_t offset = 0;
+  int64_t size = 0;
+};
+
+// Where each of a model's tensors lies. A segment is padded with zeros to whole blocks, so that a
+// pass over all parameters is a loop over blocks that each belong to one segment.
+class Layout {
+ public:
+  static constexpr int kBlock = 256;
+
+  // Fills in the offset and the size.
+  void Add(Segment segment);
+
+  // Null if there is none.
+  const Segment* Find(std::string_view name) const;
+  const Segment& operator[](std::string_view name) const;
+  const std::vector<Segment>& segments() const { return segments_; }
+
+  // With the padding.
+  int64_t size() const { return size_; }
+  int64_t blocks() const { return size_ / kBlock; }
+
+ private:
+  std::vector<Segment> segments_;
+  int64_t size_ = 0;
+};
+
+}  // namespace hone

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/options.h"
+
+namespace hone {
+
+// What one step adds up on the device is an array of doubles: the loss, then the task's other
+// metrics, each summed over the batch.
+struct TaskTraits {
+  // TensorBoard tags, the loss first.
+  std::vector<std::string> metrics = {"loss/overall loss"};
+  // Whether the optimizer gets the mean gradient rather than the sum.
+  bool divide_by_weight = true;
+  // The gradients come multiplied by this, to keep 16-bit ones in range.
+  float gradient_scale = 1;
+  // Otherwise a step whose loss or gradient is not finite stops the job.
+  bool skip_non_finite = false;
+};
+
+struct Batch {
+  // Batches of one shape queue the same operations on the same buffers.
+  uint64_t shape = 0;
+  int64_t examples = 0;
+  // What the sums are over: examples, tokens or frames.
+  double weight = 0;
+};
+
+struct Evaluation {
+  // Means, in the order of TaskTraits::metrics.
+  std::vector<double> metrics;
+  int64_t examples = 0;
+};
+
+// A kind of model, as the training loop sees it. It works on Parameters that its caller owns.
+class Task {
+ public:
+  virtual ~Task() = default;
+
+  virtual TaskTraits traits() const = 0;
+  virtual double examples_per_pass() const = 0;
+
+  // Takes the next `examples` from the data and queues their upload. `progress` runs from 0 at
+  // the first step to 1 at the last, for schedules of the task's own.
+  virtual Batch NextBatch(int64_t examples, double progress) = 0;
+  // Adds that batch's gradients to Parameters::gradients, which must be zero, and its metrics to
+  // `metrics`. It only queues device work, so it can be replayed.
+  virtual void Step(double* metrics) = 0;
+  // Restores constraints that are not a plain clamp. Replayed with the step.
+  virtual void AfterUpdate() {}
+
+  virtual int64_t validation_examples() const = 0;
+  // Scores validation examples [first, first + count) with the weights as they are now.
+  virtual Evaluation Validate(int64_t first, int64_t count) = 0;
+
+  // The place after the last batch taken, as text.
+  virtual std::string Cursor() const = 0;
+  virtual void Seek(const std::string& cursor) = 0;
+  // What must be the same for a run to resume, by name: the data by its content, and the options
+  // that shape batches and loss.
+  virtual OptionValues Identity() const = 0;
+
+  virtual void LogSummary() const {}
+};
+
+}  // namespace hone
