@@ -1,13 +1,17 @@
 #include "io/file.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <cmath>
 #include <filesystem>
 #include <utility>
 
 #include "base/error.h"
+#include "base/values.h"
 
 namespace hone {
 
@@ -41,6 +45,13 @@ size_t File::ReadSome(void* data, size_t size) const {
   const ssize_t count = TEMP_FAILURE_RETRY(read(descriptor_, data, size));
   if (count < 0) FailSystem("cannot read {}", name_);
   return count;
+}
+
+bool File::WaitReadable(double seconds) const {
+  pollfd request = {descriptor_, POLLIN, 0};
+  const int ready = poll(&request, 1, static_cast<int>(std::ceil(1000 * std::max(seconds, 0.0))));
+  if (ready < 0 && errno != EINTR) FailSystem("cannot read {}", name_);
+  return ready > 0;
 }
 
 void File::ReadAt(uint64_t offset, void* data, size_t size) const {
@@ -103,5 +114,12 @@ std::string FolderOf(const std::string& path) {
 std::string TemporaryFolder() { return std::filesystem::temp_directory_path(); }
 
 uint64_t FreeBytesIn(const std::string& folder) { return std::filesystem::space(folder).available; }
+
+void RequireFreeSpace(const std::string& folder, uint64_t bytes, const std::string& what) {
+  const uint64_t available = FreeBytesIn(folder);
+  if (bytes <= available) return;
+  Fail("not enough space in {}: expected {} free for {}, found {}", folder,
+       FormatValue(ByteSize{bytes}), what, FormatValue(ByteSize{available}));
+}
 
 }  // namespace hone

@@ -22,6 +22,8 @@ class File {
 
   // Returns 0 only at the end.
   size_t ReadSome(void* data, size_t size) const;
+  // Whether ReadSome would return at once. Waits up to `seconds` for that, less after a signal.
+  bool WaitReadable(double seconds) const;
   // Reads all of it or fails. Any number of threads may call this.
   void ReadAt(uint64_t offset, void* data, size_t size) const;
   void Write(const void* data, size_t size) const;
@@ -47,5 +49,7 @@ std::string FolderOf(const std::string& path);
 // $TMPDIR, or /tmp.
 std::string TemporaryFolder();
 uint64_t FreeBytesIn(const std::string& folder);
+// Fails unless `folder` has room for `bytes` of `what`, such as "the output".
+void RequireFreeSpace(const std::string& folder, uint64_t bytes, const std::string& what);
 
 }  // namespace hone

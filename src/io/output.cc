@@ -81,6 +81,10 @@ void Output::OpenDraft() {
   file_ = File(descriptor, name_);
 }
 
+void Output::RequireRoom(uint64_t bytes) const {
+  if (!path_.empty()) RequireFreeSpace(folder(), bytes, name_);
+}
+
 void Output::WriteThrough(const void* data, size_t size) {
   if (!gzip_) return file_.Write(data, size);
   if (gzfwrite(data, 1, size, gzip_.get()) != size) {
@@ -158,12 +162,19 @@ void Output::Publish(bool durable) {
 }
 
 void CheckNotAnInput(const std::string& output, std::span<const std::string> inputs) {
+  const std::string written = output == "-" ? "/dev/stdout" : output;
   for (const std::string& input : inputs) {
     std::error_code absent;
-    if (output != "-" && fs::equivalent(input, output, absent)) {
+    if (fs::equivalent(input == "-" ? "/dev/stdin" : input, written, absent)) {
       Fail("the output {} is also an input ({})", output, input);
     }
   }
+}
+
+Output OpenDataOutput(const std::string& name, std::span<const std::string> inputs,
+                      bool overwrite) {
+  CheckNotAnInput(name, inputs);
+  return {name, overwrite ? IfExists::kReplace : IfExists::kFail};
 }
 
 bool WouldReplaceData(const std::string& name) {

@@ -37,6 +37,10 @@ class Output {
   uint64_t offset() const { return offset_; }
   // Where the file will appear; empty for a pipe or a device.
   std::string folder() const { return path_.empty() ? "" : FolderOf(path_); }
+  // Where temporary files go that are about as large as the output.
+  std::string ScratchFolder() const { return path_.empty() ? TemporaryFolder() : folder(); }
+  // Fails if the output is a file and its disk cannot take `bytes` more.
+  void RequireRoom(uint64_t bytes) const;
 
  private:
   void OpenDraft();
@@ -58,6 +62,9 @@ class Output {
 
 // Fails if `output` is one of `inputs`, under any name.
 void CheckNotAnInput(const std::string& output, std::span<const std::string> inputs);
+
+// The output of a data tool: never one of its inputs, and an existing file only with `overwrite`.
+Output OpenDataOutput(const std::string& name, std::span<const std::string> inputs, bool overwrite);
 
 // Whether writing to `name` would replace a file that holds something.
 bool WouldReplaceData(const std::string& name);

@@ -15,7 +15,8 @@ class Process {
   struct Pipes {
     bool to_stdin = false;
     bool from_stdout = false;
-    // Keeps Ctrl-C from reaching the command, and lets the destructor end its children too.
+    // Keeps Ctrl-C from reaching the command. It and its children end with this object, or with
+    // this process, even if that is killed.
     bool own_group = false;
   };
 
@@ -30,10 +31,19 @@ class Process {
 
   // Closes the pipes, waits, and returns the status as a shell would.
   int Wait();
+  // The same, but kills a command that is still running after `seconds`.
+  int WaitOrKill(double seconds);
 
  private:
+  // A process group whose leader is a shell that kills the group when our end of a pipe closes.
+  struct Group {
+    ~Group();
+    pid_t leader = -1;
+    File lifeline;
+  };
+
   pid_t pid_ = -1;
-  bool own_group_;
+  Group group_;
   File to_stdin_;
   File from_stdout_;
 };
