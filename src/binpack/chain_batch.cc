@@ -1,0 +1,132 @@
+#include "binpack/chain_batch.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <exception>
+#include <map>
+#include <mutex>
+
+#include "base/error.h"
+#include "base/threads.h"
+#include "binpack/decoder.h"
+#include "binpack/format.h"
+
+namespace hone::binpack {
+namespace {
+
+constexpr uint64_t kPrefetchedChains = 8;
+
+}  // namespace
+
+void ChainBatch::Unmap::operator()(void* block) const { munmap(block, bytes); }
+
+// Mapped directly, so that the memory is certain to be returned when the batch goes.
+template <class T>
+ChainBatch::Block<T> ChainBatch::Map(size_t count) {
+  const size_t bytes = count * sizeof(T);
+  void* block = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (block == MAP_FAILED) FailSystem("cannot allocate {} bytes; try a smaller --memory", bytes);
+  madvise(block, bytes, MADV_HUGEPAGE);  // Chains are read in random order.
+  return {static_cast<T*>(block), Unmap{bytes}};
+}
+
+ChainBatch::ChainBatch(Input& input, uint64_t memory_bytes)
+    : input_(input),
+      capacity_(CapacityOf(memory_bytes)),
+      payloads_(Map<uint8_t>(capacity_)),
+      places_(Map<Place>(capacity_ / kChainHeaderBytes)) {
+  ReadNextHeader();
+}
+
+uint64_t ChainBatch::CapacityOf(uint64_t memory_bytes) {
+  return memory_bytes / (kChainHeaderBytes + sizeof(Place)) * kChainHeaderBytes;
+}
+
+uint64_t ChainBatch::MemoryFor(uint64_t payload_bytes) {
+  return (payload_bytes / kChainHeaderBytes + 1) * (kChainHeaderBytes + sizeof(Place));
+}
+
+void ChainBatch::ReadNextHeader() {
+  const uint64_t offset = input_.offset();
+  std::array<uint8_t, kChunkHeaderBytes> header{};
+  const size_t found = input_.Read(header.data(), header.size());
+  next_payload_.reset();
+  if (found > 0 || offset == 0) {
+    next_payload_ = ParseChunkHeader({header.data(), found}, input_.name(), offset);
+  }
+}
+
+void ChainBatch::Fill(Progress& progress) {
+  // A chunk at `start` lists its chains from place start / 34 on, which no other chunk can reach.
+  // The lists then move down, in the order of the file, as soon as all earlier ones have.
+  struct Decoded {
+    uint64_t end;
+    uint64_t chains;
+  };
+  std::map<uint64_t, Decoded> waiting;
+  uint64_t filled = 0;
+  uint64_t listed = 0;
+  chains_ = 0;
+  const auto collect = [&] {
+    while (auto next = waiting.extract(listed)) {
+      std::memmove(&places_[chains_], &places_[listed / kChainHeaderBytes],
+                   next.mapped().chains * sizeof(Place));
+      chains_ += next.mapped().chains;
+      listed = next.mapped().end;
+    }
+  };
+  const auto list_chains = [&](const ChunkView& chunk, uint64_t start) {
+    Place* const places = &places_[start / kChainHeaderBytes];
+    uint64_t count = 0;
+    for (ChunkDecoder decoder(chunk); !decoder.Done();) {
+      const uint64_t offset = start + decoder.next_chain();
+      const uint64_t size = decoder.SkipChain().bytes.size();
+      places[count++] = {offset, size};
+    }
+    return count;
+  };
+
+  std::mutex mutex;
+  std::exception_ptr error;
+  uint64_t error_offset = UINT64_MAX;
+  ParallelFor(ThreadCount(), [&](int64_t) {
+    std::unique_lock lock(mutex);
+    while (!error && next_payload_ && filled + *next_payload_ <= capacity_) {
+      const uint64_t start = filled;
+      const ChunkView chunk = {{&payloads_[start], *next_payload_}, input_.name(), input_.offset()};
+      filled += chunk.payload.size();
+      try {
+        input_.ReadExactly(&payloads_[start], chunk.payload.size(), "a chunk");
+        ReadNextHeader();
+        progress.Update(static_cast<double>(input_.offset()), "reading");
+        if (chunk.payload.empty()) continue;
+        lock.unlock();
+        const uint64_t count = list_chains(chunk, start);
+        lock.lock();
+        waiting[start] = {start + chunk.payload.size(), count};
+        collect();
+      } catch (...) {
+        if (!lock.owns_lock()) lock.lock();
+        if (chunk.offset < error_offset) error = std::current_exception();
+        error_offset = std::min(error_offset, chunk.offset);
+      }
+    }
+  });
+  if (error) std::rethrow_exception(error);
+}
+
+void ChainBatch::ForEachChain(FunctionRef<void(std::span<const uint8_t>)> visit) const {
+  for (uint64_t i = 0; i < chains_; ++i) {
+    const Place ahead = places_[std::min(i + kPrefetchedChains, chains_ - 1)];
+    for (const uint64_t line : {0, 64, 128, 192}) {
+      __builtin_prefetch(&payloads_[ahead.offset + std::min<uint64_t>(line, ahead.size - 1)]);
+    }
+    visit({&payloads_[places_[i].offset], places_[i].size});
+  }
+}
+
+}  // namespace hone::binpack

@@ -1,0 +1,60 @@
+// As many chunks as fit in a block of memory, and where each of their chains lies.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "base/function_ref.h"
+#include "base/progress.h"
+#include "base/random.h"
+#include "io/input.h"
+
+namespace hone::binpack {
+
+class ChainBatch {
+ public:
+  // Touches `memory_bytes` at most, and only as much as the data needs.
+  ChainBatch(Input& input, uint64_t memory_bytes);
+
+  // The payload that is sure to fit in `memory_bytes` beside its index, and the reverse.
+  static uint64_t CapacityOf(uint64_t memory_bytes);
+  static uint64_t MemoryFor(uint64_t payload_bytes);
+
+  // The size of the chunk that comes next, if one does. Fill() needs it to be within capacity.
+  std::optional<uint32_t> next_payload() const { return next_payload_; }
+
+  // Replaces the batch with the next chunks, decoding them in parallel. What the batch then holds
+  // does not depend on the number of threads.
+  void Fill(Progress& progress);
+
+  void Shuffle(Random random) { random.Shuffle(std::span(places_.get(), chains_)); }
+  void ForEachChain(FunctionRef<void(std::span<const uint8_t>)> visit) const;
+  uint64_t chains() const { return chains_; }
+
+ private:
+  struct Place {
+    uint64_t offset : 44;
+    uint64_t size : 20;
+  };
+  struct Unmap {
+    void operator()(void* block) const;
+    size_t bytes;
+  };
+  template <class T>
+  using Block = std::unique_ptr<T[], Unmap>;
+
+  template <class T>
+  static Block<T> Map(size_t count);
+  void ReadNextHeader();
+
+  Input& input_;
+  uint64_t capacity_;
+  Block<uint8_t> payloads_;
+  Block<Place> places_;
+  uint64_t chains_ = 0;
+  std::optional<uint32_t> next_payload_;
+};
+
+}  // namespace hone::binpack
