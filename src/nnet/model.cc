@@ -13,6 +13,7 @@ constexpr int kFormatVersion = 1;
 constexpr const char* kVersionKey = "hone.version";
 constexpr const char* kKindKey = "hone.kind";
 constexpr std::string_view kArchitecturePrefix = "architecture.";
+constexpr std::string_view kNotePrefix = "note.";
 
 const Tensor* FindTensor(const Model& model, std::string_view name) {
   const auto found = std::ranges::find(model.tensors, name, &Tensor::name);
@@ -35,6 +36,7 @@ Metadata ModelHeader::ToMetadata() const {
   for (const auto& [name, value] : architecture) {
     metadata[std::string(kArchitecturePrefix) + name] = value;
   }
+  for (const auto& [name, value] : notes) metadata[std::string(kNotePrefix) + name] = value;
   return metadata;
 }
 
@@ -51,6 +53,8 @@ ModelHeader ModelHeader::FromMetadata(const Metadata& metadata, const std::strin
   for (const auto& [key, value] : metadata) {
     if (key.starts_with(kArchitecturePrefix)) {
       header.architecture[key.substr(kArchitecturePrefix.size())] = value;
+    } else if (key.starts_with(kNotePrefix)) {
+      header.notes[key.substr(kNotePrefix.size())] = value;
     }
   }
   return header;

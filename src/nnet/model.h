@@ -18,8 +18,12 @@ struct ModelHeader {
   std::string kind;
   // The options of nnet-init that give this model's shape.
   OptionValues architecture;
+  // Remarks that say nothing about the shape, such as where the weights came from.
+  Metadata notes = {};
 
-  bool operator==(const ModelHeader&) const = default;
+  bool operator==(const ModelHeader& other) const {
+    return kind == other.kind && architecture == other.architecture;
+  }
 
   Metadata ToMetadata() const;
   // Fails unless it describes a model in a format that this release reads.

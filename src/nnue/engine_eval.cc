@@ -1,0 +1,251 @@
+#include "nnue/engine_eval.h"
+
+#include <hwy/highway.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace hone::nnue {
+namespace {
+
+// Loops run over whole tiles, so that they vectorise with no remainder. Every buffer has a tile to
+// spare, and what is computed there meets only zero weights.
+constexpr size_t kTile = 128;
+
+size_t WholeTiles(size_t count) { return (count + kTile - 1) & ~(kTile - 1); }
+
+// An engine's 32-bit registers keep the low bits of a result.
+int32_t Wrap(int64_t value) { return static_cast<int32_t>(value); }
+
+// The numbers of the file, in the order of the model's tensor.
+template <class Value>
+std::vector<Value> Load(const EngineNet& net, const std::string& tensor) {
+  std::vector<Value> values(net.architecture.MakeLayout()[tensor].size + kTile);
+  for (const FileArray& array : net.layout.arrays) {
+    if (array.tensor != tensor) continue;
+    ForEachStored(array, net.bytes, [&](int64_t element, auto stored) {
+      values[element] = stored;  // NOLINT(bugprone-signed-char-misuse): int8 is a number here.
+    });
+  }
+  return values;
+}
+
+bool IsFloat(const EngineNet& net, const std::string& tensor) {
+  const auto array = std::ranges::find(net.layout.arrays, tensor, &FileArray::tensor);
+  return array->type == ElementType::kFloat32;
+}
+
+int16_t Clip(int16_t value, int16_t one) { return std::min(std::max(value, int16_t{0}), one); }
+
+// outputs[i] = combine(clipped left[i], clipped right[i])
+template <class Value, class Combine>
+[[gnu::noinline]] void Activate(const int16_t* left, const int16_t* right, size_t count,
+                                int16_t one, Value* __restrict outputs, const Combine& combine) {
+  for (size_t start = 0; start < count; start += kTile) {
+    for (size_t i = 0; i < kTile; ++i) {
+      outputs[start + i] = combine(Clip(left[start + i], one), Clip(right[start + i], one));
+    }
+  }
+}
+
+}  // namespace
+
+struct EngineEvaluator::Scratch {
+  explicit Scratch(const EngineEvaluator& evaluator) {
+    size_t longest = 2 * evaluator.net_.width;
+    for (const Layer& layer : evaluator.layers_) longest = std::max(longest, layer.stride);
+    const size_t size = longest + kTile;
+    for (int i = 0; i < 2; ++i) {
+      accumulators[i].resize(size);
+      narrow[i].resize(size);
+      floats[i].resize(size);
+    }
+    wide.resize(size);
+  }
+
+  // For the mover and for the opponent.
+  std::vector<int16_t> accumulators[2];
+  // Inputs of dense layers; where there are two, layers take turns.
+  std::vector<int16_t> narrow[2];
+  std::vector<int32_t> wide;
+  std::vector<float> floats[2];
+};
+
+EngineEvaluator::EngineEvaluator(const EngineNet& net)
+    : net_(net.architecture),
+      map_(net_.MakeFeatureMap()),
+      feature_weights_(Load<int16_t>(net, "features.weight")),
+      feature_biases_(Load<int16_t>(net, "features.bias")) {
+  if (net_.is_stockfish()) psqt_ = Load<int32_t>(net, "psqt.weight");
+  for (const Architecture::Dense& dense : net_.DenseLayers()) {
+    Layer& layer = layers_.emplace_back();
+    layer.inputs = dense.inputs;
+    layer.outputs = dense.outputs;
+    layer.stride = WholeTiles(dense.inputs);
+    if (const std::string bias = dense.name + ".bias"; IsFloat(net, bias)) {
+      layer.float_biases = Load<float>(net, bias);
+    } else {
+      layer.biases = Load<int32_t>(net, bias);
+    }
+    const std::string weight = dense.name + ".weight";
+    if (IsFloat(net, weight)) {
+      layer.float_weights = Load<float>(net, weight);
+      continue;
+    }
+    const std::vector<int16_t> packed = Load<int16_t>(net, weight);
+    const size_t rows = net_.output_buckets * dense.outputs;
+    layer.weights.resize(rows * layer.stride);
+    for (size_t row = 0; row < rows; ++row) {
+      std::copy_n(&packed[row * dense.inputs], dense.inputs, &layer.weights[row * layer.stride]);
+    }
+  }
+}
+
+template <class Value>
+int32_t EngineEvaluator::Layer::Sum(const std::vector<Value>& values, int bucket,
+                                    int output) const {
+  const int16_t* const row = &weights[(bucket * outputs + output) * stride];
+  const size_t count = WholeTiles(stride);
+  // Narrow values are below 128, so even the widest layer stays within a signed sum.
+  using Total = std::conditional_t<sizeof(Value) == 2, int32_t, uint32_t>;
+  Total total = 0;
+  for (size_t i = 0; i < count; ++i) total += static_cast<Total>(values[i]) * row[i];
+  return total;
+}
+
+// A tile stays in registers while all rows are added to it.
+void EngineEvaluator::Accumulate(const View& view, int16_t* accumulator) const {
+  namespace hn = hwy::HWY_NAMESPACE;
+  constexpr hn::CappedTag<int16_t, 16> kTag;
+  constexpr size_t kLanes = hn::MaxLanes(kTag);
+  constexpr size_t kRegisters = kTile / kLanes;
+  const size_t width = net_.width;
+  const int16_t* const bank = &feature_weights_[view.bank * kBankRows * width];
+  for (size_t start = 0; start < width; start += kTile) {
+    hn::Vec<decltype(kTag)> sums[kRegisters];
+#pragma GCC unroll 16
+    for (size_t i = 0; i < kRegisters; ++i) {
+      sums[i] = hn::LoadU(kTag, &feature_biases_[start + i * kLanes]);
+    }
+    for (uint32_t piece = 0; piece < view.count; ++piece) {
+      const int16_t* const row = bank + view.rows[piece] * width + start;
+#pragma GCC unroll 16
+      for (size_t i = 0; i < kRegisters; ++i) sums[i] += hn::LoadU(kTag, row + i * kLanes);
+    }
+#pragma GCC unroll 16
+    for (size_t i = 0; i < kRegisters; ++i) {
+      hn::StoreU(sums[i], kTag, accumulator + start + i * kLanes);
+    }
+  }
+}
+
+EngineScore EngineEvaluator::StockfishHead(const View (&views)[2], int bucket,
+                                           Scratch& scratch) const {
+  // Dividing by 128 stands in for qa = 127, and by 64 undoes qb.
+  constexpr int kProductShift = 7;
+  constexpr int kWeightShift = 6;
+  auto& [values, hidden] = scratch.narrow;
+  const int half = net_.width / 2;
+  int64_t psqt[2] = {};
+  for (int side = 0; side < 2; ++side) {
+    const int16_t* const sums = scratch.accumulators[side].data();
+    Activate(sums, sums + half, half, net_.qa, &values[side * half],
+             [](int16_t a, int16_t b) { return static_cast<int16_t>(a * b) >> kProductShift; });
+    const View& view = views[side];
+    for (uint32_t piece = 0; piece < view.count; ++piece) {
+      psqt[side] +=
+          psqt_[(view.bank * kBankRows + view.rows[piece]) * net_.output_buckets + bucket];
+    }
+  }
+
+  const auto affine = [&](int index, const std::vector<int16_t>& inputs, int output) -> int64_t {
+    const Layer& layer = layers_[index];
+    const int64_t bias = layer.biases[bucket * layer.outputs + output];
+    return Wrap(bias + layer.Sum(inputs, bucket, output));
+  };
+  const auto clip = [&](int64_t value) { return std::clamp<int64_t>(value, 0, net_.qa); };
+  const int direct = layers_[0].outputs - 1;
+  for (int i = 0; i < direct; ++i) {
+    const int64_t sum = affine(0, values, i);
+    hidden[i] = clip(sum * sum >> (2 * kWeightShift + kProductShift));
+    hidden[direct + i] = clip(sum >> kWeightShift);
+  }
+  const int64_t skip = Wrap(affine(0, values, direct) * net_.eval_scale * kStockfishOutputUnits) /
+                       (net_.qa * net_.qb);
+  for (int i = 0; i < layers_[1].outputs; ++i)
+    values[i] = clip(affine(1, hidden, i) >> kWeightShift);
+
+  EngineScore result;
+  result.psqt = Wrap(psqt[0] - psqt[1]) / 2;
+  result.positional = Wrap(affine(2, values, 0) + skip);
+  result.score = Wrap(int64_t{result.psqt} + result.positional) / kStockfishOutputUnits;
+  return result;
+}
+
+int32_t EngineEvaluator::BulletHead(int bucket, Scratch& scratch) const {
+  const int count = layers_[0].inputs / 2;
+  for (int side = 0; side < 2; ++side) {
+    const int16_t* const sums = scratch.accumulators[side].data();
+    int32_t* const values = &scratch.wide[side * count];
+    if (net_.activation == Activation::kCrelu) {
+      Activate(sums, sums, count, net_.qa, values, [](int16_t a, int16_t) { return a; });
+    } else {
+      const int16_t* const partners =
+          net_.activation == Activation::kPairwise ? sums + count : sums;
+      Activate(sums, partners, count, net_.qa, values, [](int16_t a, int16_t b) { return a * b; });
+    }
+  }
+  if (!net_.hidden.empty()) return BulletHiddenLayers(bucket, scratch);
+  int64_t sum = layers_[0].Sum(scratch.wide, bucket, 0);
+  if (net_.activation != Activation::kCrelu) sum /= net_.qa;
+  return Wrap((sum + layers_[0].biases[bucket]) * net_.eval_scale) / (net_.qa * net_.qb);
+}
+
+int32_t EngineEvaluator::BulletHiddenLayers(int bucket, Scratch& scratch) const {
+  auto& [values, sums] = scratch.floats;
+  const Layer& first = layers_[0];
+  const float one = (net_.activation == Activation::kCrelu ? 1.0F : net_.qa) * net_.qa * net_.qb;
+  for (int i = 0; i < first.outputs; ++i) {
+    sums[i] =
+        first.Sum(scratch.wide, bucket, i) / one + first.float_biases[bucket * first.outputs + i];
+  }
+  for (const Layer& layer : std::span(layers_).subspan(1)) {
+    for (int i = 0; i < layer.inputs; ++i) {
+      const float clipped = std::clamp(sums[i], 0.0F, 1.0F);
+      values[i] = net_.hidden_activation == Activation::kScrelu ? clipped * clipped : clipped;
+    }
+    for (int output = 0; output < layer.outputs; ++output) {
+      const size_t row = bucket * layer.outputs + output;
+      const float* const weights = &layer.float_weights[row * layer.inputs];
+      float sum = layer.float_biases[row];
+      for (int i = 0; i < layer.inputs; ++i) sum = std::fma(weights[i], values[i], sum);
+      sums[output] = sum;
+    }
+  }
+  // Saturates, since a float beyond the integers has no defined conversion.
+  return std::fmin(std::fmax(double{sums[0] * net_.eval_scale}, INT32_MIN), INT32_MAX);
+}
+
+void EngineEvaluator::Evaluate(std::span<const binpack::TrainingPosition> positions,
+                               std::span<EngineScore> scores) const {
+  Scratch scratch(*this);
+  for (size_t i = 0; i < positions.size(); ++i) {
+    View views[2];
+    for (int side = 0; side < 2; ++side) {
+      map_.Expand(positions[i], side, views[side]);
+      Accumulate(views[side], scratch.accumulators[side].data());
+    }
+    const int bucket = map_.output_bucket[views[0].count];
+    scores[i] = net_.is_stockfish() ? StockfishHead(views, bucket, scratch)
+                                    : EngineScore{BulletHead(bucket, scratch)};
+  }
+}
+
+EngineScore EngineEvaluator::Evaluate(const chess::Position& position) const {
+  const binpack::TrainingPosition compact = binpack::MakeTrainingPosition(position);
+  EngineScore score;
+  Evaluate({&compact, 1}, {&score, 1});
+  return score;
+}
+
+}  // namespace hone::nnue

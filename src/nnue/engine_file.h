@@ -1,0 +1,66 @@
+#pragma once
+
+// Export and import, in whichever format a net has.
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "io/file.h"
+#include "nnue/quantise.h"
+
+namespace hone::nnue {
+
+enum class FileFormat { kAutomatic, kStockfish15, kStockfishMaster, kBullet };
+
+// What a model does not say about its file.
+struct FileOptions {
+  FileFormat format = FileFormat::kAutomatic;
+  bool transpose = true;
+  Rounding rounding = Rounding::kNearest;
+  std::optional<std::string> description = {};
+
+  void RegisterLayout(OptionSet& options);
+  void RegisterRounding(OptionSet& options);
+  void RegisterDescription(OptionSet& options);
+  // Call after parsing, once the style is known: refuses what does not fit it.
+  void Check(const OptionSet& options, Style style, const std::string& file_name) const;
+};
+
+// An imported net gets its own description back if the weights are still the same.
+EngineNet ExportNet(const Model& model, const FileOptions& file);
+Model ImportNet(const EngineNet& net);
+
+// Replaces a net of the same format, but never another kind of file. Returns whether the net went
+// to a file rather than to a pipe or a device.
+bool WriteNet(const EngineNet& net, const std::string& name);
+
+// What it takes to load the net in an engine and to check the result, as keys and values.
+std::vector<std::pair<std::string, std::string>> DescribeNet(const EngineNet& net);
+
+// The options of a tool that reads a net, and the reading.
+class NetReader {
+ public:
+  enum class Accepts { kEngineFiles, kModelsToo };
+
+  // Registers the options.
+  NetReader(OptionSet& options, Accepts accepts);
+  NetReader(const NetReader&) = delete;
+  NetReader& operator=(const NetReader&) = delete;
+
+  // Call after parsing. A model is quantised as its export would be.
+  EngineNet Read(const std::string& name);
+
+ private:
+  EngineNet ReadModelAsNet(const std::string& name, const File& file) const;
+  bool ArchitectureGiven() const;
+  void CheckAgrees(const Architecture& found, const std::string& file_name) const;
+
+  OptionSet& options_;
+  Accepts accepts_;
+  FileOptions file_;
+  Architecture declared_;
+};
+
+}  // namespace hone::nnue

@@ -1,0 +1,52 @@
+#pragma once
+
+// Between a model's floats and the numbers in an engine's file.
+
+#include <cstring>
+#include <span>
+#include <string>
+
+#include "nnue/architecture.h"
+#include "nnue/file_layout.h"
+
+namespace hone::nnue {
+
+// A net as an engine loads it.
+struct EngineNet {
+  Architecture architecture;
+  FileLayout layout;
+  // The whole file.
+  std::string bytes;
+  // Stockfish style only.
+  std::string description;
+  // Where it came from, for messages.
+  std::string source;
+};
+
+enum class Rounding { kNearest, kTruncate };
+
+// The bytes of the file. Ties round as in the style's own trainer: to even for Stockfish, away
+// from zero for bullet. Fails if a weight overflows its type.
+std::string Quantise(const Model& model, const Architecture& net, const FileLayout& layout,
+                     Rounding rounding);
+
+// A model that quantises to the same numbers again, with either rounding, and lies within the
+// clamps of training. Warns about the weights for which one of the two is impossible.
+Model Dequantise(const EngineNet& net);
+
+// Calls visit(element of the tensor, number in the file) for all of `array`.
+template <class Visit>
+void ForEachStored(const FileArray& array, std::string_view file, const Visit& visit) {
+  WithElementType(array.type, [&](auto stored) {
+    for (int64_t row = 0; row < array.rows(); ++row) {
+      const char* const bytes = file.data() + array.OffsetOf(row);
+      const int64_t start = array.row_starts[row];
+      for (int64_t column = 0; column < array.columns; ++column) {
+        std::memcpy(&stored, bytes + column * sizeof stored, sizeof stored);
+        visit(start + column * array.column_step, stored);
+      }
+    }
+  });
+}
+
+}  // namespace hone::nnue
