@@ -1,6 +1,7 @@
 #include "binpack/block_maker.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <mutex>
 #include <numeric>

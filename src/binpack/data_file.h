@@ -25,7 +25,8 @@ class DataFile {
   size_t segments() const { return starts_.size() - 1; }
   uint64_t SegmentBytes(size_t segment) const { return starts_[segment + 1] - starts_[segment]; }
 
-  // Visits each run of chains in the segment. Any number of threads may call these two.
+  // Visits each run of chains in the segment; `visit` must not read another. Any number of threads
+  // may call these two.
   void ReadSegment(size_t segment, FunctionRef<void(const ChunkView&)> visit) const;
   ChunkView ReadBytes(uint64_t offset, uint64_t size, std::vector<uint8_t>& buffer) const;
 

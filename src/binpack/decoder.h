@@ -4,7 +4,6 @@
 #pragma once
 
 #include <array>
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -39,8 +38,8 @@ class ChunkDecoder {
     return 1 + LoadBigEndian16(&chunk_.payload[next_chain_ + kStemBytes]);
   }
 
-  // Calls visit(const Entry&) for each entry of the next chain. The visitor is inlined, and what
-  // it does not look at is not computed. To keep the entry in registers, a visitor passes only
+  // Calls visit(const Entry&) for each entry of the next chain. The visitor is inlined, and the
+  // entry is never copied for it. To keep the entry in registers, a visitor passes only
   // copies of it to functions that are not inlined.
   template <typename Visitor>
   Chain DecodeChain(Visitor&& visit) {
@@ -54,13 +53,31 @@ class ChunkDecoder {
     const unsigned entries = NextChainEntries();
     size_t bit = 8 * (next_chain_ + kChainHeaderBytes);
     Entry entry = stem;
-    for (unsigned left = entries - 1;; --left) {
+    unsigned left = entries;
+    const auto visit_and_play = [&](chess::Move move) {
+      entry.move = move;
       visit(static_cast<const Entry&>(entry));
-      if (left == 0) break;
-      entry.position.Play(entry.move);
+      if (--left == 0) return;
+      entry.position.Play(move);
       ++entry.ply;
       entry.result = static_cast<int8_t>(-entry.result);
-      ReadMoveAndScore(bit, entry);
+    };
+    visit_and_play(stem.move);
+    Bits bits = {WordAt(bit)};
+    while (left != 0) {
+      const size_t byte = bit / 8;
+      const MoveCode code = ReadMove(bits, WordAt(bit), entry.position, byte);
+      entry.score = static_cast<int16_t>(ReadScoreChange(bits, byte) - entry.score);
+      bit += bits.taken;
+      if (bit > 8 * chunk_.payload.size()) [[unlikely]] {
+        FailAt(byte, "more moves in this chain", "the end of the chunk");
+      }
+      // Two calls, so that the usual one is compiled knowing that the move is ordinary.
+      if (code.ordinary) [[likely]] {
+        visit_and_play({code.from, chess::LowestSquare(code.to)});
+      } else {
+        visit_and_play(RareMove(entry.position, code.from, code.choice, byte));
+      }
     }
     const size_t size = (bit + 7) / 8 - next_chain_;
     next_chain_ += size;
@@ -72,39 +89,43 @@ class ChunkDecoder {
   }
 
  private:
-  // The bits of one entry, which are at most 29, at the top of a word.
+  // Movetext at the top of a word.
   struct Bits {
-    unsigned Take(unsigned width) {
-      const auto value = static_cast<unsigned>(word >> 32 << width >> 32);
+    void Skip(unsigned width) {
       word <<= width;
       taken += width;
-      return value;
     }
+    unsigned PeekIndex(unsigned count) const { return word >> 32 >> (32 - IndexWidth(count)); }
 
     uint64_t word;
     unsigned taken = 0;
   };
 
+  struct MoveCode {
+    chess::Square from;
+    unsigned choice;
+    chess::Bitboard to;
+    bool ordinary;  // Otherwise it takes RareMove() to tell what the move is.
+  };
+
   // The two digits of a score's change in each 10 bits of movetext.
   static const std::array<uint8_t, 1024> kScoreDigits;
 
-  [[gnu::always_inline]] void ReadMoveAndScore(size_t& bit, Entry& entry) const {
+  // At least 57 bits from this one on, with zeros beyond the end of the payload.
+  uint64_t WordAt(size_t bit) const {
     const size_t byte = bit / 8;
     const bool near_end = byte + 8 > chunk_.payload.size();
-    Bits bits = {(near_end ? LoadTail(byte) : LoadBigEndian64(chunk_.payload.data() + byte))
-                 << bit % 8};
-    entry.move = ReadMove(bits, entry.position, byte);
-    entry.score = static_cast<int16_t>(ReadScoreChange(bits, byte) - entry.score);
-    bit += bits.taken;
-    if (near_end && bit > 8 * chunk_.payload.size()) [[unlikely]] {
-      FailAt(byte, "more moves in this chain", "the end of the chunk");
-    }
+    return (near_end ? LoadTail(byte) : LoadBigEndian64(&chunk_.payload[byte])) << bit % 8;
   }
 
-  [[gnu::always_inline]] chess::Move ReadMove(Bits& bits, const chess::Position& position,
-                                              size_t byte) const {
+  // An entry takes at most 29 bits, so what the last one left in `bits` holds the piece's index.
+  // Using that spares the wait for `fresh`, the same place loaded anew.
+  [[gnu::always_inline]] MoveCode ReadMove(Bits& bits, uint64_t fresh,
+                                           const chess::Position& position, size_t byte) const {
     const unsigned pieces = chess::PopCount(position.ours());
-    const unsigned piece = bits.Take(IndexWidth(pieces));
+    const unsigned piece = bits.PeekIndex(pieces);
+    bits = {fresh};
+    bits.Skip(IndexWidth(pieces));
     if (piece >= pieces) [[unlikely]]
       FailIndex(byte, "piece", piece, pieces);
     const chess::Square from = chess::LowestSquare(chess::NthBit(position.ours(), piece));
@@ -113,14 +134,13 @@ class ChunkDecoder {
     const unsigned count = choices.Count();
     if (count == 0) [[unlikely]]
       FailAt(byte, "a move", "a piece that cannot move");
-    const unsigned choice = bits.Take(IndexWidth(count));
+    const unsigned choice = bits.PeekIndex(count);
+    bits.Skip(IndexWidth(count));
     const chess::Bitboard to = chess::NthBit(choices.destinations, choice);
     const chess::Bitboard rare =
         position.Pieces(chess::kKing) |
         (choices.pawn_destinations & (chess::kEndRanks | position.en_passant()));
-    if ((to & ~rare) == 0) [[unlikely]]
-      return RareMove(position, from, choice, byte);
-    return {from, chess::LowestSquare(to)};
+    return {from, choice, to, (to & ~rare) != 0};
   }
 
   // Up to four groups of five bits, least significant first: "another follows", then a digit.
@@ -129,9 +149,9 @@ class ChunkDecoder {
     const uint64_t last_groups = ~bits.word & kAnotherFollows;
     if (last_groups == 0) [[unlikely]]
       FailAt(byte, "a score of 16 bits", "a longer one");
-    const unsigned width = std::countl_zero(last_groups) + 5;
+    const unsigned width = _lzcnt_u64(last_groups) + 5;
     const uint64_t groups = bits.word & ~(~uint64_t{0} >> width);
-    bits.taken += width;
+    bits.Skip(width);
     return Unzigzag(kScoreDigits[groups >> 54] | kScoreDigits[groups >> 44 & 1023] << 8);
   }
 
@@ -139,7 +159,6 @@ class ChunkDecoder {
   chess::Move RareMove(chess::Position position, chess::Square from, unsigned choice,
                        size_t byte) const;
 
-  // As LoadBigEndian64, with zeros beyond the end of the payload.
   [[gnu::cold]] uint64_t LoadTail(size_t byte) const;
 
   [[noreturn, gnu::cold]] void FailAt(size_t byte, std::string_view expected,

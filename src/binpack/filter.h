@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cstdint>
 #include <cstdlib>
 #include <string>
@@ -78,7 +77,7 @@ class Filter {
           Fires(kLevelMaterial, std::abs(MaterialLead(position)) < rules_.simple_eval_skipping);
     }
     if (has_random_rules_) fired |= RandomRules(entry, game.draws);
-    return static_cast<Verdict>(std::countr_zero(fired));
+    return static_cast<Verdict>(__builtin_ctz(fired));
   }
 
   // The chance of a result given the score, in Stockfish's model of wins, losses and draws.

@@ -11,6 +11,8 @@
 // it.
 #pragma once
 
+#include <immintrin.h>
+
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -52,7 +54,8 @@ constexpr uint16_t Zigzag(int16_t value) { return static_cast<uint16_t>(2 * valu
 constexpr int16_t Unzigzag(unsigned code) { return static_cast<int16_t>(code >> 1 ^ -(code & 1)); }
 
 // The bits spent on an index into `count` things, where count > 0.
-constexpr unsigned IndexWidth(unsigned count) { return 32 - std::countl_zero(count - 1); }
+// The intrinsic avoids the branch that std::bit_width takes on zero.
+inline unsigned IndexWidth(unsigned count) { return 32 - _lzcnt_u32(count - 1); }
 
 // The numbered moves of one piece: its destinations in ascending order, four times each if it
 // promotes, then for a king long and short castling if it holds the right, possible or not.

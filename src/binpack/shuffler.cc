@@ -12,7 +12,7 @@ namespace hone::binpack {
 namespace {
 
 constexpr size_t kHugePageBytes = size_t{2} << 20;
-constexpr size_t kBucketPositions = 16384;
+constexpr size_t kBucketPositions = 8192;
 constexpr size_t kMostBuckets = 2048;
 
 }  // namespace
@@ -67,9 +67,11 @@ void Shuffler::ShuffleInto(std::span<TrainingPosition> output, Random random) co
       __builtin_prefetch(place + 3, 1);  // There are more buckets than the hardware can follow.
     }
   });
-  ParallelFor(buckets, [&](int64_t bucket) {
-    random.Fork(2 * bucket + 1)
-        .Shuffle(output.subspan(starts[bucket], starts[bucket + 1] - starts[bucket]));
+  ParallelFor(buckets, [&](int64_t index) {
+    const auto bucket = output.subspan(starts[index], starts[index + 1] - starts[index]);
+    // Fetching it in order is several times faster than missing the cache at random.
+    for (const TrainingPosition& position : bucket) __builtin_prefetch(&position, 1);
+    random.Fork(2 * index + 1).Shuffle(bucket);
   });
 }
 

@@ -87,7 +87,9 @@ ValidationSet::ValidationSet(const DataSet& data, double fraction, size_t most_p
   positions_.resize(std::min(size, most_positions));
   ParallelFor(taken, [&](int64_t i) { DecodeGame(data, games[i], positions_); });
   Log("Validating on {} positions from {} games {}", positions_.size(), taken,
-      given ? "of --validation-data" : "held out of training");
+      given ? "of --validation-data"
+            : fmt::format("held out of training ({:.2g}% of all games are)",
+                          std::ldexp(100.0 * threshold_, -64)));
 }
 
 double ValidationSet::TrainingPositions(const FileSample& sample) const {

@@ -26,16 +26,27 @@ struct Reach {
   Bitboard capture;
 };
 
+// Multiplying by these gathers the six inner squares of a line, which are all that can block, in
+// the top bits: of a line with one square per file, and of the a-file.
+inline constexpr Bitboard kFileA = 0x0101010101010101;
+inline constexpr Bitboard kGatherAcross = kFileA << 1;
+inline constexpr Bitboard kGatherFileA = 0x0080402010080400;
+
 struct AttackTables {
   std::array<Lines, kNumSquares> lines;
-  // By type + 1, where a black pawn takes the place of "no piece".
-  std::array<std::array<Reach, kNumSquares>, kNumPieceTypes + 1> reach;
+  std::array<std::array<Bitboard, 4>, kNumSquares>
+      across_and_knight;  // Rank, two diagonals, jumps.
+  // By a slider's file and the gathered blockers: the files that it attacks.
+  std::array<std::array<Bitboard, 64>, 8> files_seen;
+  // By a slider's rank and the gathered blockers: the squares of the a-file that it attacks.
+  std::array<std::array<Bitboard, 64>, 8> ranks_seen;
+  std::array<std::array<std::array<Reach, kNumSquares>, 2>, kNumPieceTypes> reach;
 };
 
 extern const AttackTables kAttackTables;
 
 inline const Reach& ReachOf(Color color, PieceType type, Square square) {
-  return kAttackTables.reach[type + 1 - (color & static_cast<int>(type == kPawn))][square];
+  return kAttackTables.reach[type][color][square];
 }
 
 inline Bitboard PawnAttacks(Color color, Square square) {
@@ -47,15 +58,15 @@ inline Bitboard KingAttacks(Square square) { return ReachOf(kWhite, kKing, squar
 // Everything that a queen or a knight on `square` would attack. Any piece's moves are the part of
 // this within its Reach.
 [[gnu::always_inline]] inline Bitboard VisibleFrom(Square square, Bitboard occupied) {
-  const Lines& lines = kAttackTables.lines[square];
-  const auto along = [&](int line) {
-    // Subtracting the nearest blocker below from the blockers above flips every bit from that one
-    // up to the nearest blocker above.
-    const Bitboard nearest_below = Bit(63) >> std::countl_zero((occupied & lines.below[line]) | 1);
-    const Bitboard above = occupied & lines.above[line];
-    return (above ^ (above - nearest_below)) & (lines.below[line] | lines.above[line]);
+  const auto& [rank, diagonal, antidiagonal, jumps] = kAttackTables.across_and_knight[square];
+  const int file = FileOf(square);
+  const auto across = [&](Bitboard line) {
+    return kAttackTables.files_seen[file][(occupied & line) * kGatherAcross >> 58] & line;
   };
-  return (along(0) | along(1)) | (along(2) | along(3)) | KnightAttacks(square);
+  const Bitboard up_and_down =
+      kAttackTables.ranks_seen[RankOf(square)][(occupied >> file & kFileA) * kGatherFileA >> 58]
+      << file;
+  return (across(rank) | jumps | up_and_down) | (across(diagonal) | across(antidiagonal));
 }
 
 inline Bitboard Attacks(Color color, PieceType type, Square square, Bitboard occupied) {

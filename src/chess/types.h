@@ -1,7 +1,6 @@
 // The nouns of chess. Light enough for device code.
 #pragma once
 
-#include <bit>
 #include <cstdint>
 
 #include "base/host_device.h"
@@ -38,7 +37,7 @@ HONE_HOST_DEVICE inline int PopCount(Bitboard squares) {
 #ifdef __CUDA_ARCH__
   return __popcll(squares);
 #else
-  return std::popcount(squares);
+  return __builtin_popcountll(squares);
 #endif
 }
 
@@ -47,7 +46,7 @@ HONE_HOST_DEVICE inline Square LowestSquare(Bitboard squares) {
 #ifdef __CUDA_ARCH__
   return static_cast<Square>(__ffsll(static_cast<long long>(squares)) - 1);
 #else
-  return static_cast<Square>(std::countr_zero(squares));
+  return static_cast<Square>(__builtin_ctzll(squares));
 #endif
 }
 

@@ -1,0 +1,356 @@
+#include "binpack/training_data.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "base/hash.h"
+#include "base/threads.h"
+#include "binpack/block_maker.h"
+#include "support/random_games.h"
+#include "support/testing.h"
+
+namespace hone::binpack {
+namespace {
+
+using namespace hone::testing;
+using Positions = std::vector<TrainingPosition>;
+using Names = std::vector<std::string>;
+
+double Sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
+
+ScoreModel Model() {
+  return {400, [](double score) { return Sigmoid(score / 400); }};
+}
+
+// Equal for the same positions in any order, from whichever file.
+std::vector<uint64_t> SortedKeys(std::span<const TrainingPosition> positions) {
+  std::vector<uint64_t> keys;
+  for (TrainingPosition position : positions) {
+    position.file = 0;
+    keys.push_back(HashBytes(&position, sizeof position));
+  }
+  std::ranges::sort(keys);
+  return keys;
+}
+
+bool Overlap(const Positions& a, const Positions& b) {
+  const std::vector<uint64_t> keys = SortedKeys(a);
+  return std::ranges::any_of(SortedKeys(b),
+                             [&](uint64_t key) { return std::ranges::binary_search(keys, key); });
+}
+
+Positions Read(TrainingData& data, size_t count) {
+  Positions positions(count);
+  data.Read(positions);
+  return positions;
+}
+
+double ShareOfFile(const Positions& positions, int file) {
+  return static_cast<double>(std::ranges::count(positions, file, &TrainingPosition::file)) /
+         positions.size();
+}
+
+// Scores are serial numbers, so that no two entries look alike.
+std::vector<Entry> NumberedGames(int games, uint64_t seed) {
+  std::vector<Entry> entries = RandomGames(games, seed);
+  for (size_t i = 0; i < entries.size(); ++i)
+    entries[i].score = static_cast<int16_t>(seed == 1 ? i : ~i);
+  return entries;
+}
+
+Positions AsPositions(const std::vector<Entry>& entries) {
+  Positions positions(entries.size());
+  std::ranges::transform(entries, positions.begin(), ToTrainingPosition);
+  return positions;
+}
+
+class Stream : public ::testing::Test {
+ protected:
+  Stream() {
+    WriteBinpack(large_, large_entries_, 1000);
+    WriteBinpack(small_, small_entries_, 1000);
+    options_.selection.filter.preset = FilterPreset::kNone;
+    options_.shuffle_size = 10000;
+  }
+
+  TrainingData Open(const Names& files, uint64_t seed = 1) const {
+    return {files, options_, seed, Model()};
+  }
+
+  Positions Evaluated(const Names& files, bool held_out = false) const {
+    Positions all;
+    ReadEveryPosition(files, {options_.selection, held_out}, Model(),
+                      [&](std::span<const TrainingPosition> part) {
+                        all.insert(all.end(), part.begin(), part.end());
+                      });
+    return all;
+  }
+
+  const TempDir folder_;
+  const std::string large_ = folder_ / "large.binpack";
+  const std::string small_ = folder_ / "small.binpack";
+  const std::string other_ = folder_ / "other.binpack";
+  const std::vector<Entry> large_entries_ = NumberedGames(300, 1);
+  const std::vector<Entry> small_entries_ = NumberedGames(60, 2);
+  TrainingDataOptions options_;
+};
+
+TEST_F(Stream, GivesEveryEntryOncePerPass) {
+  TrainingData data = Open({large_, small_});
+  ASSERT_EQ(data.positions_per_pass() + data.validation().size(),
+            large_entries_.size() + small_entries_.size());
+  const std::vector<uint64_t> everything = SortedKeys(Evaluated({large_, small_}));
+  Positions previous;
+  for (int pass = 0; pass < 3; ++pass) {
+    Positions positions = Read(data, data.positions_per_pass());
+    positions.insert(positions.end(), data.validation().begin(), data.validation().end());
+    EXPECT_TRUE(SortedKeys(positions) == everything);
+    EXPECT_FALSE(positions == previous);
+    previous = positions;
+  }
+}
+
+TEST_F(Stream, ShufflesGamesAndFilesTogether) {
+  options_.shuffle_size = 100000;
+  TrainingData data = Open({large_, small_});
+  const Positions positions = Read(data, 3000);
+  int neighbours = 0;
+  for (size_t i = 1; i < positions.size(); ++i)
+    neighbours += std::abs(positions[i].score - positions[i - 1].score) < 100;
+  EXPECT_LT(neighbours, 45);  // 18 are expected.
+  EXPECT_NEAR(ShareOfFile(positions, 1), 1.0 / 6, 0.03);
+}
+
+TEST_F(Stream, DependsOnTheSeedButNotOnThreads) {
+  options_.selection.filter.preset = FilterPreset::kNnuePytorch;
+  options_.weights = {1, 2};
+  const auto run = [&](int threads, uint64_t seed) {
+    SetThreadCount(threads);
+    TrainingData data = Open({large_, small_}, seed);
+    return std::pair(Read(data, 10000), data.validation());
+  };
+  const auto alone = run(1, 7);
+  EXPECT_TRUE(run(5, 7) == alone);
+  const auto reseeded = run(2, 8);
+  EXPECT_FALSE(reseeded.first == alone.first);
+  EXPECT_TRUE(reseeded.second == alone.second);
+}
+
+TEST_F(Stream, ResumesFromACursor) {
+  TrainingData data = Open({large_, small_});
+  std::vector<std::pair<DataCursor, Positions>> history;
+  // The third read ends exactly with a pass, and so with a block.
+  for (const int64_t count : {int64_t{1}, int64_t{15000}, data.positions_per_pass() - 15001,
+                              int64_t{20000}, int64_t{9}}) {
+    const DataCursor cursor = data.cursor();
+    history.emplace_back(cursor, Read(data, count));
+  }
+  std::ranges::reverse(history);
+  for (const auto& [cursor, positions] : history) {
+    TrainingData resumed = Open({large_, small_});
+    for (TrainingData* stream : {&resumed, &data}) {
+      stream->Seek(cursor);
+      EXPECT_EQ(stream->cursor(), cursor);
+      EXPECT_TRUE(Read(*stream, positions.size()) == positions);
+    }
+  }
+}
+
+TEST_F(Stream, SharesFollowTheWeights) {
+  options_.weights = {1, 3};
+  TrainingData data = Open({large_, small_});
+  EXPECT_NEAR(ShareOfFile(Read(data, 8000), 1), 0.75, 0.03);
+  const Positions positions = Read(data, 200000);
+  EXPECT_NEAR(ShareOfFile(positions, 1), 0.75, 0.005);
+  ::testing::internal::CaptureStderr();
+  data.LogSummary();
+  EXPECT_NE(::testing::internal::GetCapturedStderr().find(small_ + ": share 75."),
+            std::string::npos);
+
+  options_.weights = {0, 1};
+  TrainingData only_small = Open({large_, small_});
+  EXPECT_EQ(ShareOfFile(Read(only_small, 20000), 1), 1);
+}
+
+TEST_F(Stream, WeightedFilesStillCycleThroughEveryEntry) {
+  options_.weights = {1, 1};
+  options_.selection.validation_fraction = 0;
+  TrainingData data = Open({large_, small_});
+  std::map<float, int> times;
+  for (const TrainingPosition& position : Read(data, 100000)) {
+    if (position.file == 0) ++times[position.score];
+  }
+  // That was 1.8 passes of the large file.
+  EXPECT_EQ(times.size(), large_entries_.size());
+  EXPECT_TRUE(std::ranges::all_of(times, [](const auto& entry) { return entry.second <= 2; }));
+}
+
+TEST_F(Stream, WeighsManyFiles) {
+  options_.weights.assign(20, 1);
+  options_.weights[3] = 19;
+  TrainingData data = Open(Names(20, small_));
+  EXPECT_NEAR(ShareOfFile(Read(data, 300000), 3), 0.5, 0.02);
+}
+
+TEST_F(Stream, NeverTrainsOnACopyOfAHeldOutChain) {
+  // The same chains in two orders: they form games in one file and not in the other.
+  std::vector<Entry> lone;
+  std::ranges::copy_if(large_entries_, std::back_inserter(lone),
+                       [](const Entry& entry) { return entry.ply % 2 == 0; });
+  WriteBinpack(large_, lone);
+  std::ranges::reverse(lone);
+  WriteBinpack(other_, lone);
+  options_.selection.validation_fraction = 0.1;
+  TrainingData data = Open({large_, other_});
+  EXPECT_NEAR(data.validation().size(), 0.2 * lone.size(), 0.07 * lone.size());
+  EXPECT_FALSE(Overlap(data.validation(), Read(data, 2 * data.positions_per_pass())));
+}
+
+TEST_F(Stream, HoldsOutWholeGamesBeyondTheSampleToo) {
+  WriteFile(other_, ReadFile(large_) + ReadFile(large_) + ReadFile(large_) + ReadFile(small_));
+  options_.selection.validation_fraction = 0.2;
+  options_.selection.sample_size = {1};
+  options_.validation_size = 500;
+  TrainingData data = Open({other_});
+  EXPECT_EQ(data.validation().size(), 500);
+  const Positions held_out = Evaluated({other_}, true);
+  const double entries = 3 * large_entries_.size() + small_entries_.size();
+  EXPECT_NEAR(held_out.size(), 0.2 * entries, 0.06 * entries);
+  EXPECT_NEAR(data.positions_per_pass(), entries - held_out.size(), 0.1 * entries);
+  EXPECT_FALSE(Overlap(held_out, Read(data, 100000)));
+}
+
+TEST_F(Stream, KeepsValidationDataOutOfTraining) {
+  WriteFile(other_, ReadFile(large_) + ReadFile(small_));
+  options_.validation_data = {small_};
+  TrainingData data = Open({other_});
+  EXPECT_TRUE(SortedKeys(data.validation()) == SortedKeys(AsPositions(small_entries_)));
+  EXPECT_TRUE(SortedKeys(Read(data, data.positions_per_pass())) ==
+              SortedKeys(AsPositions(large_entries_)));
+  EXPECT_FAILS(Open({small_}), small_ + ": nothing is left to train on");
+}
+
+TEST_F(Stream, HoldsOutSomethingOfTinyData) {
+  WriteBinpack(other_, NumberedGames(2, 1));
+  EXPECT_FALSE(Open({other_}).validation().empty());
+  WriteBinpack(other_, NumberedGames(1, 1));
+  TrainingData one_game = Open({other_});
+  EXPECT_TRUE(one_game.validation().empty());
+  EXPECT_EQ(Read(one_game, 1000).back().file, 0);
+  EXPECT_FAILS(Evaluated({other_}, true), "holds nothing out");
+}
+
+TEST_F(Stream, EvaluatesInOrderAndFromPipes) {
+  WriteBinpack(other_ + ".gz", large_entries_);
+  for (const std::string& name : {large_, other_ + ".gz", "cat " + large_ + " |"}) {
+    EXPECT_TRUE(Evaluated({name}) == AsPositions(large_entries_)) << name;
+  }
+  options_.selection.filter.random_fen_skipping = 1;
+  EXPECT_TRUE(SortedKeys(Evaluated({large_, small_}, true)) ==
+              SortedKeys(Open({large_, small_}).validation()));
+}
+
+TEST_F(Stream, FingerprintsContentRatherThanNames) {
+  const uint64_t fingerprint = Open({small_}).Fingerprint();
+  EXPECT_EQ(Open({"cat " + small_ + " |"}).Fingerprint(), fingerprint);
+  std::vector<Entry> changed = small_entries_;
+  changed.back().score ^= 1;
+  WriteBinpack(small_, changed, 1000);
+  EXPECT_NE(Open({small_}).Fingerprint(), fingerprint);
+}
+
+TEST_F(Stream, ScalesEachFilesScores) {
+  options_.selection.score_scale = {"800", "100"};
+  const Positions positions = Evaluated({large_, small_});
+  EXPECT_EQ(positions[10].score, 5);
+  EXPECT_EQ(positions.back().score, 4 * small_entries_.back().score);
+}
+
+TEST_F(Stream, FitsTheScaleThatPredictsTheResults) {
+  std::vector<Entry> entries = large_entries_;
+  Random random(1, "results");
+  for (Entry& entry : entries) {
+    entry.score = static_cast<int16_t>(random.Uniform(-600, 600));
+    entry.result = random.Uniform() < Sigmoid(entry.score / 150.0) ? 1 : -1;
+  }
+  entries[0].score = 150;
+  WriteBinpack(other_, entries);
+  options_.selection.score_scale = {"fit"};
+  EXPECT_NEAR(Evaluated({other_})[0].score, 400, 15);
+
+  for (Entry& entry : entries) entry.result = 0;
+  WriteBinpack(other_, entries);
+  EXPECT_FAILS(Open({other_}), "no score scale fits");
+}
+
+TEST_F(Stream, NamesTheFileAtFault) {
+  EXPECT_FAILS(Open({large_, other_}), other_);
+  WriteFile(other_, "");
+  EXPECT_FAILS(Open({large_, other_}), other_ + ", offset 0");
+  WriteFile(other_, ReadFile(large_).substr(0, 30000));
+  EXPECT_FAILS(Open({large_, other_}), "truncated");
+  options_.selection.filter.early_fen_skipping = 1000;
+  EXPECT_FAILS(Open({small_}), small_ + ": the filters kept none of");
+  EXPECT_FAILS(Open({small_}), "--early-fen-skipping 100%");
+}
+
+TEST_F(Stream, ReportsCorruptionThatTheSampleMissed) {
+  std::string bytes = ReadFile(large_) + ReadFile(large_) + ReadFile(large_);
+  WriteFile(other_, bytes.replace(8, 8, 8, '\xff'));
+  options_.selection.sample_size = {1};
+  TrainingData data = Open({other_});
+  EXPECT_FAILS(Read(data, 100000), other_ + ", offset 8");
+}
+
+TEST_F(Stream, RefusesOptionsThatDoNotFitTheFiles) {
+  const TrainingDataOptions good = options_;
+  options_.weights = {1};
+  EXPECT_FAILS(Open({large_, small_}), "one weight for each of the 2 files");
+  options_.weights = {1, -1};
+  EXPECT_FAILS(Open({large_, small_}), "no negative weight");
+  options_ = good;
+  options_.selection.score_scale = {"1", "2", "3"};
+  EXPECT_FAILS(Open({large_, small_}), "one for each of the 2 files, found 3");
+  options_.selection.score_scale = {"auto"};
+  EXPECT_FAILS(Open({large_}), "a positive number or 'fit'");
+  options_ = good;
+  options_.validation_data = {small_};
+  options_.selection.validation_fraction = 0.1;
+  EXPECT_FAILS(Open({large_}), "no effect");
+}
+
+TEST_F(Stream, PlansSmallBlocksFirstAndSpreadsEqualFiles) {
+  WriteBinpack(other_, small_entries_);
+  const DataFile one_chunk(other_);
+  BlockPlan plan(std::vector<BlockPlan::Source>(100, {&one_chunk, 200000}), 4e6, 1);
+  std::set<size_t> files;
+  uint64_t block = 0;
+  for (const int expected : {5, 5, 10, 20, 20, 20, 20}) {
+    const std::vector<Piece> pieces = plan.Pieces(block++);
+    EXPECT_NEAR(pieces.size(), expected, 2);
+    for (const Piece& piece : pieces) EXPECT_TRUE(files.insert(piece.file).second);
+  }
+  EXPECT_EQ(files.size(), 100);
+}
+
+TEST_F(Stream, MakesABlockInPartsIfItsSizeWasUnderestimated) {
+  constexpr int kCopies = 45;
+  std::string bytes;
+  for (int i = 0; i < kCopies; ++i) bytes += ReadFile(large_);
+  WriteFile(other_, bytes);
+  options_.selection.sample_size = {1};
+  const DataSet data({other_}, {}, options_.selection, Model());
+  const ValidationSet none(data, 0, 1);
+  BlockMaker maker(data, none, BlockPlan({{&data.file(0), 10}}, 1e6, 1), 1);
+  Block block;
+  maker.MakeNext(block);
+  const size_t first_part = block.positions.size();
+  maker.MakeNext(block);
+  EXPECT_EQ(block.number, 0);
+  EXPECT_EQ(block.first_position, first_part);
+  EXPECT_EQ(first_part + block.positions.size(), kCopies * large_entries_.size());
+}
+
+}  // namespace
+}  // namespace hone::binpack
