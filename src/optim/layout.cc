@@ -25,4 +25,10 @@ const Segment& Layout::operator[](std::string_view name) const {
   return *segment;
 }
 
+int64_t Layout::TrainedWeights() const {
+  int64_t count = 0;
+  for (const Segment& segment : segments_) count += segment.rate == 0 ? 0 : segment.size;
+  return count;
+}
+
 }  // namespace hone

@@ -12,7 +12,8 @@ namespace hone {
 struct Segment {
   std::string name;
   std::vector<int64_t> shape;
-  // Multiply the run's learning rate, and its weight decay or L2.
+  // Multiply the run's learning rate, and its weight decay or L2. At rate 0 the optimizer leaves
+  // the tensor alone.
   float rate = 1;
   float decay = 1;
   // Weights are kept within +-clamp after each update.
@@ -39,6 +40,8 @@ class Layout {
   // With the padding.
   int64_t size() const { return size_; }
   int64_t blocks() const { return size_ / kBlock; }
+  // Without padding and frozen tensors.
+  int64_t TrainedWeights() const;
 
  private:
   std::vector<Segment> segments_;

@@ -8,6 +8,8 @@
 
 namespace hone {
 
+struct SavedState;
+
 // What one step adds up on the device is an array of doubles: the loss, then the task's other
 // metrics, each summed over the batch.
 struct TaskTraits {
@@ -19,6 +21,11 @@ struct TaskTraits {
   float gradient_scale = 1;
   // Otherwise a step whose loss or gradient is not finite stops the job.
   bool skip_non_finite = false;
+  // The job fails when it has skipped more than this share of all its steps.
+  double most_skipped = 0.01;
+  // The metric that decides which model is best, and when a plateau is reached.
+  int selection_metric = 0;
+  bool higher_is_better = false;
 };
 
 struct Batch {
@@ -33,6 +40,8 @@ struct Evaluation {
   // Means, in the order of TaskTraits::metrics.
   std::vector<double> metrics;
   int64_t examples = 0;
+  // What the means are over, if that is not the examples.
+  double weight = 0;
 };
 
 // A kind of model, as the training loop sees it. It works on Parameters that its caller owns.
@@ -49,11 +58,13 @@ class Task {
   // Adds that batch's gradients to Parameters::gradients, which must be zero, and its metrics to
   // `metrics`. It only queues device work, so it can be replayed.
   virtual void Step(double* metrics) = 0;
-  // Restores constraints that are not a plain clamp. Replayed with the step.
+  // Restores constraints that are not a plain clamp. Replayed with the step, and also called on
+  // averaged weights before they are validated or saved.
   virtual void AfterUpdate() {}
 
   virtual int64_t validation_examples() const = 0;
-  // Scores validation examples [first, first + count) with the weights as they are now.
+  // Scores validation examples [first, first + count) with the weights as they are now. It must
+  // leave Parameters::gradients alone: the loop may have parked the raw weights there.
   virtual Evaluation Validate(int64_t first, int64_t count) = 0;
 
   // The place after the last batch taken, as text.
@@ -62,6 +73,8 @@ class Task {
   // What must be the same for a run to resume, by name: the data by its content, and the options
   // that shape batches and loss.
   virtual OptionValues Identity() const = 0;
+  // Lists what checkpoints must hold besides weights and cursor, such as a preconditioner.
+  virtual void List(SavedState& /*state*/) {}
 
   virtual void LogSummary() const {}
 };

@@ -1,0 +1,116 @@
+#include "nnet/model_average.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <numeric>
+
+#include "io/input.h"
+
+namespace hone {
+namespace {
+
+bool IsWeight(const TensorInfo& tensor) { return !tensor.name.starts_with(kTrainingStatePrefix); }
+
+// Everything in which two models must agree, by a name for messages.
+OptionValues Describe(const ModelHeader& header, const std::vector<TensorInfo>& tensors) {
+  OptionValues facts = {{"the kind of model", header.kind}};
+  for (const auto& [name, value] : header.architecture) facts["--" + name] = value;
+  for (const TensorInfo& tensor : tensors) {
+    if (IsWeight(tensor)) {
+      facts["tensor " + tensor.name] = FormatShape(tensor.shape) + " " + tensor.dtype;
+    }
+  }
+  return facts;
+}
+
+class Averager {
+ public:
+  void Add(const std::string& file, double weight) {
+    Input input(file);
+    SafetensorsReader reader(input);
+    const ModelHeader header = ModelHeader::FromMetadata(reader.metadata(), input.name());
+    const bool is_first = facts_.empty();
+    if (is_first) {
+      facts_ = Describe(header, reader.tensors());
+      mean_ = {header, {}, input.name()};
+    }
+    CheckAlike(Describe(header, reader.tensors()), input.name());
+    while (!reader.AtEnd()) {
+      Tensor tensor = reader.Next();
+      if (!IsWeight(tensor)) continue;
+      CheckFinite(tensor, input.name());
+      if (tensor.dtype == "F32") {
+        Accumulate(tensor, weight);
+        std::string().swap(tensor.bytes);
+      }
+      if (is_first) {
+        mean_.tensors.push_back(std::move(tensor));
+      } else if (std::ranges::find(mean_.tensors, tensor.name, &Tensor::name)->bytes !=
+                 tensor.bytes) {
+        Fail("{}: tensor {} cannot be averaged, and differs from that of {}", input.name(),
+             Excerpt(tensor.name), mean_.source);
+      }
+    }
+  }
+
+  Model Finish() {
+    for (Tensor& tensor : mean_.tensors) {
+      if (tensor.dtype != "F32") continue;
+      const std::vector<double> sums = std::move(sums_.at(tensor.name));
+      tensor = Tensor::Zeros(tensor.name, tensor.shape);
+      std::ranges::copy(sums, tensor.floats().begin());
+    }
+    return std::move(mean_);
+  }
+
+ private:
+  void CheckAlike(OptionValues found, const std::string& file) const {
+    OptionValues expected = facts_;
+    for (const auto& [name, value] : found) expected.try_emplace(name, "absent");
+    for (const auto& [name, value] : expected) {
+      const std::string& other = found.try_emplace(name, "absent").first->second;
+      if (other == value) continue;
+      Fail("{} differs in shape from {}: expected {} to be {}, found {}", file, mean_.source, name,
+           Excerpt(value), Excerpt(other));
+    }
+  }
+
+  void Accumulate(const Tensor& tensor, double weight) {
+    const std::span<const float> values = tensor.floats();
+    std::vector<double>& sums = sums_[tensor.name];
+    sums.resize(values.size(), -0.0);  // Adding to this zero keeps the sign of either.
+    for (size_t i = 0; i < values.size(); ++i) sums[i] += weight * values[i];
+  }
+
+  OptionValues facts_;
+  Model mean_;
+  std::map<std::string, std::vector<double>> sums_;
+};
+
+}  // namespace
+
+std::vector<double> DecayingWeights(size_t count, double newest_share) {
+  std::vector<double> weights(count);
+  for (size_t i = 0; i < count; ++i) {
+    weights[i] = (i == 0 ? 1 : newest_share) * std::pow(1 - newest_share, count - 1 - i);
+  }
+  return weights;
+}
+
+Model AverageModels(const std::vector<std::string>& files, std::vector<double> weights) {
+  if (weights.size() != files.size()) {
+    FailUsage("--weights: expected one for each of the {} models, found {}", files.size(),
+              weights.size());
+  }
+  const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
+  if (total <= 0 || !std::isfinite(total) || std::ranges::min(weights) < 0) {
+    FailUsage("--weights: expected numbers of 0 or more, not all 0, found {}",
+              FormatValue(weights));
+  }
+  Averager averager;
+  for (size_t i = 0; i < files.size(); ++i) averager.Add(files[i], weights[i] / total);
+  return averager.Finish();
+}
+
+}  // namespace hone

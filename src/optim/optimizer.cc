@@ -1,0 +1,179 @@
+#include "optim/optimizer.h"
+
+#include <cmath>
+
+#include "base/error.h"
+#include "compute/map.h"
+#include "optim/saved_state.h"
+
+namespace hone {
+namespace {
+
+constexpr int kRangerMergePeriod = 6;
+constexpr int kRangerLiteMergePeriod = 5;
+// Ranger trusts its second moment once that stands for more samples than this.
+constexpr double kFewestSamples = 5;
+
+template <class Use>
+void WithRule(const OptimizerOptions& options, const Use& use) {
+  const Smoothing first(options.beta1.value_or(0));
+  const Smoothing second(options.beta2.value_or(0));
+  const Smoothing smooth(options.rho.value_or(0));
+  switch (options.method) {
+    case Method::kSgd:
+      return use(SgdRule{});
+    case Method::kMomentum:
+      return use(MomentumRule{static_cast<float>(*options.momentum), options.momentum_form});
+    case Method::kAdam:
+    case Method::kAdamW:
+    case Method::kRanger:
+      return use(AdamRule{first, second});
+    case Method::kRangerLite:
+      return use(RangerLiteRule{Smoothing(*options.beta1 * *options.beta1), second});
+    case Method::kAdamax:
+      return use(AdamaxRule{first, second.keep});
+    case Method::kAdaGrad:
+      return use(AdaGradRule{});
+    case Method::kDecayedAdaGrad:
+      return use(DecayedAdaGradRule{smooth});
+    case Method::kRmsProp:
+      return *options.centered ? use(RmsPropRule<true>{smooth}) : use(RmsPropRule<false>{smooth});
+    case Method::kAdaDelta:
+      return use(AdaDeltaRule{smooth});
+    case Method::kOwlqn:
+      Fail("owlqn has no stochastic update");
+  }
+}
+
+// The rectification of RAdam (Liu and others, 2020).
+void Rectify(double beta2, StepScalars& now) {
+  const double decayed = std::pow(beta2, now.step);
+  const double most = 2 / (1 - beta2) - 1;
+  const double samples = most - 2 * now.step * decayed / (1 - decayed);
+  if (samples > kFewestSamples) {
+    now.root_factor = 1;
+    now.moment_factor *= std::sqrt((1 - decayed) * (samples - 4) * (samples - 2) * most /
+                                   ((most - 4) * (most - 2) * samples));
+  } else {
+    now.root_factor = 0;
+    now.epsilon = 1;
+  }
+}
+
+void SetCorrections(const OptimizerOptions& options, StepScalars& now) {
+  if (!options.beta1 || !options.bias_correction.value_or(true)) return;
+  now.moment_factor = 1 / (1 - std::pow(*options.beta1, now.step));
+  now.root_factor = 1 / std::sqrt(1 - std::pow(*options.beta2, now.step));
+  if (options.method == Method::kRanger) {
+    Rectify(*options.beta2, now);
+    now.merge_slow = now.step % kRangerMergePeriod == 0;
+  } else if (options.method == Method::kRangerLite) {
+    const int64_t even_step = now.step + now.step % 2;
+    now.moment_factor = 1 / (1 - std::pow(*options.beta1, even_step)) / std::sqrt(5.0);
+    now.merge_slow = now.step % kRangerLiteMergePeriod == 0;
+  }
+}
+
+}  // namespace
+
+Optimizer::Optimizer(Device& device, Parameters& parameters, const OptimizerOptions& options,
+                     bool skip_non_finite)
+    : device_(device),
+      parameters_(parameters),
+      options_(options),
+      skip_non_finite_(skip_non_finite),
+      plan_(device, std::vector<UpdatePlan>(1)),
+      scalars_(device, 1) {
+  const Layout layout = options.Adjust(parameters.layout);
+  trained_weights_ = layout.TrainedWeights();
+  blocks_ = Buffer<BlockSettings>(device, SettingsOfBlocks(layout));
+  regions_ = {{0, {layout.blocks(), Layout::kBlock}}};
+  WithRule(options, [&]<class Rule>(const Rule& /*rule*/) {
+    if (Rule::kSlots > 0) state_ = Buffer<float>(device, Rule::kSlots * layout.size());
+  });
+  if (options.method == Method::kRanger || options.method == Method::kRangerLite) {
+    slow_weights_ = Buffer<float>(device, layout.size());
+    device.Copy(slow_weights_.data(), parameters.weights.data(), slow_weights_.bytes());
+  }
+  if (options.method == Method::kRangerLite && *options.weight_decay > 0) {
+    mean_square_ = Buffer<float>(device, 1);
+  }
+}
+
+void Optimizer::BeginStep(int64_t step, double rate, double gradient_factor) {
+  StepScalars now = {.step = step,
+                     .rate = static_cast<float>(rate),
+                     .gradient_factor = static_cast<float>(gradient_factor),
+                     .moment_factor = 1,
+                     .root_factor = 1,
+                     .epsilon = static_cast<float>(options_.epsilon.value_or(0)),
+                     .merge_slow = false};
+  SetCorrections(options_, now);
+  scalars_.SendOne(now);
+}
+
+UpdateView Optimizer::View(const Region& region) const {
+  return {
+      .region = region,
+      .weights = parameters_.weights.data(),
+      .gradients = parameters_.gradients.data(),
+      .slow_weights = slow_weights_.data(),
+      .blocks = blocks_.data(),
+      .now = scalars(),
+      .plan = plan_.data(),
+      .clip_value = *options_.clip_value > 0 ? static_cast<float>(*options_.clip_value) : INFINITY};
+}
+
+void Optimizer::Plan(const double* loss) {
+  for (const Region& region : regions_) {
+    Map(device_, region.extent, GradientSquaresOp{View(region)}, &plan_.data()->gradient_squares);
+  }
+  ForEach(device_, 1,
+          PlanUpdateOp{.plan = plan_.data(),
+                       .now = scalars(),
+                       .loss = skip_non_finite_ ? loss : nullptr,
+                       .clip_norm = static_cast<float>(*options_.clip_norm),
+                       .mean_square = mean_square_.data(),
+                       .second = Smoothing(options_.beta2.value_or(0)),
+                       .trained_weights = trained_weights_});
+}
+
+void Optimizer::Update(const double* loss, double* report) {
+  if (skip_non_finite_ || *options_.clip_norm > 0 || mean_square_.size() > 0) Plan(loss);
+  const bool defer = *options_.max_change > 0;
+  WithRule(options_, [&]<class Rule>(const Rule& rule) {
+    for (const Region& region : regions_) {
+      const UpdateOp<Rule> update = {
+          .view = View(region),
+          .rule = rule,
+          // A rule without state gets an address that it never reads.
+          .state = Rule::kSlots > 0 ? state_.data() : parameters_.weights.data(),
+          .slot_distance = parameters_.layout.size(),
+          .l2 = static_cast<float>(*options_.l2),
+          .weight_decay = static_cast<float>(*options_.weight_decay),
+          .defer = defer};
+      Map(device_, region.extent, update, defer ? &plan_.data()->change_squares : report);
+    }
+  });
+  if (!defer) return;
+  ForEach(device_, 1, PlanChangeOp{plan_.data(), report, static_cast<float>(*options_.max_change)});
+  for (const Region& region : regions_) Map(device_, region.extent, ApplyChangeOp{View(region)});
+}
+
+void Optimizer::Publish() {
+  if (options_.method != Method::kRangerLite) return;
+  for (const Segment& segment : parameters_.layout.segments()) {
+    // A tensor that the model updates by itself has no slow twin.
+    if (segment.rate == 0) continue;
+    device_.Copy(parameters_.weights.data() + segment.offset, slow_weights_.data() + segment.offset,
+                 segment.size * sizeof(float));
+  }
+}
+
+void Optimizer::List(SavedState& state) {
+  state.Add("rule", device_, state_);
+  state.Add("slow-weights", device_, slow_weights_);
+  state.Add("mean-square", device_, mean_square_);
+}
+
+}  // namespace hone

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <vector>
+
+#include "optim/optimizer_options.h"
+#include "optim/parameters.h"
+#include "optim/update_kernels.h"
+
+namespace hone {
+
+struct SavedState;
+
+// Applies a stochastic rule to all parameters. It keeps no count of its own: a step is BeginStep,
+// then work that may be replayed, which ends in Update.
+class Optimizer {
+ public:
+  // `options` are finished ones. With `skip_non_finite`, a step whose loss or gradient is not
+  // finite changes nothing, at the price of one more pass over the gradients.
+  Optimizer(Device& device, Parameters& parameters, const OptimizerOptions& options,
+            bool skip_non_finite = false);
+
+  // Steps count from 1. The rule sees the gradients multiplied by `gradient_factor`.
+  void BeginStep(int64_t step, double rate, double gradient_factor);
+  // Updates the weights and clears the gradients. Both arguments are in device memory. Adds the
+  // gradient's squared norm to *report (0 under --max-param-change), or a number that is not finite
+  // if a gradient or a new weight is not.
+  void Update(const double* loss, double* report);
+
+  // Whether Publish would change the weights.
+  bool publishes() const { return options_.method == Method::kRangerLite; }
+  // Overwrites the weights with those that are to be validated and saved. Training can go on only
+  // from the ones that were there before.
+  void Publish();
+
+  void List(SavedState& state);
+  // In device memory.
+  const StepScalars* scalars() const { return scalars_.device_data(); }
+  // How many numbers of state the rule keeps for each weight.
+  int slots() const { return state_.size() / parameters_.layout.size(); }
+
+ private:
+  UpdateView View(const Region& region) const;
+  void Plan(const double* loss);
+
+  Device& device_;
+  Parameters& parameters_;
+  OptimizerOptions options_;
+  bool skip_non_finite_;
+  double trained_weights_;
+  std::vector<Region> regions_;
+  Buffer<BlockSettings> blocks_;
+  Buffer<UpdatePlan> plan_;
+  Feed<StepScalars> scalars_;
+  Buffer<float> state_;
+  Buffer<float> slow_weights_;
+  Buffer<float> mean_square_;
+};
+
+}  // namespace hone

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+namespace hone {
+
+class OptionSet;
+struct SavedState;
+
+enum class ScheduleKind {
+  kConstant,
+  kPiecewise,
+  kStep,
+  kExponential,
+  kPolynomial,
+  kInversePower,
+  kLinear,
+  kCosine,
+  kOneCycle,
+  kCyclic,
+  kPlateau
+};
+
+struct ScheduleOptions {
+  void Register(OptionSet& options);
+  // Fills in the schedule's defaults, and refuses given options that it would ignore.
+  void Finish(const OptionSet& options);
+
+  ScheduleKind kind = ScheduleKind::kConstant;
+  int64_t warmup_steps = 0;
+  std::optional<double> initial_factor;
+  std::optional<double> final_factor;
+  std::optional<double> decay;
+  std::optional<int64_t> decay_steps;
+  std::optional<double> decay_epochs;
+  std::optional<double> power;
+  std::optional<double> peak_fraction;
+  std::optional<int64_t> half_cycle_steps;
+  std::optional<int> patience;
+  std::vector<int64_t> boundaries;
+  std::vector<double> factors;
+};
+
+// The factor by which each step multiplies the learning rate.
+class Schedule {
+ public:
+  Schedule(ScheduleOptions options, int64_t steps, double steps_per_epoch);
+
+  // For the update that follows `done` others.
+  double Factor(int64_t done) const;
+  // Reports a validation's figure, of which lower is better. True if that lowered the rate.
+  bool Observe(double loss);
+
+  void List(SavedState& state);
+
+ private:
+  double Shape(int64_t done) const;
+  double OneCycle(int64_t done) const;
+
+  ScheduleOptions options_;
+  int64_t steps_;
+  double decay_steps_;
+  double plateau_factor_ = 1;
+  std::optional<double> best_loss_;
+  int64_t stalls_ = 0;
+};
+
+// From 0 at the first of `steps` updates to 1 at the last.
+inline double ShareOfRun(int64_t done, int64_t steps) {
+  return steps > 1 ? static_cast<double>(done) / static_cast<double>(steps - 1) : 0;
+}
+
+}  // namespace hone

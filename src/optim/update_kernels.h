@@ -1,0 +1,202 @@
+#pragma once
+
+// The passes of Optimizer::Update.
+
+#include <cmath>
+
+#include "optim/layout.h"
+#include "optim/rules.h"
+
+namespace hone {
+
+// The settings of a Segment, for each of its blocks.
+struct alignas(16) BlockSettings {
+  float rate;
+  float decay;
+  float clamp;
+};
+
+inline std::vector<BlockSettings> SettingsOfBlocks(const Layout& layout) {
+  std::vector<BlockSettings> blocks;
+  for (const Segment& segment : layout.segments()) {
+    blocks.resize((segment.offset + segment.size + Layout::kBlock - 1) / Layout::kBlock,
+                  {segment.rate, segment.decay, segment.clamp});
+  }
+  return blocks;
+}
+
+// The part of the flat buffers that one pass visits: all rows from `first` on, or the listed ones.
+struct Region {
+  int64_t first;
+  Extent extent;
+  const int32_t* listed = nullptr;
+
+  // Negative for a gap in the list.
+  HONE_INLINE int64_t Row(int64_t index) const { return listed == nullptr ? index : listed[index]; }
+  HONE_INLINE int64_t Offset(int64_t row, int col) const { return first + row * extent.cols + col; }
+};
+
+// What one pass over all gradients finds out for the next.
+struct UpdatePlan {
+  double gradient_squares = 0;
+  double change_squares = 0;
+  float clip_factor = 1;
+  float decay_factor = 1;
+  float change_factor = 1;
+  bool skip = false;
+};
+
+// What the passes share.
+struct UpdateView {
+  Region region;
+  float* weights;
+  float* gradients;
+  float* slow_weights;  // Null without lookahead.
+  const BlockSettings* blocks;
+  const StepScalars* now;
+  const UpdatePlan* plan;
+  float clip_value;
+
+  HONE_INLINE BlockSettings SettingsAt(int64_t offset) const {
+    return blocks[static_cast<uint64_t>(offset) / Layout::kBlock];
+  }
+
+  template <class Lane>
+  HONE_INLINE Lane Gradient(int64_t offset) const {
+    return Lane::Load(gradients + offset) * now->gradient_factor;
+  }
+
+  template <class Lane>
+  HONE_INLINE Lane Clipped(const Lane& gradient) const {
+    return Min(Max(gradient, Lane(-clip_value)), Lane(clip_value));
+  }
+
+  // Stores a new weight and clears its gradient.
+  template <class Lane>
+  HONE_INLINE void Commit(int64_t offset, const Lane& unclamped, float clamp) const {
+    Lane weight = Min(Max(unclamped, Lane(-clamp)), Lane(clamp));
+    if (slow_weights != nullptr && now->merge_slow) {
+      weight = (Lane::Load(slow_weights + offset) + weight) * 0.5F;
+      weight.Store(slow_weights + offset);
+    }
+    weight.Store(weights + offset);
+    Lane(0.0F).Store(gradients + offset);
+  }
+};
+
+// Zero, or NaN if `value` is not finite. Added to a sum, it reports what a clamp would hide.
+template <class Number>
+HONE_INLINE Number Taint(const Number& value) {
+  return value * 0.0F;
+}
+
+HONE_INLINE bool IsFinite(double value) { return Taint(value) == 0; }
+
+struct GradientSquaresOp {
+  UpdateView view;
+
+  template <class Lane>
+  HONE_INLINE Lane At(int64_t index, int col) const {
+    const int64_t row = view.region.Row(index);
+    if (row < 0) return 0.0F;
+    const int64_t offset = view.region.Offset(row, col);
+    const Lane raw = view.Gradient<Lane>(offset);
+    if (view.SettingsAt(offset).rate == 0) return 0.0F;
+    const Lane gradient = view.Clipped(raw);
+    return gradient * gradient + Taint(raw * raw);
+  }
+};
+
+// Runs once, between GradientSquaresOp and UpdateOp.
+struct PlanUpdateOp {
+  UpdatePlan* plan;
+  const StepScalars* now;
+  const double* loss;  // Null unless a step that is not finite is skipped.
+  float clip_norm;
+  // RangerLite divides its decay by the root of the mean second moment. That mean follows the same
+  // recurrence as each moment, so it needs no pass of its own. Null for other rules.
+  float* mean_square;
+  Smoothing second;
+  double trained_weights;
+
+  HONE_INLINE void operator()(int64_t /*index*/) const {
+    const double squares = plan->gradient_squares;
+    plan->gradient_squares = 0;
+    plan->skip = loss != nullptr && !IsFinite(*loss + squares);
+    if (plan->skip) return;
+    const double clip = clip_norm > 0 ? fmin(1.0, clip_norm / (sqrt(squares) + 1e-6)) : 1;
+    plan->clip_factor = clip;
+    if (mean_square == nullptr) return;
+    *mean_square =
+        second(*mean_square, static_cast<float>(squares * clip * clip / trained_weights));
+    plan->decay_factor = *mean_square > 0 ? 1 / (sqrtf(*mean_square) * now->root_factor) : 0;
+  }
+};
+
+// The fused pass. It sums the squares of the gradient; the sum is finite if the new weights are.
+template <class Rule>
+struct UpdateOp {
+  UpdateView view;
+  Rule rule;
+  float* state;
+  int64_t slot_distance;
+  float l2;
+  float weight_decay;
+  // Leaves the change in place of the gradient, for ApplyChangeOp, and sums its squares instead.
+  bool defer;
+
+  template <class Lane>
+  HONE_INLINE Lane At(int64_t index, int col) const {
+    const int64_t row = view.region.Row(index);
+    if (row < 0) return 0.0F;
+    const int64_t offset = view.region.Offset(row, col);
+    const Lane raw = view.Gradient<Lane>(offset);
+    const Lane weight = Lane::Load(view.weights + offset);
+    const BlockSettings own = view.SettingsAt(offset);
+    if (own.rate == 0 || view.plan->skip) {
+      Lane(0.0F).Store(view.gradients + offset);
+      return own.rate == 0 ? Lane(0.0F) : Taint(raw * raw);
+    }
+    const float rate = view.now->rate * own.rate;
+    const float shrink = rate * weight_decay * own.decay * view.plan->decay_factor;
+    const Lane gradient = view.Clipped(raw) * view.plan->clip_factor + weight * (l2 * own.decay);
+    const RuleState<Lane> own_state{state + offset, slot_distance};
+    const Lane change = rule(gradient, own_state, rate, *view.now) - weight * shrink;
+    if (defer) {
+      change.Store(view.gradients + offset);
+      return change * change + Taint(raw * raw);
+    }
+    const Lane moved = weight + change;
+    view.Commit(offset, moved, own.clamp);
+    return raw * raw + Taint(moved);
+  }
+};
+
+// Runs once, between a deferred UpdateOp and ApplyChangeOp.
+struct PlanChangeOp {
+  UpdatePlan* plan;
+  double* report;
+  float max_change;
+
+  HONE_INLINE void operator()(int64_t /*index*/) const {
+    const double norm = sqrt(plan->change_squares);
+    plan->change_squares = 0;
+    plan->change_factor = norm > max_change ? max_change / norm : 1;
+    *report += Taint(norm);
+  }
+};
+
+struct ApplyChangeOp {
+  UpdateView view;
+
+  template <class Lane>
+  HONE_INLINE void At(int64_t block, int col) const {
+    const int64_t offset = view.region.Offset(block, col);
+    const BlockSettings own = view.SettingsAt(offset);
+    if (own.rate == 0 || view.plan->skip) return;
+    const Lane change = Lane::Load(view.gradients + offset) * view.plan->change_factor;
+    view.Commit(offset, Lane::Load(view.weights + offset) + change, own.clamp);
+  }
+};
+
+}  // namespace hone

@@ -1,0 +1,8 @@
+#include "compute/cuda/map.cuh"
+#include "train/step_kernels.h"
+
+namespace hone {
+
+HONE_CUDA_FOR_EACH(RecordStepOp);
+
+}  // namespace hone

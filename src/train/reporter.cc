@@ -1,0 +1,99 @@
+#include "train/reporter.h"
+
+#include <cmath>
+
+#include "base/log.h"
+#include "optim/saved_state.h"
+#include "train/host_view.h"
+
+namespace hone {
+namespace {
+
+std::string Describe(const std::vector<Scalar>& scalars) {
+  std::vector<std::string> parts;
+  parts.reserve(scalars.size());
+  for (const auto& [tag, value] : scalars) {
+    parts.push_back(fmt::format("{} {:.6g}", tag.substr(tag.find('/') + 1), value));
+  }
+  return Join(parts, ", ");
+}
+
+}  // namespace
+
+Reporter::Reporter(const StepperInputs& inputs)
+    : in_(inputs), tags_(in_.task.traits().metrics), sums_(tags_.size()) {}
+
+void Reporter::Open(int64_t training_step, int64_t validation_step) {
+  since_entry_.Restart();
+  const std::string& folder = in_.options.log_dir;
+  if (folder.empty()) return;
+  const int64_t withdrawn =
+      training_.emplace(folder, MetricLog::kTraining).RestartAt(training_step);
+  validation_.emplace(folder, MetricLog::kValidation).RestartAt(validation_step);
+  if (withdrawn > 0 && validation_step == 0) {
+    Warn("This run starts afresh, so its curves replace those in {}", folder);
+  }
+}
+
+void Reporter::Add(const StepResult& result) {
+  for (size_t i = 0; i < sums_.size(); ++i) sums_[i] += result.sums[i];
+  weight_ += result.weight;
+  gradient_norms_ += std::sqrt(result.gradient_squares);
+  ++steps_;
+  timed_examples_ += result.examples;
+  rate_ = result.rate;
+}
+
+std::vector<Scalar> Reporter::Named(const std::vector<double>& metrics) const {
+  std::vector<Scalar> scalars;
+  scalars.reserve(tags_.size());
+  for (size_t i = 0; i < tags_.size(); ++i) scalars.push_back({tags_[i], metrics[i]});
+  return scalars;
+}
+
+void Reporter::LogTraining(int64_t step) {
+  if (weight_ == 0) return;
+  const double carried = steps_ < in_.plan.log_interval ? last_weight_ : 0;
+  train_loss_ = (sums_.front() + train_loss_.value_or(0) * carried) / (weight_ + carried);
+  for (double& sum : sums_) sum /= weight_;
+  std::vector<Scalar> scalars = Named(sums_);
+  if (in_.options.optimizer.learning_rate) scalars.push_back({"parameters/learning rate", rate_});
+  if (gradient_norms_ > 0)
+    scalars.push_back({"parameters/gradient norm", gradient_norms_ / steps_});
+  if (timed_examples_ > 0) {
+    scalars.push_back({"speed/examples per second", timed_examples_ / since_entry_.Seconds()});
+  }
+  LogVerbose(1, "Step {}, training: {}", step, Describe(scalars));
+  if (training_) training_->Write(step, scalars);
+  sums_.assign(sums_.size(), 0);
+  last_weight_ = std::exchange(weight_, 0);
+  gradient_norms_ = 0;
+  steps_ = timed_examples_ = 0;
+  since_entry_.Restart();
+}
+
+void Reporter::LogValidation(int64_t step, const std::vector<double>& metrics) {
+  Log("Step {}, validation: {}{}", step, Describe(Named(metrics)),
+      train_loss_ ? fmt::format(" (training loss {:.6g})", *train_loss_) : "");
+  if (validation_) validation_->Write(step, Named(metrics));
+}
+
+void Reporter::LogWeights(int64_t step) {
+  if (!validation_) return;
+  const HostView weights(in_.device, in_.parameters.weights);
+  for (const Segment& segment : in_.parameters.layout.segments()) {
+    validation_->Write(step, segment.name, Histogram::Of(weights[segment]));
+  }
+}
+
+void Reporter::List(SavedState& state) {
+  state.Add("log-sums", &sums_);
+  state.Add("log-weight", &weight_);
+  state.Add("log-gradient-norms", &gradient_norms_);
+  state.Add("log-steps", &steps_);
+  state.Add("log-rate", &rate_);
+  state.Add("log-last-weight", &last_weight_);
+  state.Add("train-loss", &train_loss_);
+}
+
+}  // namespace hone

@@ -1,0 +1,40 @@
+#pragma once
+
+// The one training loop.
+
+#include <optional>
+
+#include "nnet/model.h"
+#include "optim/parameters.h"
+#include "train/task.h"
+#include "train/trainer_options.h"
+
+namespace hone {
+
+struct TrainingJob {
+  Device& device;
+  // They hold the starting model, and the task works on them.
+  Parameters& parameters;
+  Task& task;
+  ModelHeader header;
+  uint64_t seed;
+  // Where the model will go. Checkpoints go beside it unless the options say otherwise.
+  const Output& output;
+};
+
+struct TrainingResult {
+  int64_t steps = 0;
+  bool finished = false;
+  std::optional<double> train_loss;
+  std::optional<double> valid_loss;
+  double examples_per_second = 0;
+};
+
+// Trains, or resumes, up to the end of the run or of a stage. Then puts the weights that are to be
+// kept into the parameters, calls `save` to write them, and logs the results for scripts.
+//
+// On SIGTERM, SIGINT, SIGHUP or SIGUSR1 it writes a checkpoint and throws Stopped.
+TrainingResult Train(const TrainingJob& job, const TrainerOptions& options,
+                     FunctionRef<void()> save);
+
+}  // namespace hone

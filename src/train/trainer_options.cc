@@ -1,0 +1,145 @@
+#include "train/trainer_options.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace hone {
+namespace {
+
+constexpr double kMost = 1e15;
+constexpr int64_t kOwlqnIterations = 100;
+constexpr int kGpuStepsPerExecution = 100;
+// Default intervals aim at this many points on a curve.
+constexpr int64_t kCurvePoints = 100;
+constexpr int64_t kShortestLogInterval = 10;
+constexpr int64_t kLongestLogInterval = 1000;
+// Examples trained on for each one validated, which keeps validation to a few percent of the time.
+constexpr double kTrainingPerValidation = 20;
+constexpr int64_t kFewestSteeringValidations = 20;
+
+int64_t DefaultValidationInterval(const TrainerOptions& options, int64_t steps,
+                                  double share_of_step) {
+  auto interval =
+      std::max(steps / kCurvePoints, static_cast<int64_t>(kTrainingPerValidation * share_of_step));
+  if (options.ValidationSteers()) interval = std::min(interval, steps / kFewestSteeringValidations);
+  return std::max<int64_t>(interval, 1);
+}
+
+}  // namespace
+
+void TrainerOptions::Register(OptionSet& options, const OptionValues& defaults) {
+  options.Section("Length of the run");
+  options.Add("batch-size", &batch_size, 1, 1 << 30, "Examples in a step");
+  options.Add("steps", &steps, 1, kMost, "Updates in the whole run, in place of --epochs");
+  options.Add("epochs", &epochs, 1e-12, kMost, "Length of the whole run; need not be whole");
+  options.Add("epoch-size", &epoch_size, 1, kMost,
+              "Examples in an epoch; by default one pass over the data");
+  options.Add("stop-at-step", &stop_at_step, 1, kMost,
+              "End a stage here, with a checkpoint and a model; the next call carries on");
+  options.Add("steps-per-execution", &steps_per_execution, 1, 1e5,
+              "Steps queued between looks at their results: 100 on a GPU, else 1. It changes no "
+              "result");
+  optimizer.Register(options);
+  schedule.Register(options);
+  average.Register(options);
+
+  options.Section("Validation");
+  options.Add(
+      "validation-interval", &validation_interval, 1, kMost,
+      "Steps between validations; by default up to 100 a run, at a small share of its time");
+  options.Add("rolling-validation", &rolling_validation, 0, kMost,
+              "Score only this many examples each time, the next in turn; 0 scores all. The last "
+              "validation always scores all");
+  options.Add("early-stopping", &early_stopping, 0, 1e9,
+              "End after this many validations without a new best; 0 never does");
+  options.Add(
+      "keep-best", &keep_best,
+      "Write the model that validated best, not the last; by default with --early-stopping");
+
+  options.Section("Checkpoints and logs");
+  options.Add("checkpoint-dir", &checkpoint_dir,
+              "Where checkpoints are written and resumed from; by default MODEL-OUT.checkpoints");
+  options.Add("checkpoint-interval", &checkpoint_interval, 0, kMost,
+              "Steps between checkpoints; 0 goes by time alone");
+  options.Add("checkpoint-seconds", &checkpoint_seconds, 0, kMost,
+              "Time between checkpoints; 0 goes by steps alone");
+  options.Add("keep-checkpoints", &keep_checkpoints, 1, 1e9, "How many of the newest are kept");
+  options.Add("resume", &resume, "false deletes the checkpoints that are there and starts afresh");
+  options.Add("log-dir", &log_dir, "Folder for TensorBoard's events and scalars.jsonl");
+  options.Add("log-interval", &log_interval, 1, kMost,
+              "Steps over which training figures are averaged; by default a hundredth of the run, "
+              "from 10 to 1000");
+  for (const auto& [name, value] : defaults) options.SetDefault(name, value);
+}
+
+void TrainerOptions::Finish(const OptionSet& options) {
+  if (options.Given("steps")) options.Refuse({"epochs"}, "with --steps");
+  if (options.Given("epochs")) steps.reset();
+  optimizer.Finish(options);
+  if (optimizer.method == Method::kOwlqn) {
+    options.Refuse({"schedule", "warmup-steps", "average-window", "steps-per-execution"},
+                   "with --optimizer=owlqn");
+    schedule.kind = ScheduleKind::kConstant;
+    schedule.warmup_steps = 0;
+    average.window = 0;
+    if (!options.Given("steps") && !options.Given("epochs")) steps = kOwlqnIterations;
+  } else if (options.Given("steps") && !schedule.decay_epochs) {
+    options.Refuse({"epoch-size"}, "with --steps, unless --decay-epochs is given");
+  }
+  schedule.Finish(options);
+  average.Finish(options);
+  keep_best = keep_best.value_or(early_stopping > 0);
+  if (rolling_validation > 0 && ValidationSteers()) {
+    FailUsage(
+        "--rolling-validation scores other examples each time, so --early-stopping, "
+        "--keep-best and --schedule=plateau cannot compare its results");
+  }
+}
+
+RunPlan::RunPlan(const TrainerOptions& options, double examples_per_pass,
+                 int64_t validation_examples, bool on_gpu)
+    : examples_per_epoch(options.epoch_size ? *options.epoch_size : examples_per_pass) {
+  const bool full_batch = options.optimizer.method == Method::kOwlqn;
+  steps_per_epoch = full_batch ? 1 : examples_per_epoch / options.batch_size;
+  // Less a hair, so that 1.1 epochs of 10 steps are 11 steps.
+  const double by_epochs = std::ceil(options.epochs * steps_per_epoch * (1 - 1e-14));
+  steps = options.steps.value_or(std::clamp(by_epochs, 1.0, kMost));
+
+  const double scored = options.rolling_validation > 0
+                            ? std::min(options.rolling_validation, validation_examples)
+                            : validation_examples;
+  validation_interval = options.validation_interval.value_or(
+      DefaultValidationInterval(options, steps, scored * steps_per_epoch / examples_per_epoch));
+  log_interval = options.log_interval.value_or(
+      full_batch ? 1 : std::clamp(steps / kCurvePoints, kShortestLogInterval, kLongestLogInterval));
+  steps_per_execution =
+      options.steps_per_execution.value_or(on_gpu && !full_batch ? kGpuStepsPerExecution : 1);
+
+  if (validation_examples > 0) return;
+  const char* needy = options.early_stopping > 0       ? "--early-stopping"
+                      : *options.keep_best             ? "--keep-best"
+                      : options.ValidationSteers()     ? "--schedule=plateau"
+                      : options.rolling_validation > 0 ? "--rolling-validation"
+                                                       : nullptr;
+  if (needy != nullptr) FailUsage("{} needs validation data, and there is none", needy);
+}
+
+OptionValues IdentityOf(TrainerOptions options, const RunPlan& plan) {
+  OptionSet settings;
+  options.optimizer.Register(settings);
+  options.schedule.Register(settings);
+  options.average.Register(settings);
+  OptionValues identity = settings.Values();
+  identity.erase("average-on-cpu");
+  identity["batch-size"] = FormatValue(options.batch_size);
+  identity["steps (or epochs)"] = FormatValue(plan.steps);
+  identity["epoch-size"] = FormatValue(options.epoch_size);
+  identity["early-stopping"] = FormatValue(options.early_stopping);
+  identity["keep-best"] = FormatValue(options.keep_best);
+  if (options.ValidationSteers()) {
+    identity["validation-interval"] = FormatValue(plan.validation_interval);
+  }
+  return identity;
+}
+
+}  // namespace hone

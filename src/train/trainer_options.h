@@ -1,0 +1,66 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/options.h"
+#include "optim/optimizer_options.h"
+#include "optim/running_average.h"
+#include "optim/schedule.h"
+
+namespace hone {
+
+struct TrainerOptions {
+  // `defaults` are those of the model at hand, and show in --help.
+  void Register(OptionSet& options, const OptionValues& defaults = {});
+  // Call after parsing. Fills in what depends on other options, and refuses what would not act.
+  void Finish(const OptionSet& options);
+
+  // Whether validation decides anything, rather than only being reported.
+  bool ValidationSteers() const {
+    return *keep_best || early_stopping > 0 || schedule.kind == ScheduleKind::kPlateau;
+  }
+
+  int64_t batch_size = 256;
+  std::optional<int64_t> steps;
+  double epochs = 1;
+  std::optional<int64_t> epoch_size;
+  std::optional<int64_t> stop_at_step;
+  std::optional<int> steps_per_execution;
+
+  OptimizerOptions optimizer;
+  ScheduleOptions schedule;
+  AverageOptions average;
+
+  std::optional<int64_t> validation_interval;
+  int64_t rolling_validation = 0;
+  int early_stopping = 0;
+  std::optional<bool> keep_best;
+
+  std::string checkpoint_dir;
+  int64_t checkpoint_interval = 0;
+  double checkpoint_seconds = 300;
+  int keep_checkpoints = 2;
+  bool resume = true;
+
+  std::string log_dir;
+  std::optional<int64_t> log_interval;
+};
+
+// The lengths and intervals of a run in steps, which depend on the size of its data.
+struct RunPlan {
+  RunPlan(const TrainerOptions& options, double examples_per_pass, int64_t validation_examples,
+          bool on_gpu);
+
+  double examples_per_epoch;
+  double steps_per_epoch;
+  int64_t steps;
+  int64_t validation_interval;
+  int64_t log_interval;
+  int steps_per_execution;
+};
+
+// The settings that shape a run's result, by the names of their options.
+OptionValues IdentityOf(TrainerOptions options, const RunPlan& plan);
+
+}  // namespace hone

@@ -1,0 +1,49 @@
+#include "compute/device_options.h"
+#include "nnet/transfer.h"
+#include "tasks/kinds.h"
+#include "train/trainer.h"
+
+namespace {
+
+constexpr std::string_view kUsage = R"(
+Trains a model. The same command resumes a run that was stopped. The options for data and loss, and
+the defaults, depend on the model: `nnet-train --help MODEL-IN` shows those for yours.
+
+Usage:   nnet-train [options] MODEL-IN DATA... MODEL-OUT
+Example: nnet-train --epochs=10 --log-dir=log 0.safetensors a.binpack b.binpack final.safetensors
+)";
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  using namespace hone;
+  return RunTool(argc, argv, kUsage, [](Tool& tool) {
+    ModelArgument start(tool);
+    ModelKind& kind = start.kind();
+    TrainerOptions options;
+    DeviceOptions device_options;
+    options.Register(tool.options(), kind.TrainerDefaults());
+    kind.Register(tool.options(), ModelKind::Use::kTraining);
+    device_options.Register(tool.options());
+    const std::vector<std::string> files = tool.Parse(3, Tool::kAny);
+    options.Finish(tool.options());
+
+    Model model = start.Take();
+    // Training in place would make a rerun train the trained model again.
+    CheckNotAnInput(files.back(), {files.begin(), files.end() - 1});
+    const auto output = OpenModelOutput(files.back());
+    const auto device = OpenDevice(device_options);
+    Parameters parameters = UploadModel(*device, model, kind.layout());
+    model.tensors.clear();
+    auto task = kind.NewTask({.device = *device,
+                              .parameters = parameters,
+                              .files = {files.begin() + 1, files.end() - 1},
+                              .batch_size = options.batch_size,
+                              .seed = tool.seed()});
+    Train({*device, parameters, *task, model.header, tool.seed(), *output}, options, [&] {
+      WriteModel(DownloadModel(*device, model.header, parameters.layout, parameters.weights.data()),
+                 *output);
+      Log("Wrote {}", output->name());
+    });
+  });
+}
