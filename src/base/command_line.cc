@@ -5,6 +5,8 @@
 #include <fstream>
 #include <sstream>
 
+#include "base/log.h"
+
 namespace hone {
 namespace {
 
@@ -85,6 +87,7 @@ void ReadConfigFile(const std::string& path, OptionSet& options) {
   std::ifstream file(path);
   if (!file) FailSystem("cannot open the config file {}", path);
   std::string line;
+  bool has_options = false;
   for (int number = 1; std::getline(file, line); ++number) {
     const std::string_view text = WithoutByteOrderMark(line);
     const std::string_view word = Trim(text.substr(0, text.find('#')));
@@ -96,11 +99,13 @@ void ReadConfigFile(const std::string& path, OptionSet& options) {
         FailUsage("expected --name=value in UTF-8, found {}", Excerpt(word));
       }
       Apply(Tokenize({std::string(word)}).front(), options);
+      has_options = true;
     } catch (const UsageError& error) {
       FailUsage("{}, line {}: {}", path, number, error.what());
     }
   }
   if (file.bad()) FailSystem("cannot read the config file {}", path);
+  if (!has_options) Warn("the config file {} holds no options", path);
 }
 
 std::string DescribeOptions(const OptionSet& options) {

@@ -1,9 +1,8 @@
 #include "nnue/engine_eval.h"
 
-#include <hwy/highway.h>
-
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 namespace hone::nnue {
 namespace {
@@ -13,6 +12,16 @@ namespace {
 constexpr size_t kTile = 128;
 
 size_t WholeTiles(size_t count) { return (count + kTile - 1) & ~(kTile - 1); }
+
+// One register of an accumulator. Unsigned, so that its sums may wrap around.
+constexpr size_t kLanes = 16;
+using Lanes [[gnu::vector_size(kLanes * sizeof(uint16_t))]] = uint16_t;
+
+Lanes LoadLanes(const int16_t* values) {
+  Lanes lanes;
+  std::memcpy(&lanes, values, sizeof lanes);
+  return lanes;
+}
 
 // An engine's 32-bit registers keep the low bits of a result.
 int32_t Wrap(int64_t value) { return static_cast<int32_t>(value); }
@@ -101,9 +110,10 @@ EngineEvaluator::EngineEvaluator(const EngineNet& net)
   }
 }
 
+// Inlined, this loop loses its vectorisation in some callers.
 template <class Value>
-int32_t EngineEvaluator::Layer::Sum(const std::vector<Value>& values, int bucket,
-                                    int output) const {
+[[gnu::noinline]] int32_t EngineEvaluator::Layer::Sum(const std::vector<Value>& values, int bucket,
+                                                      int output) const {
   const int16_t* const row = &weights[(bucket * outputs + output) * stride];
   const size_t count = WholeTiles(stride);
   // Narrow values are below 128, so even the widest layer stays within a signed sum.
@@ -115,26 +125,23 @@ int32_t EngineEvaluator::Layer::Sum(const std::vector<Value>& values, int bucket
 
 // A tile stays in registers while all rows are added to it.
 void EngineEvaluator::Accumulate(const View& view, int16_t* accumulator) const {
-  namespace hn = hwy::HWY_NAMESPACE;
-  constexpr hn::CappedTag<int16_t, 16> kTag;
-  constexpr size_t kLanes = hn::MaxLanes(kTag);
   constexpr size_t kRegisters = kTile / kLanes;
   const size_t width = net_.width;
   const int16_t* const bank = &feature_weights_[view.bank * kBankRows * width];
   for (size_t start = 0; start < width; start += kTile) {
-    hn::Vec<decltype(kTag)> sums[kRegisters];
-#pragma GCC unroll 16
-    for (size_t i = 0; i < kRegisters; ++i) {
-      sums[i] = hn::LoadU(kTag, &feature_biases_[start + i * kLanes]);
-    }
+    Lanes sums[kRegisters];
+#pragma GCC unroll 8
+    for (size_t i = 0; i < kRegisters; ++i)
+      sums[i] = LoadLanes(&feature_biases_[start + i * kLanes]);
     for (uint32_t piece = 0; piece < view.count; ++piece) {
       const int16_t* const row = bank + view.rows[piece] * width + start;
-#pragma GCC unroll 16
-      for (size_t i = 0; i < kRegisters; ++i) sums[i] += hn::LoadU(kTag, row + i * kLanes);
+#pragma GCC unroll 8
+      for (size_t i = 0; i < kRegisters; ++i) sums[i] += LoadLanes(row + i * kLanes);
     }
-#pragma GCC unroll 16
+#pragma GCC unroll 8
     for (size_t i = 0; i < kRegisters; ++i) {
-      hn::StoreU(sums[i], kTag, accumulator + start + i * kLanes);
+      const Lanes sum = sums[i];
+      std::memcpy(accumulator + start + i * kLanes, &sum, sizeof sum);
     }
   }
 }

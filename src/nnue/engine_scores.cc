@@ -119,6 +119,7 @@ int64_t ScoreFens(const EngineEvaluator& evaluator, const std::string& fens_name
     }
     count += lines.size();
   }
+  if (count == 0) Fail("{}: expected one FEN a line, found none", reader.name());
   output.Commit();
   return count;
 }

@@ -92,7 +92,9 @@ TEST_F(NnueFiles, WrongInputsAndOptionsAreNamed) {
   ExpectFailure("nnue-eval --terms model", 1, "no effect");
   ExpectFailure("nnue-eval --config=conf --rounding=truncate net", 1, "no effect");
   ExpectFailure("nnue-eval --qa=181 model", 255, "found --qa=255");
+  ExpectFailure("echo | nnue-eval model - out", 255, "found none");
   ExpectFailure("nnue-eval -", 1, "both standard input");
+  ExpectFailure("nnue-import --config=/dev/null net out", 255, "/dev/null holds no options");
   EXPECT_EQ(folder_.List(), (std::vector<std::string>{"conf", "model", "net"}));
 }
 
