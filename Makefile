@@ -66,7 +66,7 @@ lint:
 	BUILD=$(BUILD) scripts/lint.sh
 
 lint-flags: $(CONFIG)
-	@echo -std=c++20 $(ARCH_FLAGS) $(INCLUDES) $(TEST_INCLUDES)
+	@echo -std=c++20 $(ARCH_FLAGS) $(INCLUDES) $(TEST_INCLUDES) $(EMULATOR_FLAGS)
 
 layers:
 	@$(foreach layer,$(LAYERS),echo $(layer) $(USES.$(layer));)

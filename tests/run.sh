@@ -8,6 +8,7 @@ PATH=${XDG_CACHE_HOME:-$HOME/.cache}/hone/python/bin:$PATH
 
 run_program() {
   local start=$SECONDS status=0
+  [[ $1 != *.emulated ]] || export HONE_REQUIRE_GPU=1 GTEST_FILTER='*/Gpu*'
   "$1" --gtest_color=no >"$1.log" 2>&1 || status=$?
   echo "$status" >"$1.status"
   echo "$1: status $status, $((SECONDS - start)) s"

@@ -3,7 +3,8 @@
 // Mathematics is written once, on a Lane: a few neighbouring floats that are a SIMD vector on the
 // CPU (cpu/lanes_inl.h) and the registers of one thread on a GPU (cuda/pack.cuh). A Lane has
 //
-//   Lane(float), Lane::Load(pointer), lane.Store(pointer), Lane::kSize
+//   Lane(float), Lane::Load(pointer), lane.Store(pointer), lane.AddTo(pointer)
+//   Lane::kSize, and Lane::Single, the Lane of one float
 //   + - * /, unary -, and < > == giving a mask, with & on masks
 //   Select(mask, a, b), Min, Max, Abs, Sqrt, and Sum(lane) giving a float
 //

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "nnet/model.h"
+#include "nnue/activation.h"
 #include "nnue/features.h"
 
 namespace hone::nnue {
@@ -12,7 +13,6 @@ inline constexpr std::string_view kKindName = "nnue";
 
 // Whose conventions a net follows: feature order, output buckets, dense layers, loss and file.
 enum class Style { kBullet, kStockfish };
-enum class Activation { kScrelu, kCrelu, kPairwise };
 
 // The tensors of a model, with B output buckets and K king buckets:
 //

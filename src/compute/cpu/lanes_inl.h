@@ -24,6 +24,7 @@ struct Lanes {
   // The same, narrower, for the end of a row.
   template <int kLanes>
   using Capped = Lanes<hn::CappedTag<float, kLanes>>;
+  using Single = Capped<1>;
 
   struct Mask {
     HWY_ATTR explicit Mask(hn::Mask<Tag> bits) : raw(bits) {}

@@ -30,6 +30,7 @@ template <int kLanes>
 struct Pack {
   static constexpr int kSize = kLanes;
   static constexpr bool kHasHalf = true;
+  using Single = Pack<1>;
 
   // The alignment makes the compiler move it 16 bytes at a time.
   template <class T>

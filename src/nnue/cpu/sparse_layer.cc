@@ -1,0 +1,209 @@
+// A task takes one bank and one slice of columns. It packs that slice of the rows it will read
+// into a block that stays in the core's cache (in place, rows 4 KiB apart would share a few cache
+// sets), and then sums lists of block rows in registers. No two tasks write the same element.
+
+#include "nnue/sparse_layer.h"
+
+#include <algorithm>
+#include <array>
+#include <bitset>
+
+#include "base/threads.h"
+#include "compute/cpu/simd.h"
+#include "compute/cpu/tasks.h"
+#include "nnue/cpu/view_index.h"
+
+namespace hone::nnue {
+namespace {
+
+constexpr int kMostVectors = 8;
+constexpr int kWidestLane = 16;
+constexpr int kFloatsPerLine = 16;
+// Rows are too far apart for the hardware to prefetch.
+constexpr size_t kPrefetchAhead = 4;
+
+float* ThreadBlock() {
+  struct alignas(64) Block {
+    std::array<float, std::max(kBankRows, ViewGroup::kMostViews) * kMostVectors * kWidestLane>
+        values;
+  };
+  thread_local const auto block = std::make_unique<Block>();
+  return block->values.data();
+}
+
+// kVectors lanes of one row, in registers. Only `cols` of them exist at the end of a row.
+template <class Lane, int kVectors>
+struct Slice {
+  static constexpr int kCols = kVectors * Lane::kSize;
+
+  HONE_INLINE void Add(const float* from) {
+#pragma GCC unroll 8
+    for (int i = 0; i < kVectors; ++i) lanes[i] = lanes[i] + Lane::Load(from + i * Lane::kSize);
+  }
+  HONE_INLINE void Store(float* to) const {
+#pragma GCC unroll 8
+    for (int i = 0; i < kVectors; ++i) lanes[i].Store(to + i * Lane::kSize);
+  }
+  HONE_INLINE void Add(const float* from, int cols) {
+    if (cols == kCols) return Add(from);
+    std::array<float, kCols> padded = {};
+    std::copy_n(from, cols, padded.data());
+    Add(padded.data());
+  }
+  HONE_INLINE void Store(float* to, int cols) const {
+    if (cols == kCols) return Store(to);
+    std::array<float, kCols> padded;
+    Store(padded.data());
+    std::copy_n(padded.data(), cols, to);
+  }
+  HONE_INLINE void AddListed(const float* block, std::span<const uint16_t> list) {
+    for (const uint16_t row : list) Add(block + row * kCols);
+  }
+  HONE_INLINE static void Prefetch(const Matrix& matrix, std::span<const uint32_t> rows,
+                                   size_t current) {
+    const float* row = matrix.FloatRow(rows[std::min(current + kPrefetchAhead, rows.size() - 1)]);
+#pragma GCC unroll 8
+    for (int col = 0; col < kCols; col += kFloatsPerLine) __builtin_prefetch(row + col);
+  }
+
+  Lane lanes[kVectors];
+};
+
+// The part of a table that one task works on.
+struct Part {
+  SparseTable table;
+  std::span<const ViewGroup> groups;
+};
+
+struct ForwardPass {
+  template <class Slice>
+  HONE_INLINE static void Run(const Part& part, float* block) {
+    const SparseTable table = part.table;
+    const int cols = table.sums.cols;
+    std::array<float, Slice::kCols> bias = {};
+    if (table.bias) std::copy_n(table.bias.FloatRow(0), cols, bias.data());
+    std::bitset<kBankRows> packed;
+    for (const ViewGroup& group : part.groups) {
+      for (size_t i = 0; i < group.rows.size(); ++i) {
+        const uint32_t row = group.rows[i];
+        if (packed[row]) continue;
+        packed[row] = true;
+        Slice::Prefetch(table.weights, group.rows, i);
+        Slice weights;
+        weights.Add(table.weights.FloatRow(row), cols);
+        if (table.factor) {
+          Slice::Prefetch(table.factor, group.rows, i);
+          weights.Add(table.factor.FloatRow(row), cols);
+        }
+        weights.Store(block + row * Slice::kCols);
+      }
+      for (size_t i = 0; i < group.views.size(); ++i) {
+        Slice::Prefetch(table.sums, group.views, i);
+        Slice sum;
+        sum.Add(bias.data());
+        sum.AddListed(block, group.rows_of_view[i]);
+        sum.Store(table.sums.FloatRow(group.views[i]), cols);
+      }
+    }
+  }
+};
+
+struct BackwardPass {
+  template <class Slice>
+  HONE_INLINE static void Run(const Part& part, float* block) {
+    const SparseTable table = part.table;
+    const int cols = table.sums.cols;
+    for (const ViewGroup& group : part.groups) {
+      for (size_t i = 0; i < group.views.size(); ++i) {
+        Slice::Prefetch(table.sums, group.views, i);
+        Slice gradient;
+        gradient.Add(table.sums.FloatRow(group.views[i]), cols);
+        gradient.Store(block + i * Slice::kCols);
+      }
+      for (size_t i = 0; i < group.rows.size(); ++i) {
+        Slice::Prefetch(table.weight_gradients, group.rows, i);
+        float* const total = table.weight_gradients.FloatRow(group.rows[i]);
+        Slice sum;
+        sum.AddListed(block, group.views_of_row[i]);
+        sum.Add(total, cols);
+        sum.Store(total, cols);
+      }
+    }
+  }
+};
+
+template <class Pass, class Lane, int kVectors = kMostVectors>
+HONE_INLINE void RunNarrowest(const Part& part, float* block) {
+  if constexpr (kVectors > 1) {
+    if (part.table.sums.cols <= kVectors / 2 * Lane::kSize) {
+      return RunNarrowest<Pass, Lane, kVectors / 2>(part, block);
+    }
+  } else if constexpr (Lane::kSize > 8) {
+    if (part.table.sums.cols <= 8) {
+      return RunNarrowest<Pass, typename Lane::template Capped<8>, 1>(part, block);
+    }
+  }
+  Pass::template Run<Slice<Lane, kVectors>>(part, block);
+}
+
+SparseTable Restrict(const SparseTable& table, int bank, int first_col, int cols) {
+  const auto slice = [&](const Matrix& matrix) {
+    return matrix ? matrix.Cols(first_col, cols) : matrix;
+  };
+  const int64_t first_row = int64_t{bank} * kBankRows;
+  return {slice(table.weights.Rows(first_row, kBankRows)), slice(table.factor), slice(table.bias),
+          slice(table.weight_gradients.Rows(first_row, kBankRows)), slice(table.sums)};
+}
+
+class CpuSparseLayer : public SparseLayer {
+ public:
+  explicit CpuSparseLayer(std::vector<SparseTable> tables) : tables_(std::move(tables)) {
+    cpu::Vectorized([&]<class Lane>() { slice_cols_ = kMostVectors * Lane::kSize; });
+    // Narrower slices are a little slower, but give every thread a task.
+    const Matrix& weights = tables_.front().weights;
+    while (slice_cols_ > 2 * kFloatsPerLine &&
+           tables_.front().banks() * weights.cols < slice_cols_ * ThreadCount()) {
+      slice_cols_ /= 2;
+    }
+  }
+
+  void Prepare() override {}
+
+  void Forward(const View* views, int count) override {
+    index_.Build({views, views + count}, tables_.front().banks());
+    parts_.clear();
+    for (const ViewIndex::Bank& bank : index_.banks()) {
+      for (const SparseTable& table : tables_) {
+        for (int col = 0; col < table.weights.cols; col += slice_cols_) {
+          const int cols = std::min(slice_cols_, table.weights.cols - col);
+          parts_.push_back({Restrict(table, bank.number, col, cols), bank.groups});
+        }
+      }
+    }
+    Run<ForwardPass>();
+  }
+
+  void Backward(const View* /*views*/, int /*count*/) override { Run<BackwardPass>(); }
+
+ private:
+  template <class Pass>
+  void Run() const {
+    cpu::RunTasks(parts_.size(), [&](int64_t part) {
+      float* const block = ThreadBlock();
+      cpu::Vectorized([&]<class Lane>() { RunNarrowest<Pass, Lane>(parts_[part], block); });
+    });
+  }
+
+  std::vector<SparseTable> tables_;
+  int slice_cols_ = 0;
+  ViewIndex index_;
+  std::vector<Part> parts_;
+};
+
+}  // namespace
+
+std::unique_ptr<SparseLayer> NewCpuSparseLayer(std::vector<SparseTable> tables) {
+  return std::make_unique<CpuSparseLayer>(std::move(tables));
+}
+
+}  // namespace hone::nnue

@@ -1,0 +1,216 @@
+#include <bit>
+#include <cub/device/device_radix_sort.cuh>
+
+#include "compute/buffer.h"
+#include "compute/cuda/map.cuh"
+#include "compute/matrix_ops.h"
+#include "nnue/sparse_layer.h"
+
+namespace hone::nnue {
+namespace {
+
+constexpr int kSlots = chess::kMaxPieces;
+// Loads that a thread keeps in flight.
+constexpr int kUnroll = 4;
+constexpr Half kHalfOne = {0x3c00};
+
+// A thread sums one lane of the rows of one view.
+template <class Element>
+struct GatherOp {
+  const View* views;
+  const Element* table;
+  Matrix bias;
+  Matrix sums;
+
+  template <class Lane>
+  HONE_INLINE void At(int64_t number, int col) const {
+    const View& view = views[number];
+    const Element* bank = table + int64_t{view.bank} * kBankRows * sums.cols + col;
+    Lane sum = bias ? Lane::Load(bias.FloatRow(0) + col) : Lane(0.0F);
+#pragma unroll kUnroll
+    for (uint32_t i = 0; i < view.count; ++i) {
+      sum = sum + Lane::Load(bank + view.rows[i] * sums.cols);
+    }
+    sums.Store(number, col, sum);
+  }
+};
+
+// Every view fills kSlots pairs, so that the work has one size whatever the positions are. The
+// spare ones get a row past the table, and so sort to the end.
+struct ListPairsOp {
+  const View* views;
+  uint16_t* rows;
+  uint32_t* view_numbers;
+  uint16_t no_row;
+
+  HONE_INLINE void operator()(int64_t pair) const {
+    const View& view = views[pair / kSlots];
+    const uint32_t slot = pair % kSlots;
+    rows[pair] = slot < view.count ? view.bank * kBankRows + view.rows[slot] : no_row;
+    view_numbers[pair] = pair / kSlots;
+  }
+};
+
+// A thread walks a stretch of the sorted pairs and sums one lane of each run of a row in
+// registers. Only its first and last runs can be shared with other threads and need atomics.
+template <class Element>
+struct SumRunsOp {
+  const uint16_t* rows;
+  const uint32_t* view_numbers;
+  int64_t pairs;
+  int stretch;
+  const Element* view_gradients;
+  Matrix totals;
+
+  template <class Lane>
+  HONE_INLINE void At(int64_t number, int col) const {
+    const int64_t begin = number * stretch;
+    const int64_t end = begin + stretch < pairs ? begin + stretch : pairs;
+    const int first_row = rows[begin];
+    int row = first_row;
+    Lane sum = 0.0F;
+    for (int64_t pair = begin; pair < end && row < totals.rows; pair += kUnroll) {
+      int next_rows[kUnroll];
+      Lane gradients[kUnroll];
+#pragma unroll
+      for (int i = 0; i < kUnroll; ++i) {
+        next_rows[i] = rows[pair + i];
+        gradients[i] =
+            Lane::Load(view_gradients + int64_t{view_numbers[pair + i]} * totals.cols + col);
+      }
+#pragma unroll
+      for (int i = 0; i < kUnroll; ++i) {
+        if (next_rows[i] != row) {
+          float* const total = totals.FloatRow(row) + col;
+          if (row == first_row) {
+            sum.AddTo(total);
+          } else {
+            (Lane::Load(total) + sum).Store(total);
+          }
+          row = next_rows[i];
+          sum = 0.0F;
+        }
+        sum = sum + gradients[i];
+      }
+    }
+    if (row < totals.rows) sum.AddTo(totals.FloatRow(row) + col);
+  }
+};
+static_assert(kSlots % kUnroll == 0);
+
+struct OneHotOp {
+  const View* views;
+  Matrix one_hot;
+  Half one;
+
+  HONE_INLINE void operator()(int64_t pair) const {
+    const View& view = views[pair / kSlots];
+    const uint32_t slot = pair % kSlots;
+    if (slot < view.count) one_hot.HalfRow(pair / kSlots)[view.rows[slot]] = one;
+  }
+};
+
+// Calls action(pointer), typed as the elements of the matrix are.
+template <class Action>
+void WithElements(const Matrix& matrix, const Action& action) {
+  if (matrix.type == ElementType::kHalf) return action(matrix.HalfRow(0));
+  action(matrix.FloatRow(0));
+}
+
+class CudaSparseLayer : public SparseLayer {
+ public:
+  CudaSparseLayer(Device& device, std::vector<SparseTable> tables)
+      : device_(device), tables_(std::move(tables)), no_row_(tables_.front().weights.rows) {
+    for (const SparseTable& table : tables_) {
+      const bool needs_copy = table.factor || table.sums.type != table.weights.type;
+      copies_.push_back(needs_copy ? MatrixBuffer(device, no_row_, table.sums.cols, table.sums.type)
+                                   : MatrixBuffer());
+    }
+    // With one bank, a tensor-core product with the one-hot inputs is twice as fast as sorting.
+    const Matrix& sums = tables_.front().sums;
+    if (tables_.size() == 1 && no_row_ == kBankRows && sums.type == ElementType::kHalf) {
+      one_hot_ = MatrixBuffer(device, sums.rows, kBankRows, ElementType::kHalf);
+      return;
+    }
+    for (Pairs* pairs : {&listed_, &sorted_}) {
+      *pairs = {Buffer<uint16_t>(device, sums.rows * kSlots),
+                Buffer<uint32_t>(device, sums.rows * kSlots)};
+    }
+    sort_scratch_ = Buffer<std::byte>(device, SortPairs(sums.rows * kSlots));
+  }
+
+  void Prepare() override {
+    for (size_t i = 0; i < tables_.size(); ++i) {
+      if (copies_[i]) AddShared(device_, tables_[i].weights, tables_[i].factor, copies_[i]);
+    }
+  }
+
+  void Forward(const View* views, int count) override {
+    for (size_t i = 0; i < tables_.size(); ++i) {
+      const SparseTable& table = tables_[i];
+      WithElements(copies_[i] ? copies_[i] : table.weights, [&]<class Element>(Element* weights) {
+        cuda::Map(device_, {count, table.sums.cols},
+                  GatherOp<Element>{views, weights, table.bias, table.sums});
+      });
+    }
+  }
+
+  void Backward(const View* views, int count) override {
+    if (one_hot_) return BackwardByProduct(views, count);
+    const int64_t pairs = int64_t{count} * kSlots;
+    cuda::ForEach(device_, pairs,
+                  ListPairsOp{views, listed_.rows.data(), listed_.view_numbers.data(), no_row_});
+    SortPairs(pairs);
+    for (const SparseTable& table : tables_) {
+      // A narrow table has few threads a stretch, and needs more stretches to fill the GPU.
+      const int stretch = table.sums.cols >= 256 ? 128 : 32;
+      WithElements(table.sums, [&]<class Element>(Element* gradients) {
+        cuda::Map(device_, {cuda::BlocksFor(pairs, stretch), table.sums.cols},
+                  SumRunsOp<Element>{sorted_.rows.data(), sorted_.view_numbers.data(), pairs,
+                                     stretch, gradients, table.weight_gradients});
+      });
+    }
+  }
+
+ private:
+  struct Pairs {
+    Buffer<uint16_t> rows;
+    Buffer<uint32_t> view_numbers;
+  };
+
+  void BackwardByProduct(const View* views, int count) {
+    const SparseTable& table = tables_.front();
+    one_hot_.Zero();
+    cuda::ForEach(device_, int64_t{count} * kSlots, OneHotOp{views, one_hot_, kHalfOne});
+    device_.Multiply(Transposed(one_hot_.Rows(0, count)), table.sums.Rows(0, count),
+                     table.weight_gradients, Write::kAdd);
+  }
+
+  // Until there is scratch space, only returns how much is needed.
+  size_t SortPairs(int64_t count) {
+    size_t bytes = sort_scratch_.size();
+    cuda::Check(cub::DeviceRadixSort::SortPairs(
+        sort_scratch_.data(), bytes, listed_.rows.data(), sorted_.rows.data(),
+        listed_.view_numbers.data(), sorted_.view_numbers.data(), static_cast<int>(count), 0,
+        std::bit_width(no_row_), cuda::StreamOf(device_)));
+    return bytes;
+  }
+
+  Device& device_;
+  std::vector<SparseTable> tables_;
+  uint16_t no_row_;
+  // Weights plus factor, in the type of the sums.
+  std::vector<MatrixBuffer> copies_;
+  MatrixBuffer one_hot_;
+  Pairs listed_;
+  Pairs sorted_;
+  Buffer<std::byte> sort_scratch_;
+};
+
+}  // namespace
+
+std::unique_ptr<SparseLayer> NewCudaSparseLayer(Device& device, std::vector<SparseTable> tables) {
+  return std::make_unique<CudaSparseLayer>(device, std::move(tables));
+}
+
+}  // namespace hone::nnue

@@ -1,0 +1,131 @@
+#include "nnue/dense_layers.h"
+
+#include "compute/map.h"
+#include "compute/matrix_ops.h"
+
+namespace hone::nnue {
+
+ShardedGradient::ShardedGradient(Device& device, const Matrix& total, int shards) : total_(total) {
+  if (shards > 1) parts_ = MatrixBuffer(device, shards * total.rows, total.cols);
+}
+
+Matrix ShardedGradient::operator[](int shard) const {
+  return parts_ ? parts_.Rows(shard * total_.rows, total_.rows) : total_;
+}
+
+void ShardedGradient::Collect(Device& device) const {
+  if (!parts_) return;
+  SumShared(device, parts_, total_);
+  parts_.Zero();
+}
+
+HiddenLayer::HiddenLayer(Device& device, const Parameters& parameters, const std::string& name,
+                         int buckets, ElementType input_type, Sharding sharding)
+    : device_(device),
+      parameters_(parameters),
+      name_(name),
+      outputs_(parameters.Weights(name + ".bias").cols / buckets),
+      weights_(device, buckets * outputs_, parameters.Weights(name + ".weight").cols, input_type),
+      bias_(device, buckets, outputs_),
+      ones_(device, 1, sharding.tile_positions, input_type),
+      weight_gradients_(device, parameters.Gradients(name + ".weight"), sharding.shards),
+      bias_gradients_(device, parameters.Gradients(name + ".bias"), sharding.shards) {
+  Fill(device, ones_, 1);
+  const int rows = sharding.tile_positions;
+  // Rows start on a multiple of 8, so that any leading part of them can be mapped.
+  const int padded_outputs = (outputs_ + 7) / 8 * 8;
+  for (int shard = 0; shard < sharding.shards; ++shard) {
+    shards_.push_back({MatrixBuffer(device, rows, weights_.cols, input_type),
+                       MatrixBuffer(device, rows, buckets * outputs_),
+                       MatrixBuffer(device, rows, padded_outputs),
+                       MatrixBuffer(device, rows, buckets * outputs_, input_type)});
+  }
+}
+
+Matrix HiddenLayer::Inputs(int shard, int64_t positions) const {
+  return shards_[shard].inputs.Rows(0, positions);
+}
+
+Matrix HiddenLayer::Outputs(int shard, int64_t positions) const {
+  return shards_[shard].outputs.Rows(0, positions).Cols(0, outputs_);
+}
+
+Matrix HiddenLayer::WeightsOf(const Buckets& buckets) const {
+  return weights_.Rows(buckets.first * outputs_, buckets.count * outputs_);
+}
+
+Matrix HiddenLayer::Narrowed(const Matrix& buffer, const Buckets& buckets) const {
+  return buffer.Reshaped(buckets.count * outputs_).Rows(0, buckets.positions);
+}
+
+void HiddenLayer::Prepare() const {
+  AddShared(device_, parameters_.Weights(name_ + ".weight"),
+            parameters_.Weights(name_ + ".shared_weight"), weights_);
+  AddShared(device_, parameters_.Weights(name_ + ".bias").Reshaped(outputs_),
+            parameters_.Weights(name_ + ".shared_bias"), bias_);
+}
+
+void HiddenLayer::Forward(int shard, const Buckets& buckets) const {
+  const Matrix products = Narrowed(shards_[shard].products, buckets);
+  device_.Multiply(Inputs(shard, buckets.positions), Transposed(WeightsOf(buckets)), products,
+                   Write::kAssign);
+  Map(device_, {buckets.positions, outputs_},
+      SelectBucketOp{buckets, products, bias_, Outputs(shard, buckets.positions)});
+}
+
+void HiddenLayer::Backward(int shard, const Buckets& buckets) const {
+  const Matrix inputs = Inputs(shard, buckets.positions);
+  const Matrix spread = Narrowed(shards_[shard].spread_gradients, buckets);
+  Map(device_, {buckets.positions * buckets.count, outputs_},
+      SpreadBucketOp{buckets, Outputs(shard, buckets.positions), spread.Reshaped(outputs_)});
+  const int first = buckets.first * outputs_;
+  device_.Multiply(ones_.Cols(0, buckets.positions), spread,
+                   bias_gradients_[shard].Cols(first, spread.cols), Write::kAdd);
+  device_.Multiply(Transposed(spread), inputs, weight_gradients_[shard].Rows(first, spread.cols),
+                   Write::kAdd);
+  device_.Multiply(spread, WeightsOf(buckets), inputs, Write::kAssign);
+}
+
+void HiddenLayer::CollectGradients() const {
+  weight_gradients_.Collect(device_);
+  bias_gradients_.Collect(device_);
+  if (const Matrix shared = parameters_.Gradients(name_ + ".shared_weight")) {
+    SumShared(device_, parameters_.Gradients(name_ + ".weight"), shared);
+    SumShared(device_, parameters_.Gradients(name_ + ".bias").Reshaped(outputs_),
+              parameters_.Gradients(name_ + ".shared_bias"));
+  }
+}
+
+OutputLayer::OutputLayer(Device& device, const Parameters& parameters, const std::string& name,
+                         int sides, Sharding sharding)
+    : device_(device),
+      sides_(sides),
+      weights_(parameters.Weights(name + ".weight")),
+      bias_(parameters.Weights(name + ".bias")),
+      weight_gradients_(device, parameters.Gradients(name + ".weight"), sharding.shards),
+      bias_gradients_(device, parameters.Gradients(name + ".bias"), sharding.shards) {}
+
+OutputTermsOp OutputLayer::Terms(const Buckets& buckets, const Activated& inputs) const {
+  return {buckets, inputs, sides_ - 1, weights_.Reshaped(inputs.cols())};
+}
+
+void OutputLayer::Forward(const Buckets& buckets, const Activated& inputs, float* sums) const {
+  SumRows(device_, {buckets.positions * sides_, inputs.cols()}, Terms(buckets, inputs), sums);
+}
+
+void OutputLayer::Backward(int shard, const Buckets& buckets, const Activated& inputs,
+                           const float* output_gradients) const {
+  const int64_t groups =
+      (buckets.positions + OutputBackwardOp::kGroup - 1) / OutputBackwardOp::kGroup;
+  Map(device_, {groups * sides_, inputs.cols()},
+      OutputBackwardOp{Terms(buckets, inputs), output_gradients,
+                       weight_gradients_[shard].Reshaped(inputs.cols()),
+                       bias_gradients_[shard].FloatRow(0)});
+}
+
+void OutputLayer::CollectGradients() const {
+  weight_gradients_.Collect(device_);
+  bias_gradients_.Collect(device_);
+}
+
+}  // namespace hone::nnue

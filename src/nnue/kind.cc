@@ -1,0 +1,179 @@
+#include "nnue/kind.h"
+
+#include <algorithm>
+
+#include "binpack/training_data.h"
+#include "nnue/loss_options.h"
+#include "nnue/network.h"
+#include "nnue/position_kernels.h"
+
+namespace hone::nnue {
+namespace {
+
+using binpack::TrainingPosition;
+
+constexpr int64_t kLargestBatch = 1 << 24;
+// Scoring in smaller batches would be slow, and gain nothing.
+constexpr int64_t kScoringBatch = 16384;
+
+int Capacity(int64_t batch_size) {
+  if (batch_size > kLargestBatch) {
+    FailUsage("--batch-size: expected at most {}, found {}", kLargestBatch, batch_size);
+  }
+  return static_cast<int>(std::max(batch_size, kScoringBatch));
+}
+
+// Without the names of files, which are known by their content.
+OptionValues PortableValues(binpack::TrainingDataOptions data) {
+  OptionSet options;
+  data.Register(options);
+  OptionValues values = options.Values();
+  values.erase("validation-data");
+  return values;
+}
+
+// The mean loss of positions that arrive in pieces of any size.
+class Scorer {
+ public:
+  Scorer(Device& device, Network& network, float lambda)
+      : network_(network), lambda_(lambda), loss_sum_(device, 1) {}
+
+  void Add(std::span<const TrainingPosition> positions) {
+    while (!positions.empty()) {
+      if (filled_ == 0) batch_ = network_.Acquire();
+      const size_t count = std::min(positions.size(), batch_.size() - filled_);
+      std::ranges::copy(positions.first(count), batch_.begin() + filled_);
+      positions = positions.subspan(count);
+      filled_ += count;
+      if (filled_ == batch_.size()) Flush();
+    }
+  }
+
+  Evaluation Finish() {
+    if (filled_ > 0) Flush();
+    return {{loss_sum_.Download().front() / static_cast<double>(examples_)}, examples_};
+  }
+
+ private:
+  void Flush() {
+    network_.Send(filled_, lambda_);
+    network_.Forward(loss_sum_.data());
+    examples_ += std::exchange(filled_, 0);
+  }
+
+  Network& network_;
+  float lambda_;
+  Buffer<double> loss_sum_;
+  std::span<TrainingPosition> batch_;
+  size_t filled_ = 0;
+  int64_t examples_ = 0;
+};
+
+class NnueTask : public Task {
+ public:
+  NnueTask(const Architecture& net, const LossOptions& loss,
+           const binpack::TrainingDataOptions& data, const TaskInputs& inputs)
+      : device_(inputs.device),
+        lambda_(loss.lambda()),
+        data_(inputs.files, data, inputs.seed, loss.score_model()),
+        network_(inputs.device, net, inputs.parameters, loss.loss(), Capacity(inputs.batch_size)),
+        identity_(loss.Identity()) {
+    identity_.merge(PortableValues(data));
+    identity_["data"] = fmt::format("{:016x}", data_.Fingerprint());
+  }
+
+  TaskTraits traits() const override { return {.gradient_scale = kGradientScale}; }
+  double examples_per_pass() const override { return data_.positions_per_pass(); }
+
+  Batch NextBatch(int64_t examples, double progress) override {
+    data_.Read(network_.Acquire().first(examples));
+    network_.Send(examples, lambda_.At(progress));
+    return {static_cast<uint64_t>(examples), examples, static_cast<double>(examples)};
+  }
+  void Step(double* metrics) override { network_.ForwardAndBackward(metrics); }
+  void AfterUpdate() override { network_.Constrain(); }
+
+  int64_t validation_examples() const override { return data_.validation().size(); }
+  Evaluation Validate(int64_t first, int64_t count) override {
+    Scorer scorer(device_, network_, lambda_.end);
+    scorer.Add(std::span(data_.validation()).subspan(first, count));
+    return scorer.Finish();
+  }
+
+  std::string Cursor() const override {
+    return FormatValue(std::vector{data_.cursor().block, data_.cursor().position});
+  }
+  void Seek(const std::string& cursor) override {
+    std::vector<uint64_t> numbers;
+    ParseValue(cursor, numbers);
+    data_.Seek({numbers.at(0), numbers.at(1)});
+  }
+  OptionValues Identity() const override { return identity_; }
+  void LogSummary() const override { data_.LogSummary(); }
+
+ private:
+  Device& device_;
+  LambdaSchedule lambda_;
+  binpack::TrainingData data_;
+  Network network_;
+  OptionValues identity_;
+};
+
+class NnueKind : public ModelKind {
+ public:
+  explicit NnueKind(const Architecture& net) : net_(net), loss_(net) {}
+
+  void Register(OptionSet& options, Use use) override {
+    loss_.Register(options);
+    if (use == Use::kTraining) {
+      loss_.RegisterSchedule(options);
+      training_data_.Register(options);
+    } else {
+      evaluation_data_.Register(options);
+    }
+  }
+
+  OptionValues TrainerDefaults() const override {
+    OptionValues defaults = {{"batch-size", "16384"},
+                             {"epochs", "10"},
+                             {"optimizer", "adamw"},
+                             {"schedule", "cosine"},
+                             {"final-rate-factor", "0.00243"}};
+    if (net_.is_stockfish()) {
+      defaults.insert({{"learning-rate", "8.75e-4"}, {"epsilon", "1e-7"}, {"weight-decay", "0"}});
+    } else {
+      defaults.insert(
+          {{"learning-rate", "0.001"}, {"weight-decay", "0.01"}, {"bias-correction", "false"}});
+    }
+    return defaults;
+  }
+
+  Layout layout() const override { return net_.MakeLayout(); }
+
+  std::unique_ptr<Task> NewTask(const TaskInputs& inputs) const override {
+    return std::make_unique<NnueTask>(net_, loss_, training_data_, inputs);
+  }
+
+  Evaluation Evaluate(const TaskInputs& inputs) const override {
+    Network network(inputs.device, net_, inputs.parameters, loss_.loss(),
+                    Capacity(inputs.batch_size));
+    Scorer scorer(inputs.device, network, loss_.lambda().end);
+    binpack::ReadEveryPosition(inputs.files, evaluation_data_, loss_.score_model(),
+                               [&](std::span<const TrainingPosition> some) { scorer.Add(some); });
+    return scorer.Finish();
+  }
+
+ private:
+  Architecture net_;
+  LossOptions loss_;
+  binpack::TrainingDataOptions training_data_;
+  binpack::EvaluationDataOptions evaluation_data_;
+};
+
+}  // namespace
+
+std::unique_ptr<ModelKind> NewKind(const Architecture& net) {
+  return std::make_unique<NnueKind>(net);
+}
+
+}  // namespace hone::nnue

@@ -1,0 +1,169 @@
+#include "nnue/network.h"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+#include "base/threads.h"
+#include "compute/map.h"
+#include "compute/matrix_ops.h"
+#include "nnue/position_kernels.h"
+
+namespace hone::nnue {
+namespace {
+
+using binpack::TrainingPosition;
+
+constexpr int kGpuPassPositions = 1 << 16;
+// A CPU's tile stays in a core's own cache, and with a small table a pass stays in the shared one.
+constexpr int kTileBytes = 1 << 19;
+constexpr int kPassBytesPerThread = 1 << 22;
+constexpr int kLargestPassBytes = 1 << 27;
+constexpr int kShardsPerThread = 2;
+
+// Neighbours then share an output bucket, and loops over their pieces have predictable lengths.
+void SortByPieceCount(std::span<const TrainingPosition> from, std::span<TrainingPosition> to) {
+  std::array<int, chess::kMaxPieces + 1> next = {};
+  for (const TrainingPosition& position : from) ++next[position.PieceCount()];
+  std::exclusive_scan(next.begin(), next.end(), next.begin(), 0);
+  for (const TrainingPosition& position : from) to[next[position.PieceCount()]++] = position;
+}
+
+std::unique_ptr<SparseLayer> NewSparseLayer(Device& device, std::vector<SparseTable> tables) {
+  if constexpr (kBuiltWithCuda) {
+    if (device.is_gpu()) return NewCudaSparseLayer(device, std::move(tables));
+  }
+  return NewCpuSparseLayer(std::move(tables));
+}
+
+SparseTable TableOf(const Parameters& parameters, const std::string& name, const Matrix& sums) {
+  return {parameters.Weights(name + ".weight"), parameters.Weights(name + ".factor"),
+          parameters.Weights(name + ".bias"), parameters.Gradients(name + ".weight"), sums};
+}
+
+}  // namespace
+
+Network::Plan Network::MakePlan(const Device& device, const Architecture& net, int capacity) {
+  if (device.is_gpu()) {
+    const int pass = std::min(capacity, kGpuPassPositions);
+    return {pass, {.shards = 1, .tile_positions = pass}};
+  }
+  const int position_bytes = 2 * net.width * sizeof(float);
+  // Every pass reads the table and writes its gradients, so a large table wants few passes.
+  const int64_t pass_bytes =
+      net.king_bucket_count() == 1
+          ? std::min<int64_t>(int64_t{kPassBytesPerThread} * ThreadCount(), kLargestPassBytes)
+          : kLargestPassBytes;
+  const int pass = std::min<int64_t>(capacity, pass_bytes / position_bytes);
+  const int shards = ThreadCount() == 1 ? 1 : kShardsPerThread * ThreadCount();
+  const int tile = std::clamp(kTileBytes / position_bytes, OutputBackwardOp::kGroup, 256);
+  return {pass, {.shards = std::min(shards, (pass + tile - 1) / tile), .tile_positions = tile}};
+}
+
+Network::Network(Device& device, const Architecture& net, const Parameters& parameters,
+                 const Loss& loss, int capacity)
+    : device_(device),
+      net_(net),
+      map_(net.MakeFeatureMap()),
+      parameters_(parameters),
+      plan_(MakePlan(device, net, capacity)),
+      unsorted_(device.is_gpu() ? 0 : capacity),
+      positions_(device, capacity),
+      lambda_(device, 1),
+      views_(device, 2 * plan_.pass_positions),
+      buckets_(device, plan_.pass_positions),
+      accumulators_(device, views_.size(), net.width, device.operand_type()),
+      own_king_gradients_(device, 1, chess::kNumSquares * net.width),
+      head_(device, net, parameters, loss, plan_.head) {
+  std::vector<SparseTable> tables = {TableOf(parameters, "features", accumulators_)};
+  if (net.is_stockfish()) {
+    psqt_ = MatrixBuffer(device, views_.size(), net.output_buckets);
+    tables.push_back(TableOf(parameters, "psqt", psqt_));
+  }
+  sparse_ = NewSparseLayer(device, std::move(tables));
+}
+
+std::span<TrainingPosition> Network::Acquire() {
+  return device_.is_gpu() ? positions_.Acquire() : unsorted_;
+}
+
+void Network::Send(int count, float lambda) {
+  if (!device_.is_gpu()) SortByPieceCount(std::span(unsorted_).first(count), positions_.Acquire());
+  positions_.Send(count);
+  lambda_.SendOne(lambda);
+  count_ = count;
+}
+
+void Network::Run(double* loss_sum, bool backward) {
+  sparse_->Prepare();
+  head_.Prepare();
+  for (int first = 0; first < count_; first += plan_.pass_positions) {
+    const int count = std::min(plan_.pass_positions, count_ - first);
+    ForEach(device_, 2 * count,
+            ExpandOp{map_, positions_.device_data() + first, views_.data(), buckets_.data()});
+    sparse_->Forward(views_.data(), 2 * count);
+    RunHead(first, count, loss_sum, backward);
+    if (backward) sparse_->Backward(views_.data(), 2 * count);
+  }
+  if (!backward) return;
+  head_.CollectGradients();
+  DeriveSharedGradients();
+}
+
+void Network::RunHead(int first, int count, double* loss_sum, bool backward) {
+  const int tile_size = plan_.head.tile_positions;
+  const int tiles = (count + tile_size - 1) / tile_size;
+  const int shards = plan_.head.shards;
+  const auto run_shard = [&](int shard, double* sum) {
+    for (int index = tiles * shard / shards; index < tiles * (shard + 1) / shards; ++index) {
+      const Tile tile =
+          MakeTile(first, index * tile_size, std::min(count, (index + 1) * tile_size));
+      head_.Forward(shard, tile, lambda_.device_data(), sum);
+      if (backward) head_.Backward(shard, tile);
+    }
+  };
+  if (device_.is_gpu()) return run_shard(0, loss_sum);
+  *loss_sum += cpu::SumPieces(shards, 1, [&](int64_t shard, int64_t /*end*/) {
+    double sum = 0;
+    run_shard(shard, &sum);
+    return sum;
+  });
+}
+
+Tile Network::MakeTile(int pass_start, int begin, int end) const {
+  const int count = end - begin;
+  Buckets buckets = {buckets_.data() + begin, count, 0, net_.output_buckets};
+  if (!device_.is_gpu()) {
+    buckets.first = buckets.of_position[0];
+    buckets.count = buckets.of_position[count - 1] - buckets.first + 1;
+  }
+  return {positions_.device_data() + pass_start + begin, buckets,
+          accumulators_.Rows(2 * begin, 2 * count),
+          psqt_ ? psqt_.Rows(2 * begin, 2 * count) : Matrix()};
+}
+
+void Network::DeriveSharedGradients() const {
+  for (const std::string name : {"features", "psqt"}) {
+    if (const Matrix factor = parameters_.Gradients(name + ".factor")) {
+      SumShared(device_, parameters_.Gradients(name + ".weight"), factor);
+    }
+  }
+  // Every view has exactly one own king, so the bias has the summed gradient of those rows.
+  const Matrix table =
+      parameters_.Gradients(net_.factorizer ? "features.factor" : "features.weight");
+  const Matrix own_king_by_bank =
+      table.Reshaped(kBankRows * net_.width)
+          .Cols(map_.FirstRow(chess::kKing, false) * net_.width, own_king_gradients_.cols);
+  own_king_gradients_.Zero();
+  SumShared(device_, own_king_by_bank, own_king_gradients_);
+  SumShared(device_, own_king_gradients_.Reshaped(net_.width),
+            parameters_.Gradients("features.bias"));
+}
+
+void Network::Constrain() const {
+  if (const Matrix shared = parameters_.Weights("dense1.shared_weight")) {
+    ClampSum(device_, parameters_.Weights("dense1.weight"), shared, kStockfishHiddenLimit);
+  }
+}
+
+}  // namespace hone::nnue

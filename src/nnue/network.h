@@ -1,0 +1,61 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "nnue/head.h"
+#include "nnue/sparse_layer.h"
+
+namespace hone::nnue {
+
+// The net in floating point, on a device, for batches of up to `capacity` positions.
+class Network {
+ public:
+  Network(Device& device, const Architecture& net, const Parameters& parameters, const Loss& loss,
+          int capacity);
+
+  // Room for the next batch, which Send passes to the device.
+  std::span<binpack::TrainingPosition> Acquire();
+  void Send(int count, float lambda);
+
+  // These add the batch's losses to *loss_sum, in device memory, and can be replayed.
+  void Forward(double* loss_sum) { Run(loss_sum, false); }
+  // Also sets the gradients, which must be zero, to kGradientScale times their sums.
+  void ForwardAndBackward(double* loss_sum) { Run(loss_sum, true); }
+
+  // Keeps weights that are the sum of two tensors within their integer's range.
+  void Constrain() const;
+
+ private:
+  // A batch goes through the sparse layer in passes, and a pass through the head in tiles.
+  struct Plan {
+    int pass_positions;
+    Sharding head;
+  };
+  static Plan MakePlan(const Device& device, const Architecture& net, int capacity);
+
+  void Run(double* loss_sum, bool backward);
+  void RunHead(int first, int count, double* loss_sum, bool backward);
+  Tile MakeTile(int pass_start, int begin, int end) const;
+  void DeriveSharedGradients() const;
+
+  Device& device_;
+  Architecture net_;
+  FeatureMap map_;
+  const Parameters& parameters_;
+  Plan plan_;
+  int count_ = 0;
+  std::vector<binpack::TrainingPosition> unsorted_;
+  Feed<binpack::TrainingPosition> positions_;
+  Feed<float> lambda_;
+  Buffer<View> views_;
+  Buffer<uint8_t> buckets_;
+  MatrixBuffer accumulators_;
+  MatrixBuffer psqt_;
+  MatrixBuffer own_king_gradients_;
+  std::unique_ptr<SparseLayer> sparse_;
+  Head head_;
+};
+
+}  // namespace hone::nnue

@@ -1,0 +1,10 @@
+#pragma once
+
+#include <cuda_runtime.h>
+
+namespace cub {
+
+template <class T>
+using WarpReduce = cuda_emulator::Reduce<T, 32>;
+
+}  // namespace cub

@@ -1,0 +1,181 @@
+#include <cuda_runtime.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <map>
+
+namespace {
+
+constexpr size_t kPage = 4096;
+constexpr size_t kAlignment = 256;
+
+// Ends at a page that is never mapped, so that running past it crashes.
+struct Allocation {
+  char* pages;
+  size_t usable_bytes;
+};
+std::map<void*, Allocation> allocations;
+int captures = 0;
+
+size_t RoundUp(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
+
+void Protect(int access) {
+  for (const auto& [memory, block] : allocations) mprotect(block.pages, block.usable_bytes, access);
+}
+
+bool IsDeviceMemory(const void* address) {
+  return std::ranges::any_of(allocations, [&](const auto& entry) {
+    return address >= entry.first && address < entry.second.pages + entry.second.usable_bytes;
+  });
+}
+
+cudaError_t UnlessCapturing() {
+  return captures > 0 ? cudaErrorStreamCaptureUnsupported : cudaSuccess;
+}
+
+template <class T>
+cudaError_t Create(T** handle, T value = {}) {
+  *handle = new T(std::move(value));
+  return cudaSuccess;
+}
+
+template <class T>
+cudaError_t Destroy(T* handle) {
+  delete handle;
+  return cudaSuccess;
+}
+
+}  // namespace
+
+namespace cuda_emulator {
+
+cudaError_t Queue(cudaStream_t stream, const std::function<void()>& work) {
+  if (stream->capture != nullptr) {
+    stream->capture->work.push_back(work);
+  } else {
+    Protect(PROT_READ | PROT_WRITE);
+    work();
+    Protect(PROT_NONE);
+  }
+  return cudaSuccess;
+}
+
+cudaError_t QueueGrid(const cudaLaunchConfig_t& config, const std::function<void()>& thread) {
+  if (config.gridDim.x == 0 || config.blockDim.x > 1024) return cudaErrorInvalidValue;
+  return Queue(config.stream, [=] {
+    gridDim = config.gridDim;
+    blockDim = config.blockDim;
+    for (blockIdx.x = gridDim.x; blockIdx.x-- > 0;) {
+      for (threadIdx.x = blockDim.x; threadIdx.x-- > 0;) thread();
+    }
+  });
+}
+
+}  // namespace cuda_emulator
+
+const char* cudaGetErrorString(cudaError_t error) {
+  constexpr std::array kTexts = {"no error", "out of memory",    "no driver",
+                                 "busy",     "invalid argument", "not allowed during a capture"};
+  return kTexts.at(error);
+}
+
+cudaError_t cudaGetLastError() { return cudaSuccess; }
+cudaError_t cudaSetDevice(int /*device*/) { return cudaSuccess; }
+
+cudaError_t cudaGetDeviceCount(int* count) {
+  *count = 1;
+  return cudaSuccess;
+}
+
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int /*device*/) {
+  *properties = {.name = "emulator", .major = 8, .multiProcessorCount = 1};
+  return cudaSuccess;
+}
+
+cudaError_t cudaMalloc(void** memory, size_t bytes) {
+  const size_t usable = RoundUp(bytes, kPage);
+  void* pages = mmap(nullptr, usable + kPage, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (pages == MAP_FAILED) return cudaErrorMemoryAllocation;
+  *memory = static_cast<char*>(pages) + usable - RoundUp(bytes, kAlignment);
+  allocations[*memory] = {static_cast<char*>(pages), usable};
+  return UnlessCapturing();
+}
+
+cudaError_t cudaFree(void* memory) {
+  const Allocation block = allocations.extract(memory).mapped();
+  munmap(block.pages, block.usable_bytes + kPage);
+  return cudaSuccess;
+}
+
+cudaError_t cudaMallocHost(void** memory, size_t bytes) {
+  *memory = std::malloc(bytes);
+  return UnlessCapturing();
+}
+
+cudaError_t cudaFreeHost(void* memory) {
+  std::free(memory);
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
+                            cudaStream_t stream) {
+  if (bytes == 0) return cudaSuccess;
+  if (IsDeviceMemory(to) != (kind != cudaMemcpyDeviceToHost) ||
+      IsDeviceMemory(from) != (kind != cudaMemcpyHostToDevice)) {
+    return cudaErrorInvalidValue;
+  }
+  if (kind != cudaMemcpyDeviceToDevice && captures > 0) return UnlessCapturing();
+  return cuda_emulator::Queue(stream, [=] { std::memcpy(to, from, bytes); });
+}
+
+cudaError_t cudaMemsetAsync(void* memory, int value, size_t bytes, cudaStream_t stream) {
+  if (!IsDeviceMemory(memory)) return cudaErrorInvalidValue;
+  return cuda_emulator::Queue(stream, [=] { std::memset(memory, value, bytes); });
+}
+
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) {
+  return Create(stream);
+}
+cudaError_t cudaStreamDestroy(cudaStream_t stream) { return Destroy(stream); }
+cudaError_t cudaStreamSynchronize(cudaStream_t /*stream*/) { return UnlessCapturing(); }
+cudaError_t cudaStreamWaitEvent(cudaStream_t /*stream*/, cudaEvent_t /*event*/,
+                                unsigned /*flags*/) {
+  return UnlessCapturing();
+}
+
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
+  return Create(event);
+}
+cudaError_t cudaEventDestroy(cudaEvent_t event) { return Destroy(event); }
+cudaError_t cudaEventRecord(cudaEvent_t /*event*/, cudaStream_t /*stream*/) {
+  return UnlessCapturing();
+}
+cudaError_t cudaEventSynchronize(cudaEvent_t /*event*/) { return UnlessCapturing(); }
+
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, int /*mode*/) {
+  ++captures;
+  return Create(&stream->capture);
+}
+
+cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
+  --captures;
+  *graph = stream->capture;
+  stream->capture = nullptr;
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph,
+                                 uint64_t /*flags*/) {
+  return Create(executable, *graph);
+}
+
+cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
+  return cuda_emulator::Queue(stream, [=] {
+    for (const auto& work : executable->work) work();
+  });
+}
+
+cudaError_t cudaGraphDestroy(cudaGraph_t graph) { return Destroy(graph); }
+cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable) { return Destroy(executable); }

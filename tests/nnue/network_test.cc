@@ -1,0 +1,207 @@
+#include "nnue/network.h"
+
+#include <cmath>
+#include <numeric>
+
+#include "base/command_line.h"
+#include "base/threads.h"
+#include "nnet/transfer.h"
+#include "nnue/initialize.h"
+#include "nnue/loss_options.h"
+#include "nnue/position_kernels.h"
+#include "nnue/reference_net.h"
+#include "support/devices.h"
+#include "support/random_games.h"
+
+namespace hone::testing {
+namespace {
+
+using binpack::TrainingPosition;
+
+constexpr float kLambda = 0.75;
+constexpr int kDirections = 2;
+
+nnue::Architecture ParseNet(const std::string& text) {
+  nnue::Architecture net;
+  OptionSet options;
+  net.Register(options);
+  const std::vector<std::string_view> words = Split(text);
+  ParseCommandLine({words.begin(), words.end()}, options);
+  net.Finish(options);
+  return net;
+}
+
+std::string KingBuckets(int entries, int buckets) {
+  std::vector<int> table(entries);
+  for (int square = 0; square < entries; ++square) table[square] = square % buckets;
+  return " --king-buckets=" + FormatValue(table);
+}
+
+std::vector<TrainingPosition> RandomPositions(size_t count) {
+  std::vector<binpack::Entry> entries = RandomGames(count / 10 + 1, 5);
+  Random(1, "order").Shuffle(std::span(entries));
+  std::vector<TrainingPosition> positions(count);
+  for (size_t i = 0; i < count; ++i) positions[i] = binpack::ToTrainingPosition(entries.at(i));
+  return positions;
+}
+
+// Every tensor is random, and activations fall below, within and above their clipped range.
+Model LivelyModel(const nnue::Architecture& net) {
+  Model model = Model::Zeros(net.ToHeader(), net.MakeLayout());
+  for (Tensor& tensor : model.tensors) {
+    const bool is_bias = tensor.shape.size() == 1;
+    const double bound = is_bias                            ? 0.6
+                         : tensor.name.starts_with("dense") ? 2 / std::sqrt(tensor.shape[1])
+                                                            : 0.15;
+    std::ranges::copy(RandomFloats(tensor.floats().size(), &tensor - model.tensors.data(), bound),
+                      tensor.floats().begin());
+  }
+  return model;
+}
+
+// The reference's loss, and its slopes along a few random directions within each tensor.
+struct Expected {
+  double loss = 0;
+  std::map<std::string, std::vector<double>> slopes;
+};
+
+Expected ComputeExpected(const nnue::Architecture& net, const Model& model,
+                         std::span<const TrainingPosition> positions) {
+  constexpr double kStep = 1e-9;
+  ReferenceNet reference(net, model);
+  Expected expected;
+  expected.loss = reference.LossSum(positions, kLambda);
+  for (auto& [name, values] : reference.tensors) {
+    const std::span<const float> start = model[name];
+    for (int number = 0; number < kDirections; ++number) {
+      const std::vector<float> direction = RandomFloats(values.size(), 100 + number);
+      const auto loss_at = [&, &moved = values](double step) {
+        for (size_t i = 0; i < moved.size(); ++i) moved[i] = start[i] + step * direction[i];
+        return reference.LossSum(positions, kLambda);
+      };
+      expected.slopes[name].push_back((loss_at(kStep) - loss_at(-kStep)) / (2 * kStep));
+    }
+    values.assign(start.begin(), start.end());
+  }
+  return expected;
+}
+
+class NetworkTest : public DeviceTest {
+ protected:
+  struct Result {
+    double loss;
+    Model gradients;
+  };
+
+  Result RunBatch(const nnue::Architecture& net, const Model& model,
+                  const std::vector<TrainingPosition>& positions) {
+    const Parameters parameters = UploadModel(device(), model, net.MakeLayout());
+    nnue::Network network(device(), net, parameters, nnue::LossOptions(net).loss(),
+                          positions.size() + 3);
+    const Buffer<double> loss(device(), 1);
+    const auto replayer = device().NewReplayer();
+    // The last of these is a replay, and must not remember the others.
+    for (const bool is_last : {false, false, true}) {
+      const std::span<TrainingPosition> batch = network.Acquire();
+      std::ranges::copy(positions, batch.begin());
+      if (!is_last) std::ranges::fill(batch, positions.back());
+      network.Send(positions.size(), is_last ? kLambda : 0);
+      loss.Zero();
+      parameters.gradients.Zero();
+      replayer->Run(0, [&] { network.ForwardAndBackward(loss.data()); });
+    }
+    return {loss.Download().front(),
+            DownloadModel(device(), model.header, parameters.layout, parameters.gradients.data())};
+  }
+
+  void CheckAgainstReference(const std::string& options, size_t count) {
+    SCOPED_TRACE(options);
+    const nnue::Architecture net = ParseNet(options);
+    const Model model = LivelyModel(net);
+    const std::vector<TrainingPosition> positions = RandomPositions(count);
+    static std::map<std::string, Expected> cache;
+    if (!cache.contains(options)) cache[options] = ComputeExpected(net, model, positions);
+    const Expected& expected = cache[options];
+
+    const Result result = RunBatch(net, model, positions);
+    EXPECT_NEAR(result.loss / expected.loss, 1, mixed() ? 1e-3 : 1e-5);
+    for (const auto& [name, slopes] : expected.slopes) {
+      const std::span<const float> gradient = result.gradients[name];
+      const double norm =
+          std::sqrt(std::inner_product(gradient.begin(), gradient.end(), gradient.begin(), 0.0));
+      EXPECT_GT(norm, 0) << name;
+      for (int number = 0; number < kDirections; ++number) {
+        const std::vector<float> direction = RandomFloats(gradient.size(), 100 + number);
+        const double slope =
+            std::inner_product(gradient.begin(), gradient.end(), direction.begin(), 0.0);
+        // Rounding to 16 bits moves about one activation in 2000 across a kink, which changes
+        // the gradient by the root of that share.
+        EXPECT_NEAR(slope, slopes[number] * nnue::kGradientScale, norm * (mixed() ? 5e-2 : 1e-4))
+            << name;
+      }
+    }
+  }
+};
+
+TEST_P(NetworkTest, NetsWithoutHiddenLayersMatchTheReference) {
+  CheckAgainstReference("--width=136", 333);
+  CheckAgainstReference("--width=7 --activation=crelu --output-buckets=3", 1);
+  CheckAgainstReference("--width=37 --output-buckets=8 --mirror", 200);
+  CheckAgainstReference("--width=48 --activation=pairwise --factorizer" + KingBuckets(64, 5), 200);
+}
+
+TEST_P(NetworkTest, NetsWithHiddenLayersMatchTheReference) {
+  CheckAgainstReference(
+      "--width=64 --activation=pairwise --hidden=16:32 --output-buckets=8 --mirror --factorizer" +
+          KingBuckets(32, 7),
+      700);
+  CheckAgainstReference("--width=21 --hidden=5 --output-buckets=2" + KingBuckets(64, 3), 130);
+  CheckAgainstReference("--width=26 --activation=pairwise --hidden=9:3:4 --hidden-activation=crelu",
+                        130);
+}
+
+TEST_P(NetworkTest, StockfishNetsMatchTheReference) {
+  CheckAgainstReference("--style=stockfish --width=32", 300);
+  CheckAgainstReference("--style=stockfish --width=10 --hidden=9:5 --factorizer=false", 100);
+}
+
+TEST_P(NetworkTest, ABatchOfSeveralPassesMatchesTheReference) {
+  const int threads = ThreadCount();
+  SetThreadCount(1);
+  CheckAgainstReference("--width=520 --output-buckets=2", 1100);
+  SetThreadCount(threads);
+}
+
+TEST_P(NetworkTest, ThreadsChangeOnlyTheRounding) {
+  const nnue::Architecture net = ParseNet("--width=200 --hidden=8 --output-buckets=4");
+  const Model model = LivelyModel(net);
+  const std::vector<TrainingPosition> positions = RandomPositions(1500);
+  const int threads = ThreadCount();
+  SetThreadCount(1);
+  const Result alone = RunBatch(net, model, positions);
+  SetThreadCount(7);
+  const Result shared = RunBatch(net, model, positions);
+  SetThreadCount(threads);
+  for (const Tensor& tensor : alone.gradients.tensors) {
+    const std::vector<double> expected(tensor.floats().begin(), tensor.floats().end());
+    EXPECT_LT(RelativeError(shared.gradients[tensor.name], expected), 1e-5) << tensor.name;
+  }
+}
+
+TEST_P(NetworkTest, TheSumWithTheSharedMatrixIsKeptWithinEightBits) {
+  const nnue::Architecture net = ParseNet("--style=stockfish --width=8");
+  Model model = nnue::NewModel(net, 1);
+  model["dense1.shared_weight"][3] = 1.5;
+  model["dense1.weight"][3] = 1;
+  const Parameters parameters = UploadModel(device(), model, net.MakeLayout());
+  nnue::Network(device(), net, parameters, nnue::LossOptions(net).loss(), 1).Constrain();
+  const Model after =
+      DownloadModel(device(), model.header, parameters.layout, parameters.weights.data());
+  EXPECT_EQ(after["dense1.weight"][3], 127.0F / 64 - 1.5F);
+  EXPECT_EQ(after["dense1.weight"][4], model["dense1.weight"][4]);
+}
+
+ON_EVERY_DEVICE(NetworkTest);
+
+}  // namespace
+}  // namespace hone::testing
