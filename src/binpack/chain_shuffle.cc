@@ -93,7 +93,7 @@ class ChainSink {
  public:
   ChainSink(Output& output, uint64_t bytes)
       : output_(output), writer_(output), progress_("bytes", static_cast<double>(bytes)) {
-    output.RequireRoom(bytes);
+    output.Reserve(bytes);
   }
 
   void Write(std::span<const uint8_t> chain) {

@@ -122,7 +122,7 @@ std::vector<MergedInput> Merge(const std::vector<std::string>& inputs, const Mer
   if (total_bytes > kLargestOutput) {
     Fail("these weights ask for {:.3g} bytes of output, which no disk holds", total_bytes);
   }
-  output.RequireRoom(static_cast<uint64_t>(total_bytes));
+  output.Reserve(static_cast<uint64_t>(total_bytes));
   Progress progress("bytes", total_bytes);
   Interleave(sources, lanes, Random(seed, "merge"), progress, output);
   return Summarize(sources, lanes);

@@ -5,8 +5,13 @@
 #include <zlib.h>
 
 #include <algorithm>
+#include <array>
+#include <atomic>
+#include <csignal>
+#include <cstring>
 #include <filesystem>
 #include <random>
+#include <utility>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -17,6 +22,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// Writes are whole buffers. Aligned like this, and from the cache, they fill the kernel's pages
+// twice as fast as copy_file_range does with the odd sizes of binpack chunks.
 constexpr size_t kBufferBytes = 1 << 18;
 constexpr mode_t kFileMode = 0666;
 
@@ -28,10 +35,40 @@ std::string NewDraftPath(const std::string& path) {
   return fmt::format("{}/.hone-draft-{:08x}", FolderOf(path), std::random_device()());
 }
 
+// The drafts that have names, for the signal handler.
+std::array<std::atomic<const char*>, 16> named_drafts;
+
+void RemoveDraftsAndDie(int signal) {
+  for (const auto& draft : named_drafts) {
+    if (const char* path = draft.load()) unlink(path);
+  }
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+}
+
+void ReplaceNamedDraft(const char* from, const char* to) {
+  for (auto& draft : named_drafts) {
+    if (const char* expected = from; draft.compare_exchange_strong(expected, to)) return;
+  }
+}
+
+// Signals that the tool catches end in ~Output anyway.
+void RemoveOnFatalSignal(const char* path) {
+  ReplaceNamedDraft(nullptr, path);
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGUSR1}) {
+    struct sigaction action = {};
+    sigaction(signal, nullptr, &action);
+    if (action.sa_handler == SIG_DFL) std::signal(signal, RemoveDraftsAndDie);
+  }
+}
+
 }  // namespace
 
 Output::Output(const std::string& name, IfExists if_exists)
-    : name_(name), if_exists_(if_exists), gzip_(nullptr, gzclose) {
+    : name_(name),
+      if_exists_(if_exists),
+      gzip_(nullptr, gzclose),
+      buffer_(std::make_unique_for_overwrite<char[]>(kBufferBytes)) {
   const std::string_view trimmed = Trim(name);
   if (name.empty()) FailUsage("the output's name is empty");
   if (name == "-") {
@@ -68,6 +105,7 @@ Output::Output(const std::string& name, IfExists if_exists)
 
 Output::~Output() {
   if (!draft_path_.empty()) unlink(draft_path_.c_str());
+  ReplaceNamedDraft(draft_path_.c_str(), nullptr);
 }
 
 // A draft without a name leaves nothing behind even after SIGKILL. Network disks lack them.
@@ -76,13 +114,22 @@ void Output::OpenDraft() {
   if (descriptor < 0) {
     const std::string draft = NewDraftPath(path_);
     descriptor = open(draft.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, kFileMode);
-    if (descriptor >= 0) draft_path_ = draft;
+    if (descriptor >= 0) {
+      draft_path_ = draft;
+      RemoveOnFatalSignal(draft_path_.c_str());
+    }
   }
   file_ = File(descriptor, name_);
 }
 
 void Output::RequireRoom(uint64_t bytes) const {
   if (!path_.empty()) RequireFreeSpace(folder(), bytes, name_);
+}
+
+void Output::Reserve(uint64_t bytes) {
+  RequireRoom(bytes);
+  // Only a hint, so it may fail.
+  if (!path_.empty()) reserved_ = fallocate(file_.descriptor(), FALLOC_FL_KEEP_SIZE, 0, bytes) == 0;
 }
 
 void Output::WriteThrough(const void* data, size_t size) {
@@ -92,38 +139,29 @@ void Output::WriteThrough(const void* data, size_t size) {
   }
 }
 
-void Output::Flush() {
-  WriteThrough(buffer_.data(), buffer_.size());
-  buffer_.clear();
+void Output::Flush() { WriteThrough(buffer_.get(), std::exchange(buffered_, 0)); }
+
+std::span<char> Output::TakeRoom(uint64_t most) {
+  if (buffered_ == kBufferBytes) Flush();
+  const std::span<char> room(&buffer_[buffered_], std::min(most, kBufferBytes - buffered_));
+  buffered_ += room.size();
+  offset_ += room.size();
+  return room;
 }
 
 void Output::Write(const void* data, size_t size) {
-  if (buffer_.size() + size > kBufferBytes) Flush();
-  if (size >= kBufferBytes) {
-    WriteThrough(data, size);
-  } else {
-    buffer_.append(static_cast<const char*>(data), size);
+  for (size_t done = 0; done < size;) {
+    const std::span<char> room = TakeRoom(size - done);
+    std::memcpy(room.data(), static_cast<const char*>(data) + done, room.size());
+    done += room.size();
   }
-  offset_ += size;
 }
 
 void Output::CopyFrom(const File& source, uint64_t offset, uint64_t size) {
-  const uint64_t end = offset + size;
-  auto position = static_cast<off_t>(offset);
-  if (!gzip_ && size >= kBufferBytes) {
-    Flush();
-    while (position < static_cast<off_t>(end) &&
-           copy_file_range(source.descriptor(), &position, file_.descriptor(), nullptr,
-                           end - position, 0) > 0) {
-    }
-    offset_ += position - offset;
-  }
-  // What the kernel would not copy, which is also how its errors get reported.
-  std::string piece;
-  for (uint64_t next = position; next < end; next += piece.size()) {
-    piece.resize(std::min<uint64_t>(end - next, kBufferBytes));
-    source.ReadAt(next, piece.data(), piece.size());
-    Write(piece);
+  for (uint64_t done = 0; done < size;) {
+    const std::span<char> room = TakeRoom(size - done);
+    source.ReadAt(offset + done, room.data(), room.size());
+    done += room.size();
   }
 }
 
@@ -142,6 +180,9 @@ void Output::Finish(bool durable) {
 }
 
 void Output::Publish(bool durable) {
+  if (reserved_ && ftruncate(file_.descriptor(), *file_.Size()) != 0) {
+    FailSystem("cannot release the space beyond the end of {}", name_);
+  }
   if (durable) file_.Sync();
   if (draft_path_.empty()) {
     const std::string draft = NewDraftPath(path_);

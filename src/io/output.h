@@ -25,7 +25,7 @@ class Output {
 
   void Write(const void* data, size_t size);
   void Write(std::string_view bytes) { Write(bytes.data(), bytes.size()); }
-  // Appends a range of another file, within the kernel where it can.
+  // Appends a range of another file.
   void CopyFrom(const File& source, uint64_t offset, uint64_t size);
 
   // A file that replaces another reaches the disk before the old one goes.
@@ -41,11 +41,16 @@ class Output {
   std::string ScratchFolder() const { return path_.empty() ? TemporaryFolder() : folder(); }
   // Fails if the output is a file and its disk cannot take `bytes` more.
   void RequireRoom(uint64_t bytes) const;
+  // The same before the first write, and sets the space aside, which also makes writing faster.
+  // `bytes` may be an estimate.
+  void Reserve(uint64_t bytes);
 
  private:
   void OpenDraft();
   void WriteThrough(const void* data, size_t size);
   void Flush();
+  // The next part of the buffer, which the caller must fill.
+  std::span<char> TakeRoom(uint64_t most);
   void Finish(bool durable);
   void Publish(bool durable);
 
@@ -56,8 +61,10 @@ class Output {
   File file_;
   std::unique_ptr<Process> process_;
   std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> gzip_;
-  std::string buffer_;
+  std::unique_ptr<char[]> buffer_;
+  size_t buffered_ = 0;
   uint64_t offset_ = 0;
+  bool reserved_ = false;
 };
 
 // Fails if `output` is one of `inputs`, under any name.
