@@ -12,11 +12,14 @@ namespace {
 
 constexpr int kMostAttempts = 1000;
 
-Fen ParseBookLine(std::string_view text, const std::string& file, uint64_t line, uint64_t offset) {
+// Nothing for a blank line or a comment.
+std::optional<Fen> ParseBookLine(std::string_view text, const std::string& file, uint64_t line,
+                                 uint64_t offset) {
   try {
     if (text.starts_with('[')) Fail("expected one FEN or EPD a line, found PGN: {}", Excerpt(text));
     // A lone carriage return would hide the positions after it.
     if (text.find('\r') != text.npos) Fail("lines must end with LF or CRLF, not CR");
+    if (text.empty() || text.starts_with('#')) return std::nullopt;
     return ParseFen(text);
   } catch (const Error& error) {
     Fail("{}, line {} (offset {}): {}", file, line, offset, error.what());
@@ -40,20 +43,18 @@ std::deque<Fen> ReadOpeningBook(const std::string& name, Random random, size_t m
   uint64_t positions = 0;
   std::string line;
   for (uint64_t number = 1, offset = 0; input.ReadLine(line); ++number, offset = input.offset()) {
-    const std::string_view text = Trim(line);
-    if (text.empty() || text.starts_with('#')) continue;
-    const Fen fen = ParseBookLine(text, input.name(), number, offset);
+    const std::optional<Fen> fen = ParseBookLine(Trim(line), input.name(), number, offset);
+    if (!fen) continue;
     // An inside-out shuffle, of which only the first `most` places are kept.
     const uint64_t place = random.Below(++positions);
     if (book.size() < most) {
-      book.push_back(fen);
+      book.push_back(*fen);
       std::swap(book[place], book.back());
     } else if (place < most) {
-      book[place] = fen;
+      book[place] = *fen;
     }
   }
   if (book.empty()) Fail("{}: expected one FEN or EPD a line, found no position", input.name());
-  Log("using {} of the {} positions in {}", book.size(), positions, input.name());
   return book;
 }
 
@@ -61,7 +62,9 @@ Openings::Openings(const OpeningOptions& options, uint64_t seed)
     : options_(options),
       random_(seed, "openings"),
       book_(options.book.empty() ? std::deque<Fen>{{Position::Start()}}
-                                 : ReadOpeningBook(options.book, Random(seed, "book"))) {}
+                                 : ReadOpeningBook(options.book, Random(seed, "book"))) {
+  if (!options.book.empty()) Log("using {} positions of {}", book_.size(), options.book);
+}
 
 Game Openings::Draw(uint64_t number, UciEngine& judge, const SearchLimits& limits) const {
   Random random = random_.Fork(number);

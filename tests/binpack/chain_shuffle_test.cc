@@ -1,0 +1,139 @@
+#include "binpack/chain_shuffle.h"
+
+#include <map>
+
+#include "base/threads.h"
+#include "binpack/chain_batch.h"
+#include "binpack/shuffled_runs.h"
+#include "support/chains.h"
+#include "support/random_games.h"
+#include "support/testing.h"
+
+namespace hone::binpack {
+namespace {
+
+using namespace hone::testing;
+
+constexpr uint64_t kSmallMemory = 16 << 20;
+
+ChainShuffleSummary Shuffle(const std::string& input, const std::string& name, uint64_t memory,
+                            uint64_t seed) {
+  Output output(name, IfExists::kFail);
+  const auto summary = ShuffleChains(input, {.memory = {memory}, .temp_dir = ""}, seed, output);
+  output.Commit();
+  return summary;
+}
+
+// The two stages by themselves, which take budgets too small for a process.
+std::vector<std::string> ShuffleInRuns(const std::string& path, uint64_t batch_bytes,
+                                       uint64_t merge_bytes, uint64_t seed) {
+  Input input(path);
+  ChainBatch batch(input, ChainBatch::MemoryFor(batch_bytes));
+  ShuffledRuns runs(FolderOf(path));
+  for (Progress progress("bytes", 0); batch.next_payload(); runs.Add(batch)) {
+    batch.Fill(progress);
+    batch.Shuffle(Random(seed, "batch").Fork(runs.count()));
+  }
+  std::vector<std::string> chains;
+  runs.Merge(merge_bytes, Random(seed, "merge"), [&](std::span<const uint8_t> chain) {
+    chains.emplace_back(chain.begin(), chain.end());
+  });
+  return chains;
+}
+
+TEST(ChainShuffleTest, EveryOrderIsEquallyLikelyAcrossRuns) {
+  const TempDir dir;
+  std::vector<Entry> entries(4, {.position = chess::Position::Start(), .move = {}});
+  for (int i = 0; i < 4; ++i) entries[i].score = static_cast<int16_t>(i);
+  WriteBinpack(dir / "in", entries, 1);
+  constexpr int kTrials = 1200;
+  std::map<std::vector<std::string>, int> counts;
+  // Runs of three chains and of one.
+  for (int seed = 0; seed < kTrials; ++seed) ++counts[ShuffleInRuns(dir / "in", 100, 8192, seed)];
+  ASSERT_EQ(counts.size(), 24);
+  double chi_square = 0;
+  constexpr double kExpected = kTrials / 24.0;
+  for (const auto& [order, count] : counts)
+    chi_square += std::pow(count - kExpected, 2) / kExpected;
+  EXPECT_LT(chi_square, 49.7);  // Exceeded once in 1000 by 23 degrees of freedom.
+}
+
+TEST(ChainShuffleTest, ChainsMayBeLargerThanTheMergeBuffers) {
+  const TempDir dir;
+  WriteBinpack(dir / "in", RandomGames(200, 1), 1000);
+  const std::vector<std::string> chains = Sorted(ReadChains(dir / "in"));
+  for (const uint64_t merge_bytes : {8'000, 20'000, 1'000'000}) {
+    EXPECT_EQ(Sorted(ShuffleInRuns(dir / "in", 3000, merge_bytes, 0)), chains) << merge_bytes;
+  }
+}
+
+TEST(ChainShuffleTest, SpreadsEachPartOfALargeInputOverTheWholeOutput) {
+  const TempDir dir;
+  constexpr int kChains = 300'000;
+  constexpr int kParts = 10;
+  WriteNumberedChains(dir / "in", kChains);
+  for (const uint64_t memory : {kSmallMemory, 8 * kSmallMemory}) {
+    const std::string out = dir / std::to_string(memory);
+    EXPECT_EQ(Shuffle(dir / "in", out, memory, 1).runs > 0, memory == kSmallMemory);
+    const std::vector<std::string> chains = ReadChains(out);
+    ASSERT_EQ(chains.size(), kChains);
+    std::vector<bool> seen(kChains);
+    std::vector<double> cells(kParts * kParts);
+    for (int place = 0; place < kChains; ++place) {
+      const int number = ChainNumber(chains[place]);
+      seen.at(number) = true;
+      ++cells[number * kParts / kChains * kParts + place * kParts / kChains];
+    }
+    EXPECT_EQ(seen, std::vector<bool>(kChains, true));
+    for (const double count : cells) EXPECT_NEAR(count, 3000, 250);
+    EXPECT_EQ(ReadFile(out).size(), ReadFile(dir / "in").size());
+  }
+}
+
+TEST(ChainShuffleTest, DependsOnTheSeedButNotOnThreadsOrPipes) {
+  const TempDir dir;
+  WriteBinpack(dir / "part", RandomGames(300, 1), 5000);
+  ShellOk(dir, "for i in {1..100}; do echo part; done | xargs cat >in");
+  SetThreadCount(1);
+  EXPECT_GT(Shuffle(dir / "in", dir / "one", kSmallMemory, 7).runs, 1);
+  SetThreadCount(4);
+  Shuffle("cat " + dir / "in" + " |", dir / "four", kSmallMemory, 7);
+  Shuffle(dir / "in", dir / "other", kSmallMemory, 8);
+  SetThreadCount(AvailableCores());
+  EXPECT_TRUE(ReadFile(dir / "one") == ReadFile(dir / "four"));
+  EXPECT_FALSE(ReadFile(dir / "one") == ReadFile(dir / "other"));
+}
+
+TEST(ChainShuffleTest, KeepsTheChainsOfReferenceFiles) {
+  SKIP_WITHOUT_DATA();
+  const TempDir dir;
+  for (const std::string name : {"small", "dfrc-d4", "corner", "corner-2020-writer"}) {
+    const std::string path = DataPath("chess/" + name + ".binpack");
+    Shuffle(path, dir / name, kSmallMemory, 0);
+    EXPECT_TRUE(Sorted(ReadChains(dir / name)) == Sorted(ReadChains(path))) << name;
+  }
+}
+
+TEST(ChainShuffleTest, NamesTheMemoryThatALargeChunkNeeds) {
+  const TempDir dir;
+  const std::vector<Entry> entries(200'000, {.position = chess::Position::Start(), .move = {}});
+  WriteBinpack(dir / "in", entries, kMaxPayloadBytes);
+  for (const std::string& name : {dir / "in", "cat " + dir / "in" + " |"}) {
+    EXPECT_FAILS(Shuffle(name, dir / "out", kSmallMemory, 0),
+                 "offset 0: a chunk of 6800000 bytes needs --memory=20M");
+  }
+  EXPECT_EQ(Shuffle(dir / "in", dir / "out", 20 << 20, 0).chains, entries.size());
+}
+
+TEST(ChainShuffleTest, SkipsEmptyChunksButNeedsAnEntry) {
+  const TempDir dir;
+  const std::string empty("BINP\0\0\0\0", 8);
+  WriteNumberedChains(dir / "part", 3);
+  WriteFile(dir / "in", empty + ReadFile(dir / "part") + empty);
+  EXPECT_EQ(Shuffle(dir / "in", dir / "out", kSmallMemory, 0).chains, 3);
+  WriteFile(dir / "in", empty);
+  EXPECT_FAILS(Shuffle(dir / "in", dir / "none", kSmallMemory, 0), "only empty chunks");
+}
+
+}  // namespace
+}  // namespace hone::binpack
