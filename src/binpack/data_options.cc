@@ -24,7 +24,7 @@ void TrainingDataOptions::Register(OptionSet& options) {
   options.Add("shuffle-size", &shuffle_size, 1e4, 1e9,
               "Positions shuffled together; each takes about 120 bytes of memory");
   options.AddRepeated("validation-data", &validation_data,
-                      "A binpack to validate on, instead of holding games out; repeatable");
+                      "A binpack to validate on, instead of holding games out");
   options.Add("validation-size", &validation_size, 1, 1e8, "The most positions to validate on");
   selection.Register(options);
 }

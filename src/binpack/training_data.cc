@@ -15,7 +15,7 @@
 namespace hone::binpack {
 namespace {
 
-const TrainingDataOptions& Checked(const TrainingDataOptions& options, size_t files) {
+void CheckOptions(const TrainingDataOptions& options, size_t files) {
   const std::vector<double>& weights = options.weights;
   if (!weights.empty() && weights.size() != files) {
     FailUsage("--data-weights: expected one weight for each of the {} files, found {}", files,
@@ -28,7 +28,6 @@ const TrainingDataOptions& Checked(const TrainingDataOptions& options, size_t fi
   if (!options.validation_data.empty() && options.selection.validation_fraction) {
     FailUsage("--validation-fraction has no effect with --validation-data");
   }
-  return options;
 }
 
 double PositionsPerPass(std::span<const BlockPlan::Source> sources) {
@@ -124,8 +123,9 @@ struct TrainingData::State {
 
 TrainingData::TrainingData(const std::vector<std::string>& files,
                            const TrainingDataOptions& options, uint64_t seed,
-                           const ScoreModel& score_model)
-    : state_(std::make_unique<State>(files, Checked(options, files.size()), seed, score_model)) {
+                           const ScoreModel& score_model) {
+  CheckOptions(options, files.size());
+  state_ = std::make_unique<State>(files, options, seed, score_model);
   const DataSet& data = state_->data;
   for (size_t i = 0; i < data.files(); ++i) {
     const VerdictCounts& verdicts = data.sample(i).verdicts;

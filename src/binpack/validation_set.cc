@@ -88,7 +88,7 @@ ValidationSet::ValidationSet(const DataSet& data, double fraction, size_t most_p
   ParallelFor(taken, [&](int64_t i) { DecodeGame(data, games[i], positions_); });
   Log("Validating on {} positions from {} games {}", positions_.size(), taken,
       given ? "of --validation-data"
-            : fmt::format("held out of training ({:.2g}% of all games are)",
+            : fmt::format("held out of training; {:.2g}% of all games are held out",
                           std::ldexp(100.0 * threshold_, -64)));
 }
 

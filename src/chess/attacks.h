@@ -85,10 +85,11 @@ inline Bitboard Attacks(Color color, PieceType type, Square square, Bitboard occ
   const __m256i sliders = _mm256_blend_epi32(spread(straight), spread(diagonal), 0xF0);
   const __m256i all = spread(occupied);
   const __m256i above = all & std::bit_cast<__m256i>(lines.above);
+  const __m256i nearest_above = above & _mm256_sub_epi64(_mm256_setzero_si256(), above);
   // Above, the nearest piece is the lowest bit. Below it is the highest, so it is a slider exactly
   // when the sliders make a larger number than the other pieces.
   const __m256i hits =
-      (above & -above & sliders) | _mm256_cmpgt_epi64(below & sliders, below & all & ~sliders);
+      (nearest_above & sliders) | _mm256_cmpgt_epi64(below & sliders, below & all & ~sliders);
   return _mm256_testz_si256(hits, hits) == 0;
 }
 
