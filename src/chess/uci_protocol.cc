@@ -140,7 +140,7 @@ std::string UciOptionTable::SetCommand(std::string_view setting) const {
     if (is_button != (equals == std::string_view::npos)) {
       FailUsage("expected {}", is_button ? "no value for a button" : "NAME=VALUE");
     }
-    const std::string command = "setoption name " + option.name;
+    std::string command = "setoption name " + option.name;
     if (is_button) return command;
     return command + " value " + CheckedValue(option, Trim(setting.substr(equals + 1)));
   } catch (const UsageError& error) {
