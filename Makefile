@@ -11,8 +11,8 @@ JOBS ?= $(shell nproc)
 
 include src/layers.mk
 
-# AVX2 and BMI2 are the floor on x86-64; wider vectors are chosen at run time.
-ARCH_FLAGS := $(if $(filter x86_64,$(shell uname -m)),-march=x86-64-v3 -mpclmul -maes)
+# AVX2 and BMI2 are the floor; wider vectors are chosen at run time.
+ARCH_FLAGS := -march=x86-64-v3 -mpclmul -maes
 WARNINGS := -Wall -Wextra -Wshadow -Werror
 INCLUDES := -Isrc -I$(BUILD)/include
 TEST_INCLUDES := -Itests
@@ -24,7 +24,7 @@ NVCC_FLAGS := -std=c++20 -O2 --expt-relaxed-constexpr -Werror all-warnings \
 
 # With --as-needed and static archives, a tool loads only the libraries that it calls.
 HONE_LDFLAGS := -pthread -Wl,--as-needed -Wl,--gc-sections
-LIBRARIES := -l:libboost_program_options.a -lfmt -ltbb -lz -lxxhash -lhwy -lopenblas
+LIBRARIES := -l:libboost_program_options.a -lfmt -ltbb -lz -lcsv -lxxhash -lhwy -lopenblas
 ifeq ($(CUDA),1)
 CUDA_LIB := $(realpath $(dir $(realpath $(NVCC)))../lib64)
 CUDA_LIBRARIES := $(if $(CUDA_LIB),-L$(CUDA_LIB) -Xlinker -rpath=$(CUDA_LIB)) -lcublas -lcudart_static -ldl -lrt
@@ -38,6 +38,7 @@ archives = $(patsubst %,$(BUILD)/lib/lib%.a,$(1) $(USES.$(1)))
 top_layer = $(or $(filter $(1),$(LAYERS)),$(TOP_LAYER.$(firstword $(subst -, ,$(subst _, ,$(1))))),tasks)
 TOP_LAYER.binpack := binpack
 TOP_LAYER.nnue := nnue
+TOP_LAYER.kge := kge
 link = $(CXX) $(HONE_LDFLAGS) $(LDFLAGS) -o $@ -Wl,--start-group $(filter %.o %.a,$^) -Wl,--end-group $(1) $(LIBRARIES)
 
 TOOLS := $(patsubst tools/%.cc,$(BUILD)/bin/%,$(wildcard tools/*.cc))

@@ -1,5 +1,5 @@
 # The folders of src/, and the others that each may include and links against.
-LAYERS := base io chess binpack compute optim nnet train nnue tasks
+LAYERS := base io chess binpack compute optim nnet train nnue kge tasks
 
 USES.base :=
 USES.io := base
@@ -10,4 +10,5 @@ USES.optim := compute base
 USES.nnet := optim compute io base
 USES.train := nnet $(USES.nnet)
 USES.nnue := binpack chess train $(USES.train)
+USES.kge := train $(USES.train)
 USES.tasks := nnue $(USES.nnue)

@@ -38,7 +38,7 @@ $(TEST_SUPPORT): $(call objects,$(wildcard tests/support/*.cc))
 	@mkdir -p $(@D)
 	@rm -f $@ && ar qcs $@ $^
 
-suite_inputs = $(call objects,$(wildcard tests/$(1)/*.cc)) $(TEST_SUPPORT) $(call archives,$(call top_layer,$(1)))
+suite_inputs = $(call objects,$(wildcard tests/$(1)/*.cc)) $(TEST_SUPPORT) $(call archives,io) $(call archives,$(call top_layer,$(1)))
 
 $(EMULATED_TESTS): $(BUILD)/tests/%.emulated: $(EMULATOR) $$(call emulated_objects,$$(call top_layer,$$*)) $$(call suite_inputs,$$*)
 	@mkdir -p $(@D)

@@ -1,10 +1,7 @@
 #include "compute/cpu/instruction_set.h"
 
 #include <hwy/targets.h>
-
-#ifdef __x86_64__
 #include <pmmintrin.h>
-#endif
 
 namespace hone::cpu {
 namespace {
@@ -24,14 +21,9 @@ std::string_view InstructionSetName() {
   return UsingAvx512() ? "AVX-512" : hwy::TargetName(HWY_STATIC_TARGET);
 }
 
-#ifdef __x86_64__
 FlushDenormals::FlushDenormals() : saved_(_mm_getcsr()) {
   _mm_setcsr(saved_ | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);
 }
 FlushDenormals::~FlushDenormals() { _mm_setcsr(saved_); }
-#else
-FlushDenormals::FlushDenormals() = default;
-FlushDenormals::~FlushDenormals() = default;
-#endif
 
 }  // namespace hone::cpu

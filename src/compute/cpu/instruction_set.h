@@ -19,7 +19,7 @@ class FlushDenormals {
   FlushDenormals& operator=(const FlushDenormals&) = delete;
 
  private:
-  [[maybe_unused]] unsigned saved_ = 0;
+  unsigned saved_;
 };
 
 }  // namespace hone::cpu

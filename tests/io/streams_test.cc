@@ -1,0 +1,87 @@
+#include <filesystem>
+
+#include "base/random.h"
+#include "io/input.h"
+#include "io/output.h"
+#include "support/testing.h"
+
+namespace hone::testing {
+namespace {
+
+using Names = std::vector<std::string>;
+
+std::string RandomBytes(size_t count) {
+  Random random(1, "bytes");
+  std::string bytes(count, '\0');
+  for (char& byte : bytes) byte = static_cast<char>(random.Next());
+  return bytes;
+}
+
+TEST(StreamsTest, EveryKindOfNameRoundTrips) {
+  const TempDir folder;
+  const std::string bytes = RandomBytes(700'001);
+  WriteFile(folder / "plain", bytes);
+  WriteFile(folder / "packed.gz", bytes);
+  WriteFile("| gzip >" + folder / "piped.gz", bytes);
+  for (const std::string& name : {folder / "plain", folder / "packed.gz", folder / "piped.gz",
+                                  "gunzip <" + folder / "packed.gz |"}) {
+    EXPECT_TRUE(ReadFile(name) == bytes) << name;
+    std::string tail(11, '\0');
+    OpenSeekable(name).ReadAt(bytes.size() - 11, tail.data(), 11);
+    EXPECT_TRUE(bytes.ends_with(tail)) << name;
+  }
+}
+
+TEST(StreamsTest, AFailureAnywhereInAPipelineIsAnError) {
+  EXPECT_FAILS(ReadFile("(echo a; exit 3) | cat |"), "status 3");
+  EXPECT_FAILS(WriteFile("| (cat; exit 4) | cat >/dev/null", "a"), "status 4");
+  EXPECT_EQ(ReadFile("yes | head -n 1 |"), "y\n");
+}
+
+TEST(StreamsTest, BadInputsAreNamed) {
+  const TempDir folder;
+  EXPECT_FAILS(ReadFile(folder / "absent"), "absent: No such file");
+  EXPECT_FAILS(ReadFile(folder.path()), "found a folder");
+  WriteFile(folder / "cut.gz", RandomBytes(5000));
+  std::filesystem::resize_file(folder / "cut.gz", 3000);
+  EXPECT_FAILS(ReadFile(folder / "cut.gz"), "cut.gz, offset 3000");
+}
+
+TEST(StreamsTest, LinesLoseTheirEndings) {
+  const TempDir folder;
+  const std::string long_line(200'000, 'x');
+  WriteFile(folder / "text", "\xef\xbb\xbfone\r\n\n" + long_line + "\nlast");
+  Input input(folder / "text");
+  Names lines;
+  for (std::string line; input.ReadLine(line);) lines.push_back(line);
+  EXPECT_EQ(lines, (Names{"one", "", long_line, "last"}));
+}
+
+TEST(StreamsTest, AnOutputAppearsWholeOrNotAtAll) {
+  const TempDir folder;
+  WriteFile(folder / "old", "precious");
+  for (const char* name : {"old", "new"}) {
+    Output abandoned(folder / name, IfExists::kReplace);
+    abandoned.Write(RandomBytes(1 << 20));
+  }
+  EXPECT_EQ(folder.List(), Names{"old"});
+  EXPECT_FAILS(Output(folder / "old", IfExists::kFail), "--overwrite");
+  EXPECT_FAILS(Output(folder / "no/such", IfExists::kFail), "cannot create");
+  EXPECT_EQ(ReadFile(folder / "old"), "precious");
+
+  std::filesystem::create_symlink("old", folder / "link");
+  EXPECT_FAILS(CheckNotAnInput(folder / "link", Names{folder / "old"}), "also an input");
+  Output replacement(folder / "link", IfExists::kReplace);
+  replacement.Write("new");
+  replacement.Commit();
+  EXPECT_EQ(ReadFile(folder / "old"), "new");
+}
+
+TEST(StreamsTest, AFullDiskIsAnError) {
+  Output output("/dev/full", IfExists::kFail);
+  output.Write("a");
+  EXPECT_FAILS(output.Commit(), "No space left");
+}
+
+}  // namespace
+}  // namespace hone::testing
