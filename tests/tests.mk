@@ -17,7 +17,8 @@ run-test: $(TOOLS) $(TESTS) $(EMULATED_TESTS)
 	@tests/run.sh $(TESTS) $(EMULATED_TESTS)
 
 run-test-gpu: $(TOOLS) $(TESTS)
-	@HONE_REQUIRE_GPU=1 GTEST_FILTER='*Gpu*' tests/run.sh $(TESTS)
+	@HONE_REQUIRE_GPU=1 GTEST_FILTER='*/Gpu*' tests/run.sh $(TESTS)
+	@for check in tests/gpu/*.sh; do BUILD=$(BUILD) $$check || exit; done
 
 run-bench: $(TOOLS) $(BENCHMARKS)
 	@BUILD=$(BUILD) tests/bench/run.sh

@@ -65,9 +65,8 @@ struct OutputTermsOp {
 
 // Its "rows" are one side of a group of positions, whose weight gradients are summed in registers.
 struct OutputBackwardOp {
-  static constexpr int kGroup = 32;
-
   OutputTermsOp forward;
+  int group_size;
   const float* output_gradients;
   Matrix weight_gradients;
   float* bias_gradients;
@@ -76,8 +75,9 @@ struct OutputBackwardOp {
   HONE_INLINE void At(int64_t group, int col) const {
     const Buckets& buckets = forward.buckets;
     const int64_t side = group & forward.side_bits;
-    const int64_t begin = (group >> forward.side_bits) * kGroup;
-    const int64_t end = begin + kGroup < buckets.positions ? begin + kGroup : buckets.positions;
+    const int64_t begin = (group >> forward.side_bits) * group_size;
+    const int64_t end =
+        begin + group_size < buckets.positions ? begin + group_size : buckets.positions;
     for (int bucket = buckets.first; bucket < buckets.first + buckets.count; ++bucket) {
       const int weight_row = forward.WeightRow(bucket, side);
       const Lane weight = Lane::Load(forward.weights.FloatRow(weight_row) + col);

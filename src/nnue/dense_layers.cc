@@ -115,10 +115,11 @@ void OutputLayer::Forward(const Buckets& buckets, const Activated& inputs, float
 
 void OutputLayer::Backward(int shard, const Buckets& buckets, const Activated& inputs,
                            const float* output_gradients) const {
-  const int64_t groups =
-      (buckets.positions + OutputBackwardOp::kGroup - 1) / OutputBackwardOp::kGroup;
+  // A GPU ends each group with atomic adds; a CPU streams through only a few rows well.
+  const int group_size = device_.is_gpu() ? 32 : 4;
+  const int64_t groups = (buckets.positions + group_size - 1) / group_size;
   Map(device_, {groups * sides_, inputs.cols()},
-      OutputBackwardOp{Terms(buckets, inputs), output_gradients,
+      OutputBackwardOp{Terms(buckets, inputs), group_size, output_gradients,
                        weight_gradients_[shard].Reshaped(inputs.cols()),
                        bias_gradients_[shard].FloatRow(0)});
 }

@@ -56,7 +56,7 @@ Network::Plan Network::MakePlan(const Device& device, const Architecture& net, i
           : kLargestPassBytes;
   const int pass = std::min<int64_t>(capacity, pass_bytes / position_bytes);
   const int shards = ThreadCount() == 1 ? 1 : kShardsPerThread * ThreadCount();
-  const int tile = std::clamp(kTileBytes / position_bytes, OutputBackwardOp::kGroup, 256);
+  const int tile = std::clamp(kTileBytes / position_bytes, 16, 256);
   return {pass, {.shards = std::min(shards, (pass + tile - 1) / tile), .tile_positions = tile}};
 }
 

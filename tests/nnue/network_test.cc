@@ -3,7 +3,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "base/command_line.h"
 #include "base/threads.h"
 #include "nnet/transfer.h"
 #include "nnue/initialize.h"
@@ -12,6 +11,7 @@
 #include "nnue/reference_net.h"
 #include "support/devices.h"
 #include "support/random_games.h"
+#include "support/random_nets.h"
 
 namespace hone::testing {
 namespace {
@@ -20,16 +20,6 @@ using binpack::TrainingPosition;
 
 constexpr float kLambda = 0.75;
 constexpr int kDirections = 2;
-
-nnue::Architecture ParseNet(const std::string& text) {
-  nnue::Architecture net;
-  OptionSet options;
-  net.Register(options);
-  const std::vector<std::string_view> words = Split(text);
-  ParseCommandLine({words.begin(), words.end()}, options);
-  net.Finish(options);
-  return net;
-}
 
 std::string KingBuckets(int entries, int buckets) {
   std::vector<int> table(entries);
@@ -116,7 +106,7 @@ class NetworkTest : public DeviceTest {
 
   void CheckAgainstReference(const std::string& options, size_t count) {
     SCOPED_TRACE(options);
-    const nnue::Architecture net = ParseNet(options);
+    const nnue::Architecture net = ParseArchitecture(options);
     const Model model = LivelyModel(net);
     const std::vector<TrainingPosition> positions = RandomPositions(count);
     static std::map<std::string, Expected> cache;
@@ -173,7 +163,7 @@ TEST_P(NetworkTest, ABatchOfSeveralPassesMatchesTheReference) {
 }
 
 TEST_P(NetworkTest, ThreadsChangeOnlyTheRounding) {
-  const nnue::Architecture net = ParseNet("--width=200 --hidden=8 --output-buckets=4");
+  const nnue::Architecture net = ParseArchitecture("--width=200 --hidden=8 --output-buckets=4");
   const Model model = LivelyModel(net);
   const std::vector<TrainingPosition> positions = RandomPositions(1500);
   const int threads = ThreadCount();
@@ -189,7 +179,7 @@ TEST_P(NetworkTest, ThreadsChangeOnlyTheRounding) {
 }
 
 TEST_P(NetworkTest, TheSumWithTheSharedMatrixIsKeptWithinEightBits) {
-  const nnue::Architecture net = ParseNet("--style=stockfish --width=8");
+  const nnue::Architecture net = ParseArchitecture("--style=stockfish --width=8");
   Model model = nnue::NewModel(net, 1);
   model["dense1.shared_weight"][3] = 1.5;
   model["dense1.weight"][3] = 1;

@@ -1,0 +1,57 @@
+# shellcheck shell=bash
+# Helpers for recipes. Source this, give each setting its default, then call parse_options "$@".
+
+log() { echo "${0##*/}: $*" >&2; }
+
+die() {
+  log "$*"
+  exit 1
+}
+
+# The comment at the top of the recipe.
+show_usage() { sed -n '2,/^$/s/^# \{0,1\}//p' "$0" >&2; }
+
+# --some-name=value sets the variable some_name, or adds to it if it is an array.
+set_option() {
+  [[ $1 =~ ^--([a-z][a-z0-9_-]*)=(.*)$ ]] || die "expected --name=value, found '$1' (see --help)"
+  local option_name=${BASH_REMATCH[1]//-/_} option_value=${BASH_REMATCH[2]}
+  case $(declare -p "$option_name" 2>/dev/null) in
+    "") die "unknown option '${1%%=*}' (see --help)" ;;
+    "declare -a"*)
+      local -n option_list=$option_name
+      option_list+=("$option_value")
+      ;;
+    *) printf -v "$option_name" %s "$option_value" ;;
+  esac
+}
+
+# As in the tools, --config=FILE holds options, one a line, and the command line wins.
+parse_options() {
+  local word line
+  for word in "$@"; do
+    if [[ $word == --help ]]; then
+      show_usage
+      exit 0
+    elif [[ $word == --config=* ]]; then
+      [[ -f ${word#*=} ]] || die "cannot read the config file ${word#*=}"
+      while read -r line || [[ -n $line ]]; do
+        [[ -z $line ]] || set_option "$line"
+      done < <(sed '1s/^\xef\xbb\xbf//; s/#.*//; s/\r$//' "${word#*=}")
+    fi
+  done
+  for word in "$@"; do
+    [[ $word == --config=* ]] || set_option "$word"
+  done
+}
+
+# Runs a command with its log in a file, and shows the end of the log if it fails.
+logged() {
+  local log_file=$1 status=0
+  shift
+  "$@" 2>>"$log_file" || status=$?
+  if ((status != 0)); then
+    tail -n 5 "$log_file" >&2
+    log "$1 ended with status $status; its log is $log_file"
+    exit "$status"
+  fi
+}
