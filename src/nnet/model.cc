@@ -89,7 +89,7 @@ void Model::CheckFits(const Layout& layout) const {
     }
   }
   for (const Tensor& tensor : tensors) {
-    if (layout.Find(tensor.name) == nullptr) {
+    if (tensor.dtype == "F32" && layout.Find(tensor.name) == nullptr) {
       Fail("{}: its architecture has no place for tensor {}", source, Excerpt(tensor.name));
     }
   }

@@ -41,7 +41,8 @@ struct Model {
   std::span<float> operator[](std::string_view name);
   std::span<const float> operator[](std::string_view name) const;
 
-  // Fails unless the tensors are exactly those of `layout`.
+  // Fails unless the F32 tensors are exactly those of `layout`. Tensors of other types are not
+  // weights but data that travels with the model, such as names.
   void CheckFits(const Layout& layout) const;
 };
 
