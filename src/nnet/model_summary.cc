@@ -51,7 +51,9 @@ std::vector<std::pair<std::string, std::string>> SummarizeModel(const std::strin
   SafetensorsReader reader(input);
   const ModelHeader header = ModelHeader::FromMetadata(reader.metadata(), input.name());
   int64_t parameters = 0;
-  for (const TensorInfo& tensor : reader.tensors()) parameters += ElementCount(tensor.shape);
+  for (const TensorInfo& tensor : reader.tensors()) {
+    if (tensor.dtype == "F32") parameters += ElementCount(tensor.shape);
+  }
 
   std::vector<std::pair<std::string, std::string>> lines;
   const auto add = [&](const std::string& key, const std::string& value) {

@@ -19,7 +19,7 @@ TEST(ModelInfo, DescribesAnyKindOfModel) {
   const TempDir folder;
   WriteAnyKind(folder / "model", {0, 0, 4, 4});
   EXPECT_EQ(ShellOk(folder, "cat model | model-info -").out,
-            "kind future\nparameters 7\ntensors 2\narchitecture.depth 3\n"
+            "kind future\nparameters 4\ntensors 2\narchitecture.depth 3\n"
             "note.origin \"two\\nlines\"\ntensor.counts shape=3 type=I64\n"
             "tensor.weight shape=2x2 type=F32 min=0 max=4 mean=2 stddev=2 zeros=2\n");
 }
