@@ -10,7 +10,7 @@ void Layout::Add(Segment segment) {
   segment.offset = size_;
   segment.size = 1;
   for (const int64_t length : segment.shape) segment.size *= length;
-  size_ += (segment.size + kBlock - 1) / kBlock * kBlock;
+  size_ += BlocksFor(segment.size) * kBlock;
   segments_.push_back(std::move(segment));
 }
 

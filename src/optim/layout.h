@@ -29,6 +29,8 @@ class Layout {
  public:
   static constexpr int kBlock = 256;
 
+  static int64_t BlocksFor(int64_t size) { return (size + kBlock - 1) / kBlock; }
+
   // Fills in the offset and the size.
   void Add(Segment segment);
 

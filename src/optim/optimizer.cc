@@ -1,5 +1,6 @@
 #include "optim/optimizer.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/error.h"
@@ -77,7 +78,7 @@ void SetCorrections(const OptimizerOptions& options, StepScalars& now) {
 }  // namespace
 
 Optimizer::Optimizer(Device& device, Parameters& parameters, const OptimizerOptions& options,
-                     bool skip_non_finite)
+                     bool skip_non_finite, const std::vector<SparseTable>& tables)
     : device_(device),
       parameters_(parameters),
       options_(options),
@@ -87,7 +88,6 @@ Optimizer::Optimizer(Device& device, Parameters& parameters, const OptimizerOpti
   const Layout layout = options.Adjust(parameters.layout);
   trained_weights_ = layout.TrainedWeights();
   blocks_ = Buffer<BlockSettings>(device, SettingsOfBlocks(layout));
-  regions_ = {{0, {layout.blocks(), Layout::kBlock}}};
   WithRule(options, [&]<class Rule>(const Rule& /*rule*/) {
     if (Rule::kSlots > 0) state_ = Buffer<float>(device, Rule::kSlots * layout.size());
   });
@@ -97,6 +97,27 @@ Optimizer::Optimizer(Device& device, Parameters& parameters, const OptimizerOpti
   }
   if (options.method == Method::kRangerLite && *options.weight_decay > 0) {
     mean_square_ = Buffer<float>(device, 1);
+  }
+  Divide(layout, tables);
+}
+
+// Each sparse table is a region, and so is each run of dense tensors between them.
+void Optimizer::Divide(const Layout& layout, const std::vector<SparseTable>& tables) {
+  if (tables.empty() &&
+      (options_.sparse == SparseUpdates::kExact || options_.sparse == SparseUpdates::kLazy)) {
+    FailUsage("--sparse-updates has no effect: this model has no table that is updated by rows");
+  }
+  for (const Segment& segment : layout.segments()) {
+    const auto table = std::ranges::find(tables, segment.name, &SparseTable::name);
+    if (table != tables.end() && UpdatesSparsely(options_, segment, table->capacity)) {
+      sparse_.emplace_back(device_, options_, segment, *table, parameters_.weights, state_);
+      regions_.push_back(sparse_.back().region());
+      continue;
+    }
+    if (regions_.empty() || regions_.back().listed != nullptr) {
+      regions_.push_back({segment.offset, {0, Layout::kBlock}});
+    }
+    regions_.back().extent.rows += Layout::BlocksFor(segment.size);
   }
 }
 
@@ -110,6 +131,11 @@ void Optimizer::BeginStep(int64_t step, double rate, double gradient_factor) {
                      .merge_slow = false};
   SetCorrections(options_, now);
   scalars_.SendOne(now);
+  for (SparseRows& rows : sparse_) rows.BeginStep(step);
+}
+
+void Optimizer::CatchUp() {
+  for (SparseRows& rows : sparse_) rows.CatchUp(scalars());
 }
 
 UpdateView Optimizer::View(const Region& region) const {
@@ -155,12 +181,14 @@ void Optimizer::Update(const double* loss, double* report) {
       Map(device_, region.extent, update, defer ? &plan_.data()->change_squares : report);
     }
   });
+  for (SparseRows& rows : sparse_) rows.EndStep(scalars(), plan_.data());
   if (!defer) return;
   ForEach(device_, 1, PlanChangeOp{plan_.data(), report, static_cast<float>(*options_.max_change)});
   for (const Region& region : regions_) Map(device_, region.extent, ApplyChangeOp{View(region)});
 }
 
 void Optimizer::Publish() {
+  for (SparseRows& rows : sparse_) rows.Publish();
   if (options_.method != Method::kRangerLite) return;
   for (const Segment& segment : parameters_.layout.segments()) {
     // A tensor that the model updates by itself has no slow twin.
@@ -174,6 +202,7 @@ void Optimizer::List(SavedState& state) {
   state.Add("rule", device_, state_);
   state.Add("slow-weights", device_, slow_weights_);
   state.Add("mean-square", device_, mean_square_);
+  for (SparseRows& rows : sparse_) rows.List(state);
 }
 
 }  // namespace hone

@@ -4,30 +4,32 @@
 
 #include "optim/optimizer_options.h"
 #include "optim/parameters.h"
-#include "optim/update_kernels.h"
+#include "optim/sparse_rows.h"
 
 namespace hone {
 
 struct SavedState;
 
 // Applies a stochastic rule to all parameters. It keeps no count of its own: a step is BeginStep,
-// then work that may be replayed, which ends in Update.
+// then work that may be replayed: CatchUp, the forward and backward passes, and Update.
 class Optimizer {
  public:
   // `options` are finished ones. With `skip_non_finite`, a step whose loss or gradient is not
   // finite changes nothing, at the price of one more pass over the gradients.
   Optimizer(Device& device, Parameters& parameters, const OptimizerOptions& options,
-            bool skip_non_finite = false);
+            bool skip_non_finite = false, const std::vector<SparseTable>& tables = {});
 
   // Steps count from 1. The rule sees the gradients multiplied by `gradient_factor`.
   void BeginStep(int64_t step, double rate, double gradient_factor);
+  // Brings the listed rows of the sparse tables up to date, so that they can be read.
+  void CatchUp();
   // Updates the weights and clears the gradients. Both arguments are in device memory. Adds the
   // gradient's squared norm to *report (0 under --max-param-change), or a number that is not finite
   // if a gradient or a new weight is not.
   void Update(const double* loss, double* report);
 
   // Whether Publish would change the weights.
-  bool publishes() const { return options_.method == Method::kRangerLite; }
+  bool publishes() const { return options_.method == Method::kRangerLite || !sparse_.empty(); }
   // Overwrites the weights with those that are to be validated and saved. Training can go on only
   // from the ones that were there before.
   void Publish();
@@ -35,10 +37,9 @@ class Optimizer {
   void List(SavedState& state);
   // In device memory.
   const StepScalars* scalars() const { return scalars_.device_data(); }
-  // How many numbers of state the rule keeps for each weight.
-  int slots() const { return state_.size() / parameters_.layout.size(); }
 
  private:
+  void Divide(const Layout& layout, const std::vector<SparseTable>& tables);
   UpdateView View(const Region& region) const;
   void Plan(const double* loss);
 
@@ -54,6 +55,7 @@ class Optimizer {
   Buffer<float> state_;
   Buffer<float> slow_weights_;
   Buffer<float> mean_square_;
+  std::vector<SparseRows> sparse_;
 };
 
 }  // namespace hone

@@ -13,21 +13,17 @@ namespace hone {
 struct SavedState {
   struct Array {
     std::string name;
-    const char* dtype;  // As safetensors names it.
     Device* device;
     void* data;
-    size_t size;
     size_t bytes;
+    bool holds_floats;
   };
 
   template <class T>
   void Add(std::string name, Device& device, const Buffer<T>& buffer) {
-    static_assert(std::is_same_v<T, float> || std::is_same_v<T, double> ||
-                  std::is_same_v<T, int32_t>);
-    const char* dtype = std::is_integral_v<T> ? "I32" : sizeof(T) == 8 ? "F64" : "F32";
     if (buffer.size() == 0) return;
     arrays.push_back(
-        {std::move(name), dtype, &device, buffer.data(), buffer.size(), buffer.bytes()});
+        {std::move(name), &device, buffer.data(), buffer.bytes(), std::is_same_v<T, float>});
   }
 
   // A value on the host, of any type that an option can have.

@@ -19,7 +19,7 @@ struct alignas(16) BlockSettings {
 inline std::vector<BlockSettings> SettingsOfBlocks(const Layout& layout) {
   std::vector<BlockSettings> blocks;
   for (const Segment& segment : layout.segments()) {
-    blocks.resize((segment.offset + segment.size + Layout::kBlock - 1) / Layout::kBlock,
+    blocks.resize(blocks.size() + Layout::BlocksFor(segment.size),
                   {segment.rate, segment.decay, segment.clamp});
   }
   return blocks;

@@ -97,7 +97,9 @@ void WriteCheckpoint(const std::string& path, const RunState& run) {
     tensors.push_back({{segment.name, segment.shape}, weights[segment].data()});
   }
   for (const SavedState::Array& array : run.saved.arrays) {
-    tensors.push_back({{StateName(array.name), {static_cast<int64_t>(array.size)}, array.dtype},
+    const auto length =
+        static_cast<int64_t>(array.bytes / (array.holds_floats ? sizeof(float) : 1));
+    tensors.push_back({{StateName(array.name), {length}, array.holds_floats ? "F32" : "U8"},
                        views.emplace_back(*array.device, array.data, array.bytes).data()});
   }
   const std::string record =

@@ -15,7 +15,8 @@ class MinibatchStepper : public Stepper {
       : in_(inputs),
         traits_(in_.task.traits()),
         schedule_(in_.options.schedule, in_.plan.steps, in_.plan.steps_per_epoch),
-        optimizer_(in_.device, in_.parameters, in_.options.optimizer, traits_.skip_non_finite),
+        optimizer_(in_.device, in_.parameters, in_.options.optimizer, traits_.skip_non_finite,
+                   in_.task.sparse_tables()),
         sums_(in_.device, traits_.metrics.size() + 1),
         ring_(in_.device, sums_.size() * in_.plan.steps_per_execution),
         replayer_(in_.device.NewReplayer()) {
@@ -70,6 +71,7 @@ class MinibatchStepper : public Stepper {
 
  private:
   void QueueStep() {
+    optimizer_.CatchUp();
     in_.task.Step(sums_.data());
     optimizer_.Update(sums_.data(), sums_.data() + traits_.metrics.size());
     in_.task.AfterUpdate();

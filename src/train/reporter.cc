@@ -23,16 +23,15 @@ std::string Describe(const std::vector<Scalar>& scalars) {
 Reporter::Reporter(const StepperInputs& inputs)
     : in_(inputs), tags_(in_.task.traits().metrics), sums_(tags_.size()) {}
 
-void Reporter::Open(int64_t training_step, int64_t validation_step) {
-  since_entry_.Restart();
+void Reporter::Open(int64_t step, bool validated) {
   const std::string& folder = in_.options.log_dir;
   if (folder.empty()) return;
   const int64_t withdrawn =
-      training_.emplace(folder, MetricLog::kTraining).RestartAt(training_step);
-  validation_.emplace(folder, MetricLog::kValidation).RestartAt(validation_step);
-  if (withdrawn > 0 && validation_step == 0) {
-    Warn("This run starts afresh, so its curves replace those in {}", folder);
-  }
+      training_.emplace(folder, MetricLog::kTraining).RestartAt(step == 0 ? 0 : step + 1);
+  validation_.emplace(folder, MetricLog::kValidation).RestartAt(validated ? step + 1 : step);
+  if (step > 0) return;
+  if (withdrawn > 0) Warn("This run starts afresh, so its curves replace those in {}", folder);
+  LogWeights(0);
 }
 
 void Reporter::Add(const StepResult& result) {
@@ -51,19 +50,25 @@ std::vector<Scalar> Reporter::Named(const std::vector<double>& metrics) const {
   return scalars;
 }
 
+void Reporter::AddRate(std::vector<Scalar>& scalars) const {
+  if (in_.options.optimizer.learning_rate) scalars.push_back({"parameters/learning rate", rate_});
+}
+
 void Reporter::LogTraining(int64_t step) {
   if (weight_ == 0) return;
   const double carried = steps_ < in_.plan.log_interval ? last_weight_ : 0;
   train_loss_ = (sums_.front() + train_loss_.value_or(0) * carried) / (weight_ + carried);
   for (double& sum : sums_) sum /= weight_;
   std::vector<Scalar> scalars = Named(sums_);
-  if (in_.options.optimizer.learning_rate) scalars.push_back({"parameters/learning rate", rate_});
-  if (gradient_norms_ > 0)
+  AddRate(scalars);
+  if (gradient_norms_ > 0) {
     scalars.push_back({"parameters/gradient norm", gradient_norms_ / steps_});
+  }
   if (timed_examples_ > 0) {
     scalars.push_back({"speed/examples per second", timed_examples_ / since_entry_.Seconds()});
   }
-  LogVerbose(1, "Step {}, training: {}", step, Describe(scalars));
+  if (in_.options.log_interval || Verbosity() > 0)
+    Log("Step {}, training: {}", step, Describe(scalars));
   if (training_) training_->Write(step, scalars);
   sums_.assign(sums_.size(), 0);
   last_weight_ = std::exchange(weight_, 0);
@@ -73,16 +78,19 @@ void Reporter::LogTraining(int64_t step) {
 }
 
 void Reporter::LogValidation(int64_t step, const std::vector<double>& metrics) {
-  Log("Step {}, validation: {}{}", step, Describe(Named(metrics)),
+  std::vector<Scalar> scalars = Named(metrics);
+  Log("Step {}, validation: {}{}", step, Describe(scalars),
       train_loss_ ? fmt::format(" (training loss {:.6g})", *train_loss_) : "");
-  if (validation_) validation_->Write(step, Named(metrics));
+  if (step > 0) AddRate(scalars);
+  if (validation_) validation_->Write(step, scalars);
+  LogHistograms(validation_, step);
 }
 
-void Reporter::LogWeights(int64_t step) {
-  if (!validation_) return;
+void Reporter::LogHistograms(std::optional<MetricLog>& log, int64_t step) const {
+  if (!log) return;
   const HostView weights(in_.device, in_.parameters.weights);
   for (const Segment& segment : in_.parameters.layout.segments()) {
-    validation_->Write(step, segment.name, Histogram::Of(weights[segment]));
+    log->Write(step, segment.name, Histogram::Of(weights[segment]));
   }
 }
 

@@ -14,14 +14,17 @@ class Reporter {
  public:
   explicit Reporter(const StepperInputs& inputs);
 
-  // Opens --log-dir. The arguments are the first steps that this call may log.
-  void Open(int64_t training_step, int64_t validation_step);
+  // Opens --log-dir for a run that stands at `step`, whose validation may still be to come.
+  void Open(int64_t step, bool validated);
+  // Throughput is measured from here on.
+  void StartClock() { since_entry_.Restart(); }
 
   void Add(const StepResult& result);
   // Logs the means since the last call, if there were steps.
   void LogTraining(int64_t step);
+  // Adds the histograms of the weights, which are the ones that were scored.
   void LogValidation(int64_t step, const std::vector<double>& metrics);
-  void LogWeights(int64_t step);
+  void LogWeights(int64_t step) { LogHistograms(training_, step); }
 
   // The mean over the last log interval; a shorter one is taken together with the one before.
   std::optional<double> train_loss() const { return train_loss_; }
@@ -30,6 +33,8 @@ class Reporter {
 
  private:
   std::vector<Scalar> Named(const std::vector<double>& metrics) const;
+  void AddRate(std::vector<Scalar>& scalars) const;
+  void LogHistograms(std::optional<MetricLog>& log, int64_t step) const;
 
   StepperInputs in_;
   std::vector<std::string> tags_;

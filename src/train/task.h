@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/options.h"
+#include "optim/sparse_table.h"
 
 namespace hone {
 
@@ -51,6 +52,8 @@ class Task {
 
   virtual TaskTraits traits() const = 0;
   virtual double examples_per_pass() const = 0;
+  // NextBatch must queue the filling of their lists of rows.
+  virtual std::vector<SparseTable> sparse_tables() const { return {}; }
 
   // Takes the next `examples` from the data and queues their upload. `progress` runs from 0 at
   // the first step to 1 at the last, for schedules of the task's own.

@@ -40,6 +40,7 @@ std::unique_ptr<CheckpointFolder> OpenFolder(const Output& output, const Trainer
     FailUsage("--{} needs --checkpoint-dir, since {} is not a file",
               options.stop_at_step ? "stop-at-step" : "checkpoint-interval", output.name());
   }
+  Log("Without --checkpoint-dir this run cannot resume, since {} is not a file", output.name());
   return nullptr;
 }
 
@@ -54,13 +55,13 @@ class Loop {
         in_{job.device, job.parameters, job.task, options, plan_},
         stepper_(options.optimizer.method == Method::kOwlqn ? NewFullBatchStepper(in_)
                                                             : NewMinibatchStepper(in_)),
-        validator_(in_, *stepper_),
         reporter_(in_),
+        validator_(in_, *stepper_, reporter_),
         run_{job.device, job.parameters, job.header, IdentityOf(job, options, plan_), {}} {
     SavedState& state = run_.saved;
     state.Add("step", &step_);
     state.Add("finished", &finished_);
-    state.Add("reviewed-step", &reviewed_step_);
+    state.Add("validated-step", &validated_step_);
     state.Add("skipped-steps", &skipped_steps_);
     state.Add("examples-per-second", &examples_per_second_);
     state.Add("cursor", &cursor_);
@@ -76,10 +77,10 @@ class Loop {
         in_.parameters.layout.TrainedWeights(), options_.optimizer.MethodName(), plan_.steps,
         plan_.steps / plan_.steps_per_epoch, options_.batch_size);
     Resume();
-    if (AtEnd() && reviewed_step_ == step_) {
+    if (AtEnd() && validated_step_ == step_) {
       Log("This {} is already complete", finished_ ? "run" : "stage");
     } else {
-      reporter_.Open(step_ + 1, reviewed_step_ == step_ ? step_ + 1 : step_);
+      reporter_.Open(step_, validated_step_ == step_);
       RunSteps();
       in_.task.LogSummary();
       if (skipped_steps_ > 0) Warn("Skipped {} of {} steps", skipped_steps_, step_);
@@ -110,6 +111,7 @@ class Loop {
   void RunSteps() {
     Review();
     const Stopwatch clock;
+    reporter_.StartClock();
     const double examples_per_step = plan_.examples_per_epoch / plan_.steps_per_epoch;
     Progress progress("examples", plan_.steps * examples_per_step, step_ * examples_per_step);
     since_checkpoint_.Restart();
@@ -131,6 +133,7 @@ class Loop {
     const bool logs = AtEnd() || step_ % plan_.log_interval == 0;
     if (logs || step_ % plan_.steps_per_execution == 0) Collect();
     if (logs) reporter_.LogTraining(step_);
+    if (AtEnd() || step_ % plan_.validation_interval == 0) reporter_.LogWeights(step_);
   }
 
   void Collect() {
@@ -161,30 +164,24 @@ class Loop {
     Warn("Skipping step {}: {} is not finite", step, what);
   }
 
-  // Validates and logs the weights if that is due, and answers a signal.
+  // Validates if that is due, and answers a signal.
   void Review() {
     const bool scheduled = finished_ || step_ % plan_.validation_interval == 0;
-    if (reviewed_step_ != step_ && (scheduled || AtEnd())) {
+    if (validated_step_ != step_ && (scheduled || AtEnd())) {
       Collect();
       // The end of a stage must not change the run, so only scheduled validations count.
       if (validator_.has_data()) Validate(scheduled);
-      reporter_.LogWeights(step_);
-      reviewed_step_ = step_;
+      validated_step_ = step_;
     }
     if (StopSignal() != 0 && !AtEnd()) Stop();
   }
 
   void Validate(bool counts) {
-    const std::optional<std::vector<double>> metrics = validator_.Validate(step_, AtEnd(), counts);
-    if (!metrics) Stop();
-    if (!finished_ && validator_.OutOfPatience()) {
-      finished_ = true;
-      reporter_.LogTraining(step_);
-    }
-    reporter_.LogValidation(step_, *metrics);
-    if (finished_ && step_ < plan_.steps && validator_.OutOfPatience()) {
-      Log("Stopping early: {} validations brought no new best", options_.early_stopping);
-    }
+    if (!validator_.Validate(step_, AtEnd(), counts)) Stop();
+    if (finished_ || !validator_.OutOfPatience()) return;
+    Log("Stopping early: {} validations brought no new best", options_.early_stopping);
+    finished_ = true;
+    reporter_.LogTraining(step_);
   }
 
   bool CheckpointIsDue() const {
@@ -217,14 +214,14 @@ class Loop {
   RunPlan plan_;
   StepperInputs in_;
   std::unique_ptr<Stepper> stepper_;
-  Validator validator_;
   Reporter reporter_;
+  Validator validator_;
   RunState run_;
 
   // These are saved.
   int64_t step_ = 0;
   bool finished_ = false;
-  int64_t reviewed_step_ = -1;
+  int64_t validated_step_ = -1;
   int64_t skipped_steps_ = 0;
   double examples_per_second_ = 0;
   std::string cursor_;

@@ -88,6 +88,13 @@ void TrainerOptions::Finish(const OptionSet& options) {
   }
   schedule.Finish(options);
   average.Finish(options);
+  // The average reads every weight after every step, so none may be out of date.
+  if (average.window > 0 && optimizer.sparse != SparseUpdates::kLazy) {
+    if (optimizer.sparse == SparseUpdates::kExact && options.Given("sparse-updates")) {
+      FailUsage("--sparse-updates=exact cannot be combined with --average-window");
+    }
+    optimizer.sparse = SparseUpdates::kOff;
+  }
   keep_best = keep_best.value_or(early_stopping > 0);
   if (rolling_validation > 0 && ValidationSteers()) {
     FailUsage(
@@ -122,6 +129,9 @@ RunPlan::RunPlan(const TrainerOptions& options, double examples_per_pass,
                       : options.rolling_validation > 0 ? "--rolling-validation"
                                                        : nullptr;
   if (needy != nullptr) FailUsage("{} needs validation data, and there is none", needy);
+  if (options.validation_interval && options.log_dir.empty()) {
+    FailUsage("--validation-interval has no effect without validation data or --log-dir");
+  }
 }
 
 OptionValues IdentityOf(TrainerOptions options, const RunPlan& plan) {

@@ -16,8 +16,12 @@ constexpr int64_t kBatchesPerPiece = 16;
 
 }  // namespace
 
-Validator::Validator(const StepperInputs& inputs, Stepper& stepper)
-    : in_(inputs), stepper_(stepper), traits_(in_.task.traits()), host_(cpu::NewDevice()) {
+Validator::Validator(const StepperInputs& inputs, Stepper& stepper, Reporter& reporter)
+    : in_(inputs),
+      stepper_(stepper),
+      reporter_(reporter),
+      traits_(in_.task.traits()),
+      host_(cpu::NewDevice()) {
   if (*in_.options.keep_best) best_weights_ = Buffer<float>(*host_, in_.parameters.layout.size());
 }
 
@@ -41,7 +45,7 @@ std::optional<std::vector<double>> Validator::Score(int64_t first, int64_t count
   return means;
 }
 
-std::optional<std::vector<double>> Validator::Validate(int64_t step, bool is_last, bool counts) {
+bool Validator::Validate(int64_t step, bool is_last, bool counts) {
   const int64_t size = in_.task.validation_examples();
   const int64_t rolling = in_.options.rolling_validation;
   const int64_t count = rolling > 0 && !is_last ? std::min(rolling, size) : size;
@@ -54,24 +58,25 @@ std::optional<std::vector<double>> Validator::Validate(int64_t step, bool is_las
     in_.device.Copy(parked.data(), weights.data(), weights.bytes());
     stepper_.Publish();
   }
-  std::optional<std::vector<double>> metrics = Score(first, count);
+  const std::optional<std::vector<double>> metrics = Score(first, count);
   if (metrics) {
     loss_ = metrics->front();
     if (!std::isfinite(*loss_ + (*metrics)[traits_.selection_metric])) {
       Fail("step {}: the validation loss is not finite", step);
     }
+    reporter_.LogValidation(step, *metrics);
     if (counts) Judge(step, *metrics);
   }
   if (stepper_.publishes()) {
     in_.device.Copy(weights.data(), parked.data(), weights.bytes());
     parked.Zero();
   }
-  return metrics;
+  return metrics.has_value();
 }
 
 void Validator::Judge(int64_t step, const std::vector<double>& metrics) {
   const double figure = metrics[traits_.selection_metric] * (traits_.higher_is_better ? -1 : 1);
-  stepper_.Observe(figure);
+  if (step < in_.plan.steps) stepper_.Observe(figure);
   ++since_best_;
   if (best_figure_ && figure >= *best_figure_) return;
   best_figure_ = figure;

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "train/reporter.h"
 #include "train/stepper.h"
 
 namespace hone {
@@ -11,13 +12,13 @@ namespace hone {
 // Scores the weights that would be saved, and remembers the best of them.
 class Validator {
  public:
-  Validator(const StepperInputs& inputs, Stepper& stepper);
+  Validator(const StepperInputs& inputs, Stepper& stepper, Reporter& reporter);
 
   bool has_data() const { return in_.task.validation_examples() > 0; }
 
-  // The task's metrics, or nothing if a signal came first. The last validation of a call scores
-  // every example. Only one that `counts` may change the course of the run.
-  std::optional<std::vector<double>> Validate(int64_t step, bool is_last, bool counts);
+  // False if a signal came first. The last validation of a call scores every example. Only one that
+  // `counts` may change the course of the run.
+  bool Validate(int64_t step, bool is_last, bool counts);
 
   bool OutOfPatience() const;
   // Of the model that the last validation scored, or that RestoreBest brought back.
@@ -33,6 +34,7 @@ class Validator {
 
   StepperInputs in_;
   Stepper& stepper_;
+  Reporter& reporter_;
   TaskTraits traits_;
   std::unique_ptr<Device> host_;
   Buffer<float> best_weights_;

@@ -1,4 +1,5 @@
 #include "compute/cuda/map.cuh"
+#include "optim/sparse_kernels.h"
 #include "optim/update_kernels.h"
 #include "optim/vector_kernels.h"
 
@@ -18,6 +19,11 @@ HONE_CUDA_MAP(UpdateOp<RmsPropRule<true>>);
 HONE_CUDA_MAP(UpdateOp<AdaDeltaRule>);
 HONE_CUDA_FOR_EACH(PlanChangeOp);
 HONE_CUDA_MAP(ApplyChangeOp);
+
+HONE_CUDA_FOR_EACH(ClaimRowsOp);
+HONE_CUDA_FOR_EACH(PickRowsOp);
+HONE_CUDA_MAP(CatchUpOp);
+HONE_CUDA_FOR_EACH(ExtendDriftsOp);
 
 HONE_CUDA_MAP(BlendOp);
 HONE_CUDA_MAP(CombineOp);

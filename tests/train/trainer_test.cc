@@ -1,0 +1,252 @@
+#include <cmath>
+#include <filesystem>
+
+#include "base/log.h"
+#include "compute/device_options.h"
+#include "lookup_task.h"
+#include "support/devices.h"
+#include "support/parse_options.h"
+#include "support/testing.h"
+#include "train/checkpoint_folder.h"
+
+namespace hone::testing {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Trained : TrainingResult {
+  // Empty if the model was not saved.
+  std::vector<float> weights;
+  int64_t batches = 0;
+  std::vector<double> progresses;
+  std::vector<std::pair<int64_t, int64_t>> validated;
+};
+
+class TrainerTest : public DeviceTest {
+ protected:
+  Trained Run(const std::string& options, const LookupSettings& settings = {},
+              const std::string& out = "out") {
+    if (!eager_) {
+      eager_ = OpenDevice(
+          {.use_gpu = device().is_gpu() ? UseGpu::kYes : UseGpu::kNo, .cuda_graphs = false});
+    }
+    Parameters parameters(*eager_, LookupTask::MakeLayout());
+    parameters.weights.Upload(std::vector{first_weight_});
+    LookupTask task(*eager_, parameters, settings);
+    const Output output(dir_ / out, IfExists::kReplace);
+    const OptionValues defaults = {
+        {"batch-size", "8"}, {"epochs", "2"}, {"optimizer", "sgd"}, {"learning-rate", "2"}};
+    std::vector<float> weights;
+    const TrainingResult result = Train({*eager_, parameters, task, header_, seed_, output},
+                                        ParseOptions<TrainerOptions>(options, defaults),
+                                        [&] { weights = parameters.weights.Download(); });
+    return {result, weights, task.batches_made, task.progresses, task.validated};
+  }
+
+  std::string CheckpointAt(int step) const {
+    return dir_ / fmt::format("out.checkpoints/checkpoint-{:09}.safetensors", step);
+  }
+
+  static LookupSettings DyingAt(int64_t batch, LookupSettings settings = {}) {
+    settings.dies_at = batch;
+    return settings;
+  }
+  static LookupSettings Overfitting() {
+    LookupSettings settings;
+    settings.validation_share = 0.5;
+    return settings;
+  }
+
+  TempDir dir_;
+  std::unique_ptr<Device> eager_;
+  ModelHeader header_ = {"lookup", {{"rows", "40"}}};
+  uint64_t seed_ = 0;
+  float first_weight_ = 0;
+};
+
+TEST_P(TrainerTest, LearnsAndLeavesNoLitter) {
+  const Trained run = Run("--epochs=4.4");
+  EXPECT_EQ(run.steps, 110);
+  EXPECT_TRUE(run.finished);
+  EXPECT_LT(*run.valid_loss, 0.01);
+  EXPECT_LT(*run.train_loss, 0.01);
+  EXPECT_EQ(run.progresses.front(), 0);
+  EXPECT_EQ(run.progresses.back(), 1);
+  EXPECT_TRUE(dir_.List().empty());
+}
+
+TEST_P(TrainerTest, TheRuleSeesTheMeanOrTheSum) {
+  EXPECT_FLOAT_EQ(Run("--steps=1 --learning-rate=1").weights[0], 0.9 / 8);
+  LookupSettings summed;
+  summed.traits.divide_by_weight = false;
+  EXPECT_FLOAT_EQ(Run("--steps=1 --learning-rate=1", summed).weights[0], 0.9);
+}
+
+TEST_P(TrainerTest, LookingAtARunDoesNotChangeIt) {
+  for (const std::string options :
+       {"--optimizer=ranger-lite", "--average-window=0.3", "--l2=0.01"}) {
+    const Trained rarely = Run(options + " --validation-interval=1000 --steps-per-execution=7");
+    const Trained often = Run(options + " --validation-interval=1 --steps-per-execution=1");
+    EXPECT_EQ(rarely.weights, often.weights) << options;
+    EXPECT_EQ(rarely.train_loss, often.train_loss) << options;
+    EXPECT_EQ(rarely.valid_loss, often.valid_loss) << options;
+  }
+}
+
+TEST_P(TrainerTest, StagesAndRestartsGiveTheUndisturbedModel) {
+  for (const std::string options :
+       {"--optimizer=adamw --learning-rate=0.1 --schedule=cosine --average-window=0.3",
+        "--optimizer=ranger-lite --weight-decay=0.1 --schedule=one-cycle",
+        "--optimizer=momentum --l2=0.01 --sparse-updates=exact",
+        "--schedule=plateau --plateau-patience=1 --validation-interval=3 --keep-best",
+        "--average-window=0.5 --average-on-cpu --early-stopping=9 --validation-interval=3"}) {
+    const Trained whole = Run(options + " --resume=false", Overfitting());
+    EXPECT_FALSE(Run(options + " --stop-at-step=7", Overfitting()).finished);
+    EXPECT_FAILS(Run(options + " --checkpoint-interval=11", DyingAt(26, Overfitting())), "died");
+    const Trained resumed = Run(options, Overfitting());
+    EXPECT_EQ(resumed.batches, whole.steps - 22) << options;
+    EXPECT_EQ(resumed.weights, whole.weights) << options;
+    EXPECT_EQ(resumed.train_loss, whole.train_loss) << options;
+    EXPECT_EQ(resumed.valid_loss, whole.valid_loss) << options;
+
+    const Trained again = Run(options, Overfitting());
+    EXPECT_EQ(again.batches, 0);
+    EXPECT_EQ(again.weights, whole.weights) << options;
+    EXPECT_EQ(again.valid_loss, whole.valid_loss) << options;
+  }
+}
+
+TEST_P(TrainerTest, AnEarlierStageIsNeverGivenALaterModel) {
+  const Trained first = Run("--stop-at-step=10");
+  EXPECT_EQ(Run("--stop-at-step=10").weights, first.weights);
+  Run("--stop-at-step=20");
+  EXPECT_FAILS(Run("--stop-at-step=10"), "already at step 20");
+  WriteFile(dir_ / "out", "the model");
+  EXPECT_TRUE(Run("--stop-at-step=10").weights.empty());
+}
+
+TEST_P(TrainerTest, SparseAndDenseRunsAgree) {
+  const std::string options =
+      "--optimizer=momentum --learning-rate=0.2 --l2=0.01 --schedule=linear";
+  const std::vector<float> dense = Run(options + " --sparse-updates=off").weights;
+  EXPECT_LT(RelativeError(Run(options + " --sparse-updates=exact").weights,
+                          std::vector<double>(dense.begin(), dense.end())),
+            1e-6);
+}
+
+TEST_P(TrainerTest, RefusesAChangedRunByName) {
+  Run("--stop-at-step=5");
+  EXPECT_FAILS(Run("--learning-rate=1"), "learning-rate was 2 and is now 1");
+  EXPECT_FAILS(Run("--optimizer=adam"), "optimizer was sgd and is now adam");
+  EXPECT_FAILS(Run("--schedule=cosine"), "schedule was constant and is now cosine");
+  EXPECT_FAILS(Run("--epochs=3"), "was 50 and is now 75");
+  LookupSettings other;
+  other.data = "b";
+  EXPECT_FAILS(Run("", other), "data was a and is now b");
+  seed_ = 1;
+  EXPECT_FAILS(Run(""), "seed was 0 and is now 1");
+  first_weight_ = 1;
+  EXPECT_FAILS(Run(""), "the starting model was");
+  header_.architecture["rows"] = "41";
+  EXPECT_FAILS(Run(""), "architecture.rows was 40 and is now 41");
+  EXPECT_EQ(Run("--resume=false").batches, 50);
+}
+
+TEST_P(TrainerTest, ADamagedCheckpointFallsBackToTheOneBefore) {
+  const std::vector<float> whole = Run("--optimizer=adam").weights;
+  const std::string options = "--optimizer=adam --checkpoint-interval=10 --keep-checkpoints=3";
+  EXPECT_FAILS(Run(options, DyingAt(45)), "died");
+  EXPECT_FALSE(fs::exists(CheckpointAt(10)));
+  const auto flip = [&](int step, size_t from_end) {
+    std::string bytes = ReadFile(CheckpointAt(step));
+    bytes[bytes.size() - from_end] ^= 1;
+    WriteFile(CheckpointAt(step), bytes);
+  };
+  flip(40, 5);
+  fs::resize_file(CheckpointAt(30), 2000);
+  const Trained resumed = Run(options);
+  EXPECT_EQ(resumed.batches, 30);
+  EXPECT_EQ(resumed.weights, whole);
+  for (const int step : {30, 40, 50}) flip(step, 3000);
+  EXPECT_FAILS(Run(options), "every checkpoint in");
+}
+
+TEST_P(TrainerTest, CheckpointsByTime) {
+  EXPECT_FAILS(Run("--checkpoint-seconds=1e-9", DyingAt(4)), "died");
+  EXPECT_EQ(Run("").batches, 47);
+}
+
+TEST_P(TrainerTest, TwoJobsCannotShareAFolder) {
+  const CheckpointFolder held(dir_ / "out.checkpoints");
+  EXPECT_FAILS(Run(""), "another job is using");
+}
+
+TEST_P(TrainerTest, NamesTheStepThatIsNotFiniteAndKeepsTheLastGoodCheckpoint) {
+  LookupSettings settings;
+  settings.poisoned = {23};
+  const std::string options = "--checkpoint-interval=10 --steps-per-execution=100";
+  EXPECT_FAILS(Run(options, settings), "step 23: the loss is not finite");
+  EXPECT_FAILS(Run(options, settings), CheckpointAt(20));
+  EXPECT_FALSE(fs::exists(CheckpointAt(30)));
+  EXPECT_EQ(Run(options).weights, Run("", {}, "other").weights);
+}
+
+TEST_P(TrainerTest, SkipsAFewStepsIfTheTaskAllows) {
+  LookupSettings settings;
+  settings.traits.skip_non_finite = true;
+  settings.poisoned = {23};
+  EXPECT_LT(*Run("--steps=100", settings).valid_loss, 0.01);
+  settings.poisoned.push_back(40);
+  EXPECT_FAILS(Run("--steps=100", settings), "step 40: the loss is not finite, and so over 1%");
+}
+
+TEST_P(TrainerTest, StopsEarlyAndKeepsTheBestModel) {
+  // Five steps take every weight a quarter of the way, so step 10 is nearest to half of it.
+  const Trained early = Run("--early-stopping=3 --validation-interval=5", Overfitting());
+  const Trained best = Run("--steps=10", Overfitting());
+  EXPECT_EQ(early.steps, 25);
+  EXPECT_EQ(early.weights, best.weights);
+  EXPECT_EQ(early.valid_loss, best.valid_loss);
+
+  LookupSettings by_accuracy;
+  by_accuracy.traits.selection_metric = 1;
+  by_accuracy.traits.higher_is_better = true;
+  // Accuracy is 1 from the ninth visit of each row on.
+  EXPECT_EQ(Run("--steps=100 --early-stopping=4 --validation-interval=5", by_accuracy).steps, 65);
+}
+
+TEST_P(TrainerTest, RollingValidationGoesRoundAndEndsWithAll) {
+  const std::vector<std::pair<int64_t, int64_t>> expected = {
+      {0, 20}, {20, 20}, {40, 10}, {0, 10}, {0, 50}};
+  EXPECT_EQ(Run("--steps=30 --validation-interval=10 --rolling-validation=20").validated, expected);
+}
+
+TEST_P(TrainerTest, OwlqnSolvesALassoOverWholePassesAndResumes) {
+  const std::string options = "--optimizer=owlqn --l1=0.0375 --batch-size=7";
+  const Trained whole = Run(options);
+  for (int row = 0; row < LookupTask::kRows; ++row) {
+    const float shrunk = std::max(0.0F, LookupTask::Target(row) - 0.0375F * LookupTask::kRows);
+    EXPECT_NEAR(whole.weights[row], shrunk, shrunk == 0 ? 0 : 1e-4);
+  }
+  EXPECT_LT(whole.steps, 20);
+  Run(options + " --stop-at-step=1");
+  EXPECT_EQ(Run(options).weights, whole.weights);
+}
+
+TEST_P(TrainerTest, RefusesOptionsThatWouldNotAct) {
+  EXPECT_FAILS(Run("--steps=1 --epochs=1"), "--epochs has no effect");
+  EXPECT_FAILS(Run("--steps=1 --epoch-size=1"), "--epoch-size has no effect");
+  EXPECT_FAILS(Run("--optimizer=owlqn --schedule=cosine"), "--schedule has no effect");
+  EXPECT_FAILS(Run("--average-on-cpu"), "--average-on-cpu has no effect");
+  EXPECT_FAILS(Run("--average-window=0.1 --sparse-updates=exact"), "--average-window");
+  EXPECT_FAILS(Run("--keep-best --rolling-validation=5"), "--rolling-validation");
+  LookupSettings blind;
+  blind.validation_examples = 0;
+  EXPECT_FAILS(Run("--schedule=plateau", blind), "--schedule=plateau needs validation data");
+  EXPECT_FALSE(Run("", blind).valid_loss);
+}
+
+ON_EVERY_DEVICE(TrainerTest);
+
+}  // namespace
+}  // namespace hone::testing
