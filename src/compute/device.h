@@ -57,8 +57,26 @@ class Device {
   virtual void Multiply(const Factor& left, const Factor& right, const Matrix& product,
                         Write write) = 0;
 
+  // In mixed precision a GPU rounds fp32 factors to TF32, unless this forbids it. Returns the
+  // setting that held before.
+  virtual bool SetExactProducts(bool /*exact*/) { return true; }
+
   virtual std::unique_ptr<ByteFeed> NewFeed(size_t capacity) = 0;
   virtual std::unique_ptr<Replayer> NewReplayer() = 0;
+};
+
+// While it lives, products of fp32 factors keep all their bits.
+class ExactProducts {
+ public:
+  explicit ExactProducts(Device& device)
+      : device_(device), before_(device.SetExactProducts(true)) {}
+  ~ExactProducts() { device_.SetExactProducts(before_); }
+  ExactProducts(const ExactProducts&) = delete;
+  ExactProducts& operator=(const ExactProducts&) = delete;
+
+ private:
+  Device& device_;
+  bool before_;
 };
 
 }  // namespace hone

@@ -6,7 +6,10 @@
 //   Lane(float), Lane::Load(pointer), lane.Store(pointer), lane.AddTo(pointer)
 //   Lane::kSize, and Lane::Single, the Lane of one float
 //   + - * /, unary -, and < > == giving a mask, with & on masks
-//   Select(mask, a, b), Min, Max, Abs, Sqrt, and Sum(lane) giving a float
+//   Select(mask, a, b), Min, Max, Abs, Sqrt, Exp, Log, Log1p, Sin, Cos
+//   Sum(lane) and Largest(lane), giving a float
+//   Lane::Iota(), which is 0, 1, 2...
+//   Lane::Uniform(first), which is UniformOf(first), UniformOf(first + 1)...
 //
 // Mark such code HONE_INLINE.
 
@@ -21,6 +24,26 @@ struct Extent {
   int64_t rows;
   int cols;
 };
+
+// The multipliers of Chris Wellons's lowbias32 hash.
+inline constexpr uint32_t kFirstScrambler = 0x7feb352d;
+inline constexpr uint32_t kSecondScrambler = 0x846ca68b;
+
+// A random number in [0, 1) that depends on the counter alone, and is the same on every device.
+HONE_INLINE float UniformOf(uint32_t counter) {
+  counter = (counter ^ (counter >> 16)) * kFirstScrambler;
+  counter = (counter ^ (counter >> 15)) * kSecondScrambler;
+  return static_cast<float>(counter >> 8) * 0x1p-24F;
+}
+
+// Safe from any thread of either device; being whole, the sum does not depend on their order.
+HONE_INLINE void CountAtomically(uint64_t* counter, uint64_t amount) {
+#ifdef __CUDA_ARCH__
+  atomicAdd(reinterpret_cast<unsigned long long*>(counter), amount);
+#else
+  __atomic_fetch_add(counter, amount, __ATOMIC_RELAXED);
+#endif
+}
 
 template <class Lane>
 HONE_INLINE Lane Clamp(const Lane& value, float low, float high) {

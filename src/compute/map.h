@@ -33,6 +33,33 @@ void SumRows(Device& device, Extent extent, const Op& op, float* sums) {
   cpu::SumRows(extent, op, sums);
 }
 
+// A Map whose rows may AddTo the same places, provided that two columns never do. A CPU gives each
+// strip of columns to one thread, so its sums do not depend on the thread count.
+template <class Op>
+void Scatter(Device& device, Extent extent, const Op& op) {
+  if constexpr (kBuiltWithCuda) {
+    if (device.is_gpu()) return cuda::Map(device, extent, op, nullptr);
+  }
+  cpu::Scatter(extent, op);
+}
+
+// For work that reduces a row and then goes on with the result, such as a softmax. Every member of
+// a team, which is a block of threads on a GPU and one thread on a CPU, calls
+// op.Row<Lane>(team, row). What the members return is added to *total. A team has
+//
+//   rank() and size(), by which its members share the work
+//   Sum(float) and Max(float) over the members, and Sync(), after which they see each other's
+//   stores
+//
+// All members must make the same calls of those three. extent.cols only chooses the team's size.
+template <class Op>
+void ForEachRow(Device& device, Extent extent, const Op& op, double* total = nullptr) {
+  if constexpr (kBuiltWithCuda) {
+    if (device.is_gpu()) return cuda::ForEachRow(device, extent, op, total);
+  }
+  cpu::ForEachRow(extent, op, total);
+}
+
 // Calls op(index) for work that is not on lanes. If it returns a float, the sum is added to *total.
 template <class Op>
 void ForEach(Device& device, int64_t count, const Op& op, double* total = nullptr) {

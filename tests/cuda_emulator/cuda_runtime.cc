@@ -67,9 +67,7 @@ cudaError_t QueueGrid(const cudaLaunchConfig_t& config, const std::function<void
   return Queue(config.stream, [=] {
     gridDim = config.gridDim;
     blockDim = config.blockDim;
-    for (blockIdx.x = gridDim.x; blockIdx.x-- > 0;) {
-      for (threadIdx.x = blockDim.x; threadIdx.x-- > 0;) thread();
-    }
+    for (blockIdx.x = gridDim.x; blockIdx.x-- > 0;) RunBlock(thread);
   });
 }
 

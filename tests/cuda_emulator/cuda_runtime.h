@@ -4,8 +4,8 @@
 // without a GPU. It checks indexing, alignment, 16-bit rounding, the arguments of products and what
 // a graph freezes. It cannot show races or speed.
 //
-// The threads of a block run one after another, the last first. That is enough for kernels whose
-// threads meet only in a reduction that thread 0 reads.
+// The threads of a block run one after another, the last first, each up to its next barrier. That
+// is enough for kernels whose threads meet only there, or in a reduction that thread 0 reads.
 
 #include <cmath>
 #include <cstddef>
@@ -31,6 +31,8 @@ template <class T>
 void atomicAdd(T* to, T value) {
   *to += value;
 }
+
+void __syncthreads();
 
 enum cudaError_t {
   cudaSuccess,
@@ -107,17 +109,21 @@ namespace cuda_emulator {
 // Runs the work now, or records it if the stream is being captured.
 cudaError_t Queue(cudaStream_t stream, const std::function<void()>& work);
 cudaError_t QueueGrid(const cudaLaunchConfig_t& config, const std::function<void()>& thread);
+// Runs `thread` for each threadIdx of the present block.
+void RunBlock(const std::function<void()>& thread);
 
 // A reduction's running total, which is whole when the group's thread 0 has added to it.
 template <class T, int kThreads>
-struct Reduce {
+struct Reduction {
   struct TempStorage {
     T total;
   };
-  explicit Reduce(TempStorage& memory) : storage(memory) {}
-  T Sum(T value) {
-    if (threadIdx.x % kThreads == kThreads - 1) storage.total = 0;
-    storage.total += value;
+  explicit Reduction(TempStorage& memory) : storage(memory) {}
+  T Sum(T value) { return Reduce(value, std::plus<T>()); }
+  template <class Function>
+  T Reduce(T value, Function function) {
+    const bool is_first = threadIdx.x % kThreads == kThreads - 1;
+    storage.total = is_first ? value : function(storage.total, value);
     return threadIdx.x % kThreads == 0 ? storage.total : NAN;
   }
   TempStorage& storage;

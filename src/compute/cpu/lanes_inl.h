@@ -6,7 +6,10 @@
 #define HONE_COMPUTE_CPU_LANES_INL_H
 #endif
 
+#include <hwy/contrib/math/math-inl.h>
 #include <hwy/highway.h>
+
+#include "compute/lane.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace hone::cpu::HWY_NAMESPACE {  // NOLINT(readability-identifier-naming)
@@ -39,6 +42,15 @@ struct Lanes {
   Lanes& operator=(const Lanes&) = default;
 
   HWY_ATTR static Lanes Load(const float* from) { return hn::LoadU(Tag(), from); }
+  HWY_ATTR static Lanes Iota() { return hn::Iota(Tag(), 0); }
+  HWY_ATTR static Lanes Uniform(uint32_t first) {
+    const hn::RebindToUnsigned<Tag> words;
+    auto bits = hn::Add(hn::Set(words, first), hn::Iota(words, 0));
+    bits = hn::Mul(hn::Xor(bits, hn::ShiftRight<16>(bits)), hn::Set(words, kFirstScrambler));
+    bits = hn::Mul(hn::Xor(bits, hn::ShiftRight<15>(bits)), hn::Set(words, kSecondScrambler));
+    const auto top = hn::BitCast(hn::RebindToSigned<Tag>(), hn::ShiftRight<8>(bits));
+    return Lanes(hn::ConvertTo(Tag(), top)) * 0x1p-24F;
+  }
   HWY_ATTR void Store(float* to) const { hn::StoreU(raw, Tag(), to); }
   // A GPU does this atomically. On a CPU, `to` must belong to the calling thread.
   HWY_ATTR void AddTo(float* to) const { (Load(to) + *this).Store(to); }
@@ -59,6 +71,12 @@ struct Lanes {
   HWY_ATTR friend Lanes Max(In a, In b) { return hn::Max(a.raw, b.raw); }
   HWY_ATTR friend Lanes Abs(In a) { return hn::Abs(a.raw); }
   HWY_ATTR friend Lanes Sqrt(In a) { return hn::Sqrt(a.raw); }
+  HWY_ATTR friend Lanes Exp(In a) { return hn::Exp(Tag(), a.raw); }
+  HWY_ATTR friend Lanes Log(In a) { return hn::Log(Tag(), a.raw); }
+  HWY_ATTR friend Lanes Log1p(In a) { return hn::Log1p(Tag(), a.raw); }
+  HWY_ATTR friend Lanes Sin(In a) { return hn::Sin(Tag(), a.raw); }
+  HWY_ATTR friend Lanes Cos(In a) { return hn::Cos(Tag(), a.raw); }
+  HWY_ATTR friend float Largest(In a) { return hn::GetLane(hn::MaxOfLanes(Tag(), a.raw)); }
   HWY_ATTR friend float Sum(In a) { return hn::GetLane(hn::SumOfLanes(Tag(), a.raw)); }
 
   Raw raw;

@@ -13,6 +13,11 @@ namespace hone::cpu {
 
 inline constexpr int64_t kElementsPerTask = 1 << 16;
 inline constexpr int64_t kItemsPerTask = 512;
+inline constexpr int kStripColumns = 64;
+
+inline int64_t RowsPerTask(Extent extent) {
+  return std::max<int64_t>(1, kElementsPerTask / std::max(1, extent.cols));
+}
 
 // Visits the columns from `col` on, with ever narrower lanes, and returns the sum of the results.
 template <class Lane, class Op>
@@ -36,8 +41,7 @@ HONE_INLINE float VisitRow(const Op& op, int64_t row, int col, int cols) {
 
 template <class Op>
 double VisitRows(Extent extent, const Op& op, float* row_sums) {
-  const int64_t rows_per_task = std::max<int64_t>(1, kElementsPerTask / std::max(1, extent.cols));
-  return SumPieces(extent.rows, rows_per_task, [&](int64_t begin, int64_t end) {
+  return SumPieces(extent.rows, RowsPerTask(extent), [&](int64_t begin, int64_t end) {
     double total = 0;
     Vectorized([&]<class Lane>() {
       // A copy that no store can alias, so that its members stay in registers.
@@ -62,6 +66,41 @@ void Map(Extent extent, const Op& op, double* total) {
 template <class Op>
 void SumRows(Extent extent, const Op& op, float* sums) {
   VisitRows(extent, op, sums);
+}
+
+template <class Op>
+void Scatter(Extent extent, const Op& op) {
+  RunTasks((extent.cols + kStripColumns - 1) / kStripColumns, [&](int64_t strip) {
+    Vectorized([&]<class Lane>() {
+      const Op local = op;
+      const int begin = static_cast<int>(strip) * kStripColumns;
+      const int end = std::min(extent.cols, begin + kStripColumns);
+      for (int64_t row = 0; row < extent.rows; ++row) VisitRow<Lane>(local, row, begin, end);
+    });
+  });
+}
+
+struct TeamOfOne {
+  static constexpr int rank() { return 0; }
+  static constexpr int size() { return 1; }
+  static float Sum(float value) { return value; }
+  static float Max(float value) { return value; }
+  static void Sync() {}
+};
+
+template <class Op>
+void ForEachRow(Extent extent, const Op& op, double* total) {
+  const double sum = SumPieces(extent.rows, RowsPerTask(extent), [&](int64_t begin, int64_t end) {
+    double piece_sum = 0;
+    Vectorized([&]<class Lane>() {
+      const Op local = op;
+      for (int64_t row = begin; row < end; ++row) {
+        piece_sum += local.template Row<Lane>(TeamOfOne(), row);
+      }
+    });
+    return piece_sum;
+  });
+  if (total != nullptr) *total += sum;
 }
 
 template <class Op>

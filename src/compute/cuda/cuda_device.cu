@@ -88,7 +88,7 @@ class CudaDevice final : public Device {
                 Write write) override {
     const float alpha = 1;
     const float beta = write == Write::kAdd ? 1 : 0;
-    const bool use_tf32 = mixed() && left.matrix.type == ElementType::kFloat;
+    const bool use_tf32 = mixed() && !exact_products_ && left.matrix.type == ElementType::kFloat;
     CheckBlas(cublasGemmEx(blas_.get(), Order(right), Order(left), product.cols, product.rows,
                            left.cols(), &alpha, right.matrix.data, TypeOf(right.matrix),
                            right.matrix.stride, left.matrix.data, TypeOf(left.matrix),
@@ -96,6 +96,8 @@ class CudaDevice final : public Device {
                            use_tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F,
                            CUBLAS_GEMM_DEFAULT));
   }
+
+  bool SetExactProducts(bool exact) override { return std::exchange(exact_products_, exact); }
 
   std::unique_ptr<ByteFeed> NewFeed(size_t capacity) override {
     return NewPinnedFeed(*this, capacity);
@@ -110,6 +112,7 @@ class CudaDevice final : public Device {
   std::string name_;
   int multiprocessors_;
   DeviceOptions options_;
+  bool exact_products_ = false;
   Stream stream_ = NewStream();
   Buffer<std::byte> blas_workspace_;
   Owned<cublasHandle_t, cublasDestroy> blas_;

@@ -56,6 +56,45 @@ __global__ void __launch_bounds__(kBlockThreads)
   if (thread == 0) sums[row] = sum;
 }
 
+// A row of fewer columns leaves most of a block idle, so it gets one warp.
+inline constexpr int kFewestColumnsForBlock = 1024;
+
+template <int kThreads>
+struct BlockTeam {
+  __device__ static int rank() { return threadIdx.x; }
+  __device__ static int size() { return kThreads; }
+  __device__ static void Sync() { __syncthreads(); }
+  __device__ static float Sum(float value) {
+    return Combine(value, [](float a, float b) { return a + b; });
+  }
+  __device__ static float Max(float value) {
+    return Combine(value, [](float a, float b) { return fmaxf(a, b); });
+  }
+
+  template <class Function>
+  __device__ static float Combine(float value, Function function) {
+    using Reduce = cub::BlockReduce<float, kThreads>;
+    __shared__ typename Reduce::TempStorage scratch;
+    __shared__ float result;
+    value = Reduce(scratch).Reduce(value, function);
+    if (rank() == 0) result = value;
+    Sync();
+    value = result;
+    Sync();
+    return value;
+  }
+};
+
+template <int kThreads, class Op>
+__global__ void __launch_bounds__(kThreads)
+    ForEachRowKernel(const __grid_constant__ Op op, double* total) {
+  const BlockTeam<kThreads> team;
+  const float share = op.template Row<Pack<8>>(team, blockIdx.x);
+  if (total == nullptr) return;
+  const float sum = team.Sum(share);
+  if (team.rank() == 0) atomicAdd(total, double{sum});
+}
+
 // Turns a thread's index into the row and column of its lane.
 template <class Lane, class Op>
 struct AtIndex {
@@ -109,10 +148,21 @@ void SumRows(Device& device, Extent extent, const Op& op, float* sums) {
          BlocksFor(extent.rows, kBlockWarps), kBlockThreads, extent, op, sums);
 }
 
+template <class Op>
+void ForEachRow(Device& device, Extent extent, const Op& op, double* total) {
+  if (extent.cols < kFewestColumnsForBlock) {
+    Launch(device, ForEachRowKernel<kWarpThreads, Op>, extent.rows, kWarpThreads, op, total);
+  } else {
+    Launch(device, ForEachRowKernel<kBlockThreads, Op>, extent.rows, kBlockThreads, op, total);
+  }
+}
+
 }  // namespace hone::cuda
 
 #define HONE_CUDA_MAP(...) template void cuda::Map(Device&, Extent, const __VA_ARGS__&, double*)
 #define HONE_CUDA_SUM_ROWS(...) \
   template void cuda::SumRows(Device&, Extent, const __VA_ARGS__&, float*)
+#define HONE_CUDA_FOR_EACH_ROW(...) \
+  template void cuda::ForEachRow(Device&, Extent, const __VA_ARGS__&, double*)
 #define HONE_CUDA_FOR_EACH(...) \
   template void cuda::ForEach(Device&, int64_t, const __VA_ARGS__&, double*)

@@ -14,6 +14,9 @@ template <class Op>
 void SumRows(Device& device, Extent extent, const Op& op, float* sums);
 
 template <class Op>
+void ForEachRow(Device& device, Extent extent, const Op& op, double* total = nullptr);
+
+template <class Op>
 void ForEach(Device& device, int64_t count, const Op& op, double* total = nullptr);
 
 }  // namespace hone::cuda

@@ -3,6 +3,7 @@
 #include <cuda_fp16.h>
 #include <cuda_runtime.h>
 
+#include "compute/lane.h"
 #include "compute/matrix.h"
 
 namespace hone::cuda {
@@ -22,6 +23,15 @@ HONE_INLINE void AtomicAdd([[maybe_unused]] float* to,
   }
 #elif defined(__CUDA_ARCH__) || !defined(__CUDACC__)
   for (int i = 0; i < kCount; ++i) atomicAdd(to + i, values[i]);
+#endif
+}
+
+// The hardware's own exponential takes two instructions, and is exact enough for a softmax.
+HONE_INLINE float QuickExp(float value) {
+#ifdef __CUDA_ARCH__
+  return __expf(value);
+#else
+  return expf(value);
 #endif
 }
 
@@ -64,6 +74,12 @@ struct Pack {
   HONE_INLINE static Pack Load(const Half* from) {
     const auto stored = *reinterpret_cast<const Stored<uint16_t>*>(from);
     return Fill([&](int i) { return __half2float(__half_raw{stored.values[i]}); });
+  }
+  HONE_INLINE static Pack Iota() {
+    return Fill([](int i) { return static_cast<float>(i); });
+  }
+  HONE_INLINE static Pack Uniform(uint32_t first) {
+    return Fill([=](int i) { return UniformOf(first + i); });
   }
   HONE_INLINE void Store(float* to) const {
     *reinterpret_cast<Stored<float>*>(to) = Fill<Stored<float>>([&](int i) { return values[i]; });
@@ -112,6 +128,27 @@ struct Pack {
   }
   HONE_INLINE friend Pack Sqrt(In a) {
     return Fill([&](int i) { return sqrtf(a[i]); });
+  }
+  HONE_INLINE friend Pack Exp(In a) {
+    return Fill([&](int i) { return QuickExp(a[i]); });
+  }
+  HONE_INLINE friend Pack Log(In a) {
+    return Fill([&](int i) { return logf(a[i]); });
+  }
+  HONE_INLINE friend Pack Log1p(In a) {
+    return Fill([&](int i) { return log1pf(a[i]); });
+  }
+  HONE_INLINE friend Pack Sin(In a) {
+    return Fill([&](int i) { return sinf(a[i]); });
+  }
+  HONE_INLINE friend Pack Cos(In a) {
+    return Fill([&](int i) { return cosf(a[i]); });
+  }
+  HONE_INLINE friend float Largest(In a) {
+    float largest = a[0];
+#pragma unroll
+    for (int i = 1; i < kLanes; ++i) largest = fmaxf(largest, a[i]);
+    return largest;
   }
   HONE_INLINE friend float Sum(In a) {
     float sum = 0;

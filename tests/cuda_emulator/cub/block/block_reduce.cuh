@@ -5,6 +5,6 @@
 namespace cub {
 
 template <class T, int kThreads>
-using BlockReduce = cuda_emulator::Reduce<T, kThreads>;
+using BlockReduce = cuda_emulator::Reduction<T, kThreads>;
 
 }  // namespace cub

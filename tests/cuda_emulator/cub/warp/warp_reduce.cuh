@@ -5,6 +5,6 @@
 namespace cub {
 
 template <class T>
-using WarpReduce = cuda_emulator::Reduce<T, 32>;
+using WarpReduce = cuda_emulator::Reduction<T, 32>;
 
 }  // namespace cub
