@@ -31,6 +31,8 @@ class Input {
   // Without the line ending (LF or CRLF) or a byte-order mark. False at the end.
   bool ReadLine(std::string& line);
   bool AtEnd() { return !Refill(); }
+  // Some of the bytes that come next, without taking them; enough to tell a format by.
+  std::string_view Peek() { return Refill() ? unread_ : std::string_view(); }
 
   const std::string& name() const { return name_; }
   // Bytes handed out so far, after decompression.

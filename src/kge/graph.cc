@@ -40,8 +40,15 @@ void GraphOptions::RegisterReading(OptionSet& options) {
               "Whether the first row names the columns; by default if it has the usual names");
   options.Add("quotes", &quotes, "Whether double quotes may enclose a field; by default they may");
   options.Add("skip-lines", &skip_lines, 0, INT32_MAX, "Lines to pass over at the top of a table");
-  options.Add("encoding", &encoding,
-              "Of the text, such as windows-1252 or utf-16; by default utf-8");
+}
+
+void GraphOptions::RefuseTableOptions(const std::string& name) const {
+  if (!columns.empty() || !delimiter.empty() || header || quotes || skip_lines) {
+    FailUsage(
+        "--columns, --delimiter, --header, --quotes and --skip-lines have no effect on {}, which "
+        "is not a table of names",
+        name);
+  }
 }
 
 void GraphOptions::Register(OptionSet& options) {

@@ -58,7 +58,6 @@ struct GraphOptions {
   std::optional<bool> header;
   std::optional<bool> quotes;
   std::optional<int> skip_lines;
-  std::string encoding;
   // How a single file is split.
   std::optional<double> valid_fraction;
   std::optional<double> test_fraction;
@@ -67,6 +66,7 @@ struct GraphOptions {
   void Register(OptionSet& options);
   // Without those of the split, for a tool that calls LoadGraphForModel.
   void RegisterReading(OptionSet& options);
+  void RefuseTableOptions(const std::string& name) const;
 };
 
 // Reads a prepared graph, a folder of splits, or one file, which is split with `seed`. Logs the

@@ -109,12 +109,27 @@ class Unpacker {
 
 }  // namespace
 
+void CheckMayHoldGraph(const std::string& name) {
+  if (!WouldReplaceData(name)) return;
+  Input input(name);
+  if (input.Peek().find(kVersionKey) == std::string_view::npos) {
+    Fail("{} is not a prepared graph, so it will not be replaced; the output comes last", name);
+  }
+}
+
 void WritePreparedGraph(const Graph& graph, Output& output) {
   const std::vector<Tensor> tensors = Pack(graph);
   std::vector<TensorView> views(tensors.size());
   std::ranges::transform(tensors, views.begin(), &Tensor::view);
   WriteSafetensors(output, {{kVersionKey, kVersion}}, std::move(views));
   output.Commit();
+}
+
+bool StartsLikeSafetensors(Input& input) {
+  // The upper half of the header's length, then the header.
+  constexpr std::string_view kMark("\0\0\0\0{", 5);
+  const std::string_view start = input.Peek();
+  return start.size() > sizeof(uint32_t) && start.substr(sizeof(uint32_t)).starts_with(kMark);
 }
 
 Graph ReadPreparedGraph(Input& input) {

@@ -1,7 +1,9 @@
 #include "kge/name_table.h"
 
+#include <algorithm>
+
 #include "base/error.h"
-#include "kge/triple.h"
+#include "base/text.h"
 
 namespace hone::kge {
 namespace {
@@ -35,6 +37,20 @@ std::vector<std::string> NameTable::TakeNames() {
                                  std::move_iterator(names_.end()));
   names_.clear();
   return names;
+}
+
+std::string LookalikeKey(std::string_view name) {
+  std::string key = Lowercase(name);
+  for (const std::string_view space : {"\u00a0", "\u200b", "\u3000", "\ufeff"}) {
+    for (size_t at = 0; (at = key.find(space, at)) != std::string::npos;)
+      key.replace(at, space.size(), " ");
+  }
+  key = std::string(Trim(key));
+  std::ranges::replace(key, '_', ' ');
+  const std::string_view digits(key.data(), key.size() - (key.ends_with(".0") ? 2 : 0));
+  if (digits.empty() || digits.find_first_not_of("0123456789") != std::string_view::npos)
+    return key;
+  return std::string(digits.substr(std::min(digits.find_first_not_of('0'), digits.size() - 1)));
 }
 
 }  // namespace hone::kge

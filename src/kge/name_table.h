@@ -7,6 +7,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "kge/triple.h"
+
 namespace hone::kge {
 
 // Gives names their ids, in order of first appearance.
@@ -30,5 +32,18 @@ class NameTable {
   std::deque<std::string> names_;
   std::unordered_map<std::string_view, int32_t> ids_;
 };
+
+// The names of a graph while it is read.
+struct Vocabulary {
+  NameTable entities;
+  NameTable relations;
+
+  NameTable& operator[](int slot) { return slot == kRelation ? relations : entities; }
+  const NameTable& operator[](int slot) const { return slot == kRelation ? relations : entities; }
+};
+
+// Equal for names that people take for the same, or that a spreadsheet turns into each other: it
+// ignores ASCII case, the kind of space (or underscore), and how a whole number is written.
+std::string LookalikeKey(std::string_view name);
 
 }  // namespace hone::kge

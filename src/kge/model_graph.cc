@@ -1,0 +1,89 @@
+// Reading a graph in the terms of a trained model.
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "kge/graph.h"
+#include "kge/name_table.h"
+#include "kge/prepare.h"
+#include "kge/query_index.h"
+#include "nnet/model.h"
+
+namespace hone::kge {
+namespace {
+
+std::vector<int32_t> IdsIn(const std::vector<std::string>& known,
+                           const std::vector<std::string>& names) {
+  const NameTable table(known);
+  std::vector<int32_t> ids;
+  ids.reserve(names.size());
+  for (const std::string& name : names) ids.push_back(table.Find(name));
+  return ids;
+}
+
+// Gives the triples the ids of `trained`, and drops those that it has no ids for.
+void Translate(Graph& given, const Graph& trained, const std::string& source) {
+  const std::vector<int32_t> entities = IdsIn(trained.entities, given.entities);
+  const std::vector<int32_t> relations = IdsIn(trained.relations, given.relations);
+  std::string example;
+  size_t unknown = 0;
+  for (const GraphSplit split : kSplits) {
+    for (Triple& triple : given[split]) {
+      const Triple ids = {entities[triple.subject], relations[triple.relation],
+                          entities[triple.object]};
+      const Slot* lacking = std::ranges::find(kSlots, kNoId, [&](Slot slot) { return ids[slot]; });
+      const bool is_known = lacking == std::end(kSlots);
+      if (!is_known && example.empty()) example = given.NamesIn(*lacking)[triple[*lacking]];
+      triple = is_known ? ids : Triple{};
+    }
+    unknown += std::erase(given[split], Triple{});
+  }
+  if (unknown == 0) return;
+  if (given.train.empty() && given.valid.empty() && given.test.empty()) {
+    Fail("{}: every triple has a name that the model lacks, such as {}", source, Excerpt(example));
+  }
+  Warn("{}: left out {} triples with names that the model lacks, such as {}", source, unknown,
+       Excerpt(example));
+}
+
+// Returns how many were taken out of `triples`.
+size_t Subtract(std::vector<Triple>& triples, const QueryIndex& others) {
+  return std::erase_if(triples, [&](const Triple& triple) {
+    return std::ranges::binary_search(others.AnswersTo(triple), triple.object);
+  });
+}
+
+}  // namespace
+
+Graph LoadGraphForModel(const std::string& name, const GraphOptions& options, const Model& model) {
+  Graph graph = AttachedGraph(model);
+  auto [given, is_split] = ReadRawGraph({{name}}, options);
+  RemoveRepeats(given, name);
+  Translate(given, graph, name);
+
+  if (is_split && !given.split_seed && !graph.split_seed) {
+    const QueryIndex trained(kObjectQuery, graph.train);
+    Subtract(given.train, trained);
+    const size_t seen = Subtract(given.valid, trained) + Subtract(given.test, trained);
+    if (seen > 0)
+      Warn("{}: left out {} valid and test triples that the model trained on", name, seen);
+  } else {
+    if (!is_split) given.test = std::exchange(given.train, {});
+    // Of the model's own test triples, only those that are given are asked for.
+    std::vector<Triple> absent = graph.test;
+    Subtract(absent, QueryIndex(kObjectQuery, given.TriplesThrough(GraphSplit::kTest)));
+    const QueryIndex recorded(kObjectQuery, graph.TriplesThrough(GraphSplit::kTest));
+    for (const GraphSplit split : kSplits) Subtract(given[split], recorded);
+    Subtract(graph.test, QueryIndex(kObjectQuery, absent));
+    Log("{}: keeping the model's split; {} test triples are the model's own and {} are new", name,
+        graph.test.size(), given.test.size());
+    given.valid.insert(given.valid.begin(), graph.valid.begin(), graph.valid.end());
+    given.test.insert(given.test.begin(), graph.test.begin(), graph.test.end());
+  }
+  graph.train.insert(graph.train.end(), given.train.begin(), given.train.end());
+  graph.valid = std::move(given.valid);
+  graph.test = std::move(given.test);
+  return graph;
+}
+
+}  // namespace hone::kge

@@ -1,0 +1,167 @@
+#include "kge/row_reader.h"
+
+#include <csv.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/log.h"
+#include "base/text.h"
+
+namespace hone::kge {
+namespace {
+
+constexpr char kUnknown = '\0';
+constexpr int kMostLinesInRow = 100;
+constexpr std::string_view kSpreadsheetDeclaration = "sep=";
+constexpr std::pair<std::string_view, char> kDelimiters[] = {
+    {"tab", '\t'}, {"comma", ','}, {"semicolon", ';'}, {"bar", '|'}, {"space", ' '}};
+
+char ParseDelimiter(std::string_view text) {
+  if (text.empty()) return kUnknown;
+  if (text == "\\t") return '\t';
+  for (const auto& [name, delimiter] : kDelimiters) {
+    if (text == name) return delimiter;
+  }
+  if (text.size() > 1 || text == "\"") {
+    FailUsage("--delimiter: expected tab, comma, semicolon, space or one character, found {}",
+              Excerpt(text));
+  }
+  return text[0];
+}
+
+}  // namespace
+
+RowReader::RowReader(LineReader& lines, const GraphOptions& options, size_t fewest_fields)
+    : lines_(lines),
+      delimiter_(ParseDelimiter(options.delimiter)),
+      quotes_(options.quotes.value_or(true)),
+      fewest_fields_(fewest_fields) {}
+
+std::string RowReader::DelimiterName() const {
+  for (const auto& [name, delimiter] : kDelimiters) {
+    if (delimiter == delimiter_) return std::string(name) + "s";
+  }
+  return Excerpt({&delimiter_, 1});
+}
+
+bool RowReader::Next() {
+  while (lines_.NextFilled()) {
+    text_ = lines_.line();
+    line_number_ = lines_.number();
+    if (line_number_ == 1 && text_.starts_with(kSpreadsheetDeclaration) &&
+        text_.size() == kSpreadsheetDeclaration.size() + 1) {
+      if (delimiter_ == kUnknown) delimiter_ = text_.back();
+      continue;
+    }
+    const bool has_delimiter = delimiter_ != kUnknown || FindDelimiter();
+    // A name may start with `#` too, so a comment is a line that cannot be a row.
+    if (text_.starts_with('#') && text_.find('\t') == std::string_view::npos &&
+        (!has_delimiter || SplitFields(delimiter_) != Quoting::kWhole ||
+         fields_.size() < fewest_fields_ || (delimiter_ == ' ' && fields_[0] == "#"))) {
+      if (comments_++ == 0) first_comment_ = line_number_;
+      continue;
+    }
+    if (!has_delimiter) {
+      Fail(
+          "{}: expected {} fields between tabs, commas, semicolons or spaces, "
+          "found {}; --skip-lines={} passes over a title, and --delimiter names another separator",
+          Place(), fewest_fields_, Excerpt(text_), line_number_);
+    }
+    ReadFields();
+    if (!std::ranges::all_of(fields_, &std::string_view::empty)) return true;
+  }
+  if (comments_ > 0) {
+    Warn("{}: passed over {} comment lines from here on", lines_.Place(first_comment_), comments_);
+  }
+  return false;
+}
+
+bool RowReader::FindDelimiter() {
+  std::string possible;
+  std::string exact;
+  for (const auto& [name, delimiter] : kDelimiters) {
+    const Quoting quoting = SplitFields(delimiter);
+    // The count of fields is not known until an open quote closes.
+    const size_t count = quoting == Quoting::kOpen ? fewest_fields_ : fields_.size();
+    if (count < fewest_fields_ || text_.find(delimiter) == std::string_view::npos) continue;
+    if (delimiter == ' ' && (!possible.empty() || text_.starts_with("# "))) continue;
+    if (delimiter == ' ' && (count > fewest_fields_ || text_.find('\t') != text_.npos)) continue;
+    possible += delimiter;
+    if (count == fewest_fields_) exact += delimiter;
+    if (delimiter == '\t') break;
+  }
+  if (possible.size() > 1 && exact.size() != 1) {
+    Fail("{}: both '{}' and '{}' could separate the fields of {}; say which with --delimiter",
+         Place(), possible[0], possible[1], Excerpt(text_));
+  }
+  if (!possible.empty()) delimiter_ = (possible.size() > 1 ? exact : possible)[0];
+  return !possible.empty();
+}
+
+void RowReader::ReadFields() {
+  Quoting quoting = SplitFields(delimiter_);
+  if (quoting == Quoting::kWhole) return;
+  const std::string first_line(text_);
+  joined_lines_ = first_line;
+  for (int count = 1; quoting == Quoting::kOpen && count < kMostLinesInRow && lines_.Next();
+       ++count) {
+    text_ = joined_lines_.append("\n").append(lines_.line());
+    fields_.clear();
+    quoting = AddQuotedFields(text_, delimiter_);
+  }
+  if (quoting != Quoting::kWhole) {
+    Fail(
+        "{}: expected a quoted field to end in a quote, and quotes within it to be doubled, found "
+        "{}; --quotes=false reads quotes as part of the names",
+        Place(), Excerpt(first_line));
+  }
+}
+
+RowReader::Quoting RowReader::SplitFields(char delimiter) {
+  fields_.clear();
+  for (size_t begin = 0; begin <= text_.size();) {
+    const size_t end = std::min(text_.find(delimiter, begin), text_.size());
+    fields_.push_back(Trim(text_.substr(begin, end - begin)));
+    begin = end + 1;
+  }
+  Quoting quoting = Quoting::kWhole;
+  const auto is_quoted = [](std::string_view field) { return field.starts_with('"'); };
+  if (quotes_ && std::ranges::any_of(fields_, is_quoted)) {
+    unquoted_.clear();
+    const std::vector<std::string_view> pieces = std::exchange(fields_, {});
+    quoting = AddQuotedFields(text_, delimiter);
+    if (quoting == Quoting::kBroken && delimiter == '\t') {
+      // Most programs write TSV without quoting, and so write names like "Weird Al" Yankovic.
+      for (const std::string_view piece : pieces) {
+        if (!is_quoted(piece) || AddQuotedFields(piece, delimiter) != Quoting::kWhole) {
+          fields_.push_back(piece);
+        }
+      }
+      quoting = Quoting::kWhole;
+    }
+  }
+  if (delimiter == ' ') std::erase(fields_, "");
+  return quoting;
+}
+
+// Adds nothing unless the quotes are whole.
+RowReader::Quoting RowReader::AddQuotedFields(std::string_view text, char delimiter) {
+  const auto keep = [](void* data, size_t size, void* fields) {
+    static_cast<std::deque<std::string>*>(fields)->emplace_back(
+        std::string_view(static_cast<char*>(data), size));
+  };
+  const size_t first = unquoted_.size();
+  csv_parser parser{};
+  csv_init(&parser, CSV_STRICT | CSV_STRICT_FINI);
+  csv_set_delim(&parser, delimiter);
+  const bool parsed =
+      csv_parse(&parser, text.data(), text.size(), keep, nullptr, &unquoted_) == text.size();
+  const bool closed = parsed && csv_fini(&parser, keep, nullptr, &unquoted_) == 0;
+  csv_free(&parser);
+  if (!closed) return parsed ? Quoting::kOpen : Quoting::kBroken;
+  for (size_t i = first; i < unquoted_.size(); ++i) fields_.push_back(Trim(unquoted_[i]));
+  return Quoting::kWhole;
+}
+
+}  // namespace hone::kge
