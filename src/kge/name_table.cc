@@ -43,7 +43,7 @@ std::string LookalikeKey(std::string_view name) {
   std::string key = Lowercase(name);
   for (const std::string_view space : {"\u00a0", "\u200b", "\u3000", "\ufeff"}) {
     for (size_t at = 0; (at = key.find(space, at)) != std::string::npos;)
-      key.replace(at, space.size(), " ");
+      key.erase(at, space.size() - 1)[at] = ' ';
   }
   key = std::string(Trim(key));
   std::ranges::replace(key, '_', ' ');
