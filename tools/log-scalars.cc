@@ -35,7 +35,7 @@ int main(int argc, char** argv) {
     for (size_t i = 1; i < words.size(); ++i) scalars.push_back(ParseScalar(words[i]));
     if (!step) step = LastLoggedStep(words[0]);
     if (!step) Fail("{} holds no logged step; give --step to start a new log", words[0]);
-    MetricLog(words[0], MetricLog::kValidation).Write(*step, scalars);
+    MetricLog(words[0], MetricLog::kValidation).Write(*step, scalars, MetricLog::Source::kOutside);
     Log("Logged {} at step {}", scalars.size() == 1 ? scalars[0].tag : "the results", *step);
   });
 }

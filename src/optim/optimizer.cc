@@ -199,7 +199,10 @@ void Optimizer::Publish() {
 }
 
 void Optimizer::List(SavedState& state) {
-  state.Add("rule", device_, state_);
+  const size_t size = parameters_.layout.size();
+  for (size_t slot = 0; slot < state_.size() / size; ++slot) {
+    state.Add("rule-" + std::to_string(slot), device_, state_.data() + slot * size, size);
+  }
   state.Add("slow-weights", device_, slow_weights_);
   state.Add("mean-square", device_, mean_square_);
   for (SparseRows& rows : sparse_) rows.List(state);

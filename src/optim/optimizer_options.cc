@@ -36,6 +36,11 @@ const MethodFacts& FactsOf(Method method) {
   return *std::ranges::find(kMethods, method, &MethodFacts::method);
 }
 
+double DefaultRate(const OptimizerOptions& options, const MethodFacts& facts) {
+  const auto own = options.model_rates.find(facts.name);
+  return own == options.model_rates.end() ? facts.learning_rate : own->second;
+}
+
 void SetMatching(std::vector<Segment>& segments, std::string_view option,
                  const std::string& pattern, float Segment::* setting, float value) {
   std::vector<std::string> names;
@@ -74,12 +79,16 @@ void SetByPatterns(std::vector<Segment>& segments, std::string_view option,
 
 void OptimizerOptions::Register(OptionSet& options) {
   Choices<Method> methods;
-  for (const MethodFacts& facts : kMethods) methods.emplace_back(facts.name, facts.method);
+  std::vector<std::string> rates;
+  for (const MethodFacts& facts : kMethods) {
+    methods.emplace_back(facts.name, facts.method);
+    const double rate = DefaultRate(*this, facts);
+    if (rate > 0) rates.push_back(fmt::format("{} {:g}", facts.name, rate));
+  }
   options.Section("Optimizer (a default shown belongs to the default rule; others have their own)");
   options.AddChoice("optimizer", &method, methods, "Update rule");
   options.Add("learning-rate", &learning_rate, 0, kHuge,
-              "Rate that the schedule multiplies. sgd 0.1, momentum and adagrad 0.01, adamax "
-              "0.002, ranger and ranger-lite 0.000875, adadelta 1, others 0.001");
+              "Rate that the schedule multiplies. " + Join(rates, ", "));
   options.Add("momentum", &momentum, 0, kAlmostOne, "For momentum: 0.9");
   options.AddChoice("momentum-form", &momentum_form,
                     {{"gradient", MomentumForm::kGradient},
@@ -132,7 +141,7 @@ void OptimizerOptions::Finish(const OptionSet& options) {
   const bool stochastic = !is(kOwlqn);
   const MethodFacts& facts = FactsOf(method);
   const VariantOptions variant(options, "optimizer");
-  variant.Settle("learning-rate", learning_rate, stochastic, facts.learning_rate);
+  variant.Settle("learning-rate", learning_rate, stochastic, DefaultRate(*this, facts));
   variant.Settle("momentum", momentum, is(kMomentum), 0.9);
   variant.Settle("beta1", beta1, adam_family, 0.9);
   variant.Settle("beta2", beta2, adam_family, 0.999);

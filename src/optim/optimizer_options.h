@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -36,6 +37,9 @@ struct OptimizerOptions {
   // Applies the options that go by name pattern. Each pattern must match a tensor.
   Layout Adjust(const Layout& layout) const;
   std::string MethodName() const;
+
+  // By the name of a rule: default rates that suit the model at hand better than the usual ones.
+  std::map<std::string, double> model_rates;
 
   Method method = Method::kAdamW;
   std::optional<double> learning_rate;

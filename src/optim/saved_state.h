@@ -20,10 +20,13 @@ struct SavedState {
   };
 
   template <class T>
+  void Add(std::string name, Device& device, T* data, size_t size) {
+    if (size == 0) return;
+    arrays.push_back({std::move(name), &device, data, size * sizeof(T), std::is_same_v<T, float>});
+  }
+  template <class T>
   void Add(std::string name, Device& device, const Buffer<T>& buffer) {
-    if (buffer.size() == 0) return;
-    arrays.push_back(
-        {std::move(name), &device, buffer.data(), buffer.bytes(), std::is_same_v<T, float>});
+    Add(std::move(name), device, buffer.data(), buffer.size());
   }
 
   // A value on the host, of any type that an option can have.

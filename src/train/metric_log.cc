@@ -37,17 +37,21 @@ void Append(const std::string& path, const std::string& bytes) {
 }
 
 // Passes over what a killed writer left half written.
-void ReadLines(const std::string& path,
-               FunctionRef<void(const std::string& line, const Json& run, int64_t step)> use) {
+void ReadLines(const std::string& path, FunctionRef<void(const std::string&, const Json&)> use) {
   if (!fs::exists(path)) return;
   Input input(path);
   for (std::string line; input.ReadLine(line);) {
-    Json entry = Json::parse(line, nullptr, false);
-    if (entry.is_object() && entry["step"].is_number_integer()) {
-      const int64_t step = entry["step"];
-      use(line, entry["run"], step);
-    }
+    const Json entry = Json::parse(line, nullptr, false);
+    if (entry.is_object() && entry.value("step", Json()).is_number_integer()) use(line, entry);
   }
+}
+
+std::string ScalarEvents(const Json& entry) {
+  std::string records;
+  for (const auto& [tag, value] : entry.at("scalars").items()) {
+    records += ScalarEvent(entry.at("time"), entry.at("step"), {tag, value});
+  }
+  return records;
 }
 
 std::string LastEventFile(const std::string& folder) {
@@ -82,29 +86,29 @@ void MetricLog::AppendEvents(const std::string& records) {
 }
 
 int64_t MetricLog::RestartAt(int64_t step) {
-  AppendEvents(StartEvent(Now(), step));
+  std::string records = StartEvent(Now(), step);
   int64_t withdrawn = 0;
   Output kept(lines_path_, IfExists::kReplace);
-  ReadLines(lines_path_, [&](const std::string& line, const Json& run, int64_t line_step) {
-    if (run == run_ && line_step >= step) {
-      ++withdrawn;
-    } else {
-      kept.Write(line + "\n");
+  ReadLines(lines_path_, [&](const std::string& line, const Json& entry) {
+    if (entry.value("run", "") == run_ && entry.at("step") >= step) {
+      if (!entry.contains("outside")) {
+        ++withdrawn;
+        return;
+      }
+      records += ScalarEvents(entry);
     }
+    kept.Write(line + "\n");
   });
+  AppendEvents(records);
   kept.Commit();
   return withdrawn;
 }
 
-void MetricLog::Write(int64_t step, const std::vector<Scalar>& scalars) {
-  const double time = Now();
-  Json entry = {{"run", run_}, {"step", step}, {"time", time}};
-  std::string records;
-  for (const Scalar& scalar : scalars) {
-    entry["scalars"][scalar.tag] = scalar.value;
-    records += ScalarEvent(time, step, scalar);
-  }
-  AppendEvents(records);
+void MetricLog::Write(int64_t step, const std::vector<Scalar>& scalars, Source source) {
+  Json entry = {{"run", run_}, {"step", step}, {"time", Now()}};
+  if (source == Source::kOutside) entry["outside"] = true;
+  for (const Scalar& scalar : scalars) entry["scalars"][scalar.tag] = scalar.value;
+  AppendEvents(ScalarEvents(entry));
   Append(lines_path_, entry.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n");
 }
 
@@ -114,8 +118,10 @@ void MetricLog::Write(int64_t step, const std::string& tag, const Histogram& his
 
 std::optional<int64_t> LastLoggedStep(const std::string& log_dir) {
   std::optional<int64_t> last;
-  ReadLines(LinesPath(log_dir), [&](const std::string& /*line*/, const Json& /*run*/,
-                                    int64_t step) { last = std::max(last.value_or(step), step); });
+  ReadLines(LinesPath(log_dir), [&](const std::string& /*line*/, const Json& entry) {
+    const int64_t step = entry.at("step");
+    last = std::max(last.value_or(step), step);
+  });
   return last;
 }
 

@@ -17,10 +17,13 @@ class MetricLog {
 
   MetricLog(const std::string& log_dir, std::string run);
 
-  // Withdraws what was logged for `step` and after, since those steps are about to be made again.
-  // Returns how many lines that took from the JSON file.
+  // Outside results may have cost hours of play, and the trainer cannot make them again.
+  enum class Source { kTrainer, kOutside };
+
+  // Withdraws what the trainer logged for `step` and after, since it is about to make those steps
+  // again. Returns how many lines that took from the JSON file.
   int64_t RestartAt(int64_t step);
-  void Write(int64_t step, const std::vector<Scalar>& scalars);
+  void Write(int64_t step, const std::vector<Scalar>& scalars, Source source = Source::kTrainer);
   void Write(int64_t step, const std::string& tag, const Histogram& histogram);
 
  private:

@@ -73,9 +73,11 @@ class Loop {
 
   // Leaves the weights that are to be kept in the parameters.
   TrainingResult Run() {
-    Log("Training {} weights with {} for {} steps ({:.4g} epochs) in batches of {}",
-        in_.parameters.layout.TrainedWeights(), options_.optimizer.MethodName(), plan_.steps,
-        plan_.steps / plan_.steps_per_epoch, options_.batch_size);
+    const std::optional<double> rate = options_.optimizer.learning_rate;
+    Log("Training {} weights for {} steps ({:.4g} epochs) in batches of {}, with {}{}",
+        in_.parameters.layout.TrainedWeights(), plan_.steps, plan_.steps / plan_.steps_per_epoch,
+        options_.batch_size, options_.optimizer.MethodName(),
+        rate ? fmt::format(" at rate {:g}, schedule {}", *rate, run_.identity.at("schedule")) : "");
     Resume();
     if (AtEnd() && validated_step_ == step_) {
       Log("This {} is already complete", finished_ ? "run" : "stage");

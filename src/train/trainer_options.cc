@@ -6,6 +6,7 @@
 namespace hone {
 namespace {
 
+constexpr std::string_view kRuleRatePrefix = "learning-rate/";
 constexpr double kMost = 1e15;
 constexpr int64_t kOwlqnIterations = 100;
 constexpr int kGpuStepsPerExecution = 100;
@@ -28,6 +29,14 @@ int64_t DefaultValidationInterval(const TrainerOptions& options, int64_t steps,
 }  // namespace
 
 void TrainerOptions::Register(OptionSet& options, const OptionValues& defaults) {
+  OptionValues plain_defaults;
+  for (const auto& [name, value] : defaults) {
+    if (name.starts_with(kRuleRatePrefix)) {
+      ParseValue(value, optimizer.model_rates[name.substr(kRuleRatePrefix.size())]);
+    } else {
+      plain_defaults[name] = value;
+    }
+  }
   options.Section("Length of the run");
   options.Add("batch-size", &batch_size, 1, 1 << 30, "Examples in a step");
   options.Add("steps", &steps, 1, kMost, "Updates in the whole run, in place of --epochs");
@@ -69,7 +78,7 @@ void TrainerOptions::Register(OptionSet& options, const OptionValues& defaults) 
   options.Add("log-interval", &log_interval, 1, kMost,
               "Steps over which training figures are averaged; by default a hundredth of the run, "
               "from 10 to 1000");
-  for (const auto& [name, value] : defaults) options.SetDefault(name, value);
+  for (const auto& [name, value] : plain_defaults) options.SetDefault(name, value);
 }
 
 void TrainerOptions::Finish(const OptionSet& options) {

@@ -11,7 +11,8 @@
 namespace hone {
 
 struct TrainerOptions {
-  // `defaults` are those of the model at hand, and show in --help.
+  // `defaults` are those of the model at hand, and show in --help. A name such as
+  // "learning-rate/sgd" gives the rate for another rule than the default one.
   void Register(OptionSet& options, const OptionValues& defaults = {});
   // Call after parsing. Fills in what depends on other options, and refuses what would not act.
   void Finish(const OptionSet& options);

@@ -138,6 +138,7 @@ TEST_F(TrainingTest, TensorBoardReadsAResumedRunAsOneCurve) {
   ShellOk(dir_, Command(options + "--stop-at-step=20") + " && log-scalars log strength/elo=12.5");
   // Losing the newer checkpoint makes the last call repeat steps that are already logged.
   ShellOk(dir_, Command(options + "--stop-at-step=50") + " && rm out.model.checkpoints/*50.*");
+  ShellOk(dir_, "log-scalars log strength/elo=20");
   ShellOk(dir_, Command(options) + " && log-scalars --step=60 log strength/elo=-3");
   ExpectPython(R"(
 import json
@@ -150,7 +151,7 @@ for run, tag, steps in [
     ("training", "parameters/learning rate", [10, 20, 30, 40, 50, 60]),
     ("training", "speed/examples per second", [10, 20, 30, 40, 50, 60]),
     ("validation", "loss/overall loss", [0, 20, 40, 60]),
-    ("validation", "strength/elo", [20, 60]),
+    ("validation", "strength/elo", [20, 50, 60]),
 ]:
     events = EventAccumulator("log/" + run).Reload()
     points = events.Tensors(tag)

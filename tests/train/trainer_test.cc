@@ -248,5 +248,16 @@ TEST_P(TrainerTest, RefusesOptionsThatWouldNotAct) {
 
 ON_EVERY_DEVICE(TrainerTest);
 
+TEST(TrainerOptionsTest, AModelMayKnowTheRatesOfOtherRules) {
+  for (const auto& [rule, rate] : {std::pair{"adamw", 0.5}, {"sgd", 10.0}, {"adadelta", 1.0}}) {
+    TrainerOptions parsed;
+    OptionSet options;
+    parsed.Register(options, {{"learning-rate", "0.5"}, {"learning-rate/sgd", "10"}});
+    options.Set("optimizer", rule);
+    parsed.Finish(options);
+    EXPECT_EQ(parsed.optimizer.learning_rate, rate) << rule;
+  }
+}
+
 }  // namespace
 }  // namespace hone::testing
