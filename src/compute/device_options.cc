@@ -22,7 +22,7 @@ cuda::OpenResult TryGpu(const DeviceOptions& options) {
 
 }  // namespace
 
-void DeviceOptions::Register(OptionSet& options) {
+void DeviceOptions::RegisterChoice(OptionSet& options) {
   options.Section("Device");
   options.AddChoice("use-gpu", &use_gpu,
                     {{"yes", UseGpu::kYes},
@@ -30,6 +30,10 @@ void DeviceOptions::Register(OptionSet& options) {
                      {"optional", UseGpu::kOptional},
                      {"wait", UseGpu::kWait}},
                     "Whether to use a GPU; wait waits for one that another job holds");
+}
+
+void DeviceOptions::Register(OptionSet& options) {
+  RegisterChoice(options);
   options.AddChoice("precision", &precision,
                     {{"mixed", Precision::kMixed}, {"fp32", Precision::kFloat32}},
                     "mixed lets a GPU use 16-bit operands; weights and sums are always fp32");

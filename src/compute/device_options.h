@@ -17,6 +17,8 @@ struct DeviceOptions {
   bool cuda_graphs = true;
 
   void Register(OptionSet& options);
+  // --use-gpu alone, for a tool that works in fp32 and replays nothing.
+  void RegisterChoice(OptionSet& options);
 };
 
 // Logs which device it took.

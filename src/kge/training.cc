@@ -1,0 +1,197 @@
+#include "kge/training.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/log.h"
+#include "nnet/transfer.h"
+#include "train/trainer.h"
+
+namespace hone::kge {
+namespace {
+
+constexpr double kMostEpochs = 1e9;
+
+OptionValues Defaults() {
+  return {{"entity-dropout", "0.1"},    {"relation-dropout", "0.1"}, {"penalty", "n3"},
+          {"weighted-penalty", "true"}, {"entity-penalty", "0.05"},  {"relation-penalty", "0.05"},
+          {"batch-size", "256"},        {"epochs", "200"},           {"optimizer", "adagrad"},
+          {"learning-rate", "0.1"},     {"early-stopping", "5"}};
+}
+
+// Where a scorer needs others.
+OptionValues DefaultsOf(Scorer scorer) {
+  switch (scorer) {
+    case Scorer::kRescal:
+      return {{"dimension", "128"}};
+    case Scorer::kTucker:
+      return {{"dimension", "128"}};
+    case Scorer::kConvE:
+      return {{"dimension", "288"}, {"channel-dropout", "0.2"}, {"projection-dropout", "0.3"}};
+    default:
+      return {};
+  }
+}
+
+void SetDefaults(OptionSet& options, const OptionValues& defaults) {
+  for (const auto& [name, value] : defaults) options.SetDefault(name, value);
+}
+
+// Refuses each option of a struct, apart from one.
+template <class Options>
+void RefuseAll(const OptionSet& options, std::string_view when, std::string_view except = {}) {
+  Options unused;
+  OptionSet names;
+  unused.Register(names);
+  for (const OptionSet::Option& option : names.all()) {
+    if (option.name != except) options.Refuse({option.name}, when);
+  }
+}
+
+int64_t StepsIn(double epochs, double steps_per_epoch) {
+  return std::max<int64_t>(1, std::llround(epochs * steps_per_epoch));
+}
+
+}  // namespace
+
+// The graph, and the starting model on its device.
+struct GraphTrainer::Start {
+  Graph graph;
+  std::unique_ptr<Device> device;
+  Parameters parameters;
+};
+
+GraphTrainer::GraphTrainer(OptionSet& options) : options_(options) {
+  net_.Register(options);
+  init_.Register(options);
+  options.Add("initial-model", &initial_model_, "Start from this model, in place of all the above");
+  options.Add("forward-only", &forward_only_,
+              "Print the loss of one pass without dropout, and write no model");
+  objective_.Register(options);
+  reading_.Register(options);
+  loop_.Register(options);
+  options.Section("Validation by ranking");
+  validation_.Register(options);
+  options.Add("validation-epochs", &validation_epochs_, 1 / kMostEpochs, kMostEpochs,
+              "Epochs between validations, in place of --validation-interval");
+  options.Add("warmup-epochs", &warmup_epochs_, 0, kMostEpochs, "In place of --warmup-steps");
+  device_.Register(options);
+  SetDefaults(options, Defaults());
+}
+
+void GraphTrainer::FinishOptions() {
+  SetDefaults(options_, DefaultsOf(net_.scorer));
+  if (initial_model_.empty()) {
+    net_.Finish(options_);
+    init_.Finish(options_, net_);
+  }
+  objective_.Finish(options_, net_);
+  for (const QueryType type : ParseUnweightedTypes(validation_.queries)) net_.CheckCanScore(type);
+}
+
+GraphTrainer::Start GraphTrainer::Load(const std::string& graph_name, uint64_t seed) {
+  Model model;
+  Graph graph;
+  if (initial_model_.empty()) {
+    FinishOptions();
+    graph = LoadGraph(graph_name, reading_, seed);
+    net_.wildcards = objective_.HasWildcards();
+    net_.entity_count = graph.entity_count();
+    net_.relation_count = graph.relation_count();
+    model = NewModel(net_, init_, seed);
+  } else {
+    RefuseAll<InitOptions>(options_, "with --initial-model");
+    options_.Refuse({"valid-fraction", "test-fraction"},
+                    "with --initial-model, whose split stands");
+    model = ReadModel(initial_model_);
+    const Architecture stored = Architecture::FromHeader(model.header, model.source);
+    // The recipe that made the model may be given again.
+    for (const auto& [name, value] : model.header.architecture) {
+      if (options_.Find(name) == nullptr) continue;
+      if (options_.Given(name) && options_.Find(name)->format() != value) {
+        FailUsage("--{}: {} has {}", name, model.source, value);
+      }
+      options_.Set(name, value);
+    }
+    net_.Finish(options_);
+    net_ = stored;
+    FinishOptions();
+    if (objective_.HasWildcards() && !net_.wildcards) {
+      Fail("{} has no wildcard rows, so it cannot be trained on ^ queries", model.source);
+    }
+    graph = LoadGraphForModel(graph_name, reading_, model);
+  }
+  if (graph.train.empty()) Fail("{}: expected training triples, found none", graph_name);
+  objective_.FitSmoothing(net_);
+  std::unique_ptr<Device> device = OpenDevice(device_);
+  Parameters parameters = UploadModel(*device, model, net_.MakeLayout());
+  return {std::move(graph), std::move(device), std::move(parameters)};
+}
+
+void GraphTrainer::FinishLoopOptions(bool can_validate) {
+  if (options_.Given("validation-interval")) {
+    options_.Refuse({"validation-epochs"}, "with --validation-interval");
+  }
+  if (options_.Given("warmup-steps")) options_.Refuse({"warmup-epochs"}, "with --warmup-steps");
+  if (loop_.optimizer.method == Method::kOwlqn) {
+    options_.Refuse({"warmup-epochs"}, "with --optimizer=owlqn");
+  }
+  if (!can_validate) {
+    RefuseAll<ValidationOptions>(options_, "without a valid split");
+    options_.Refuse({"validation-epochs"}, "without a valid split");
+  }
+  if (!can_validate || loop_.rolling_validation > 0) options_.SetDefault("early-stopping", "0");
+  loop_.Finish(options_);
+}
+
+void GraphTrainer::Train(const std::string& graph_name, const std::string& model_name,
+                         uint64_t seed) {
+  CheckNotAnInput(model_name, std::vector{graph_name, initial_model_});
+  const std::unique_ptr<Output> output = OpenModelOutput(model_name);
+  Start start = Load(graph_name, seed);
+  Device& device = *start.device;
+  const bool can_validate = !start.graph.valid.empty();
+  FinishLoopOptions(can_validate);
+  const bool by_batches = loop_.optimizer.method != Method::kOwlqn;
+  auto task = std::make_unique<GraphTask>(GraphTaskInputs{device, net_, start.parameters,
+                                                          start.graph, objective_, validation_,
+                                                          loop_.batch_size, seed, by_batches});
+  const double steps_per_epoch =
+      by_batches ? loop_.epoch_size.value_or(task->examples_per_pass()) / (1.0 * loop_.batch_size)
+                 : 1;
+  if (warmup_epochs_ > 0) loop_.schedule.warmup_steps = StepsIn(warmup_epochs_, steps_per_epoch);
+  if (can_validate) {
+    loop_.validation_interval =
+        loop_.validation_interval.value_or(StepsIn(validation_epochs_, steps_per_epoch));
+    Log("Validation ranks {} triples for {}, filtered with {}", start.graph.valid.size(),
+        validation_.queries, options_.Find("validation-filter")->format());
+  }
+  task->AfterUpdate();
+  const ModelHeader header = net_.ToHeader();
+  hone::Train({device, start.parameters, *task, header, seed, *output}, loop_, [&] {
+    task.reset();
+    Model model =
+        DownloadModel(device, header, start.parameters.layout, start.parameters.weights.data());
+    AttachGraph(start.graph, model);
+    WriteModel(model, *output);
+    Log("Wrote {}", output->name());
+  });
+}
+
+void GraphTrainer::ReportLoss(const std::string& graph_name, uint64_t seed) {
+  constexpr std::string_view kWhen = "with --forward-only";
+  RefuseAll<ValidationOptions>(options_, kWhen);
+  RefuseAll<TrainerOptions>(options_, kWhen, "batch-size");
+  options_.Refuse(
+      {"validation-epochs", "warmup-epochs", "entity-dropout", "relation-dropout",
+       "channel-dropout", "projection-dropout", "normalize-entities", "normalize-relations"},
+      kWhen);
+  Start start = Load(graph_name, seed);
+  const Evaluation result = MeasureLoss({*start.device, net_, start.parameters, start.graph,
+                                         objective_, validation_, loop_.batch_size, seed});
+  Report("loss", fmt::format("{:.7g}", result.metrics[0] - result.metrics[1]));
+  Report("penalty", fmt::format("{:.7g}", result.metrics[1]));
+  Report("examples", result.examples);
+}
+
+}  // namespace hone::kge

@@ -1,0 +1,45 @@
+#include "base/tool.h"
+#include "compute/device_options.h"
+#include "kge/evaluation.h"
+#include "nnet/transfer.h"
+
+namespace {
+
+constexpr std::string_view kUsage = R"(
+Ranks the true answers of a split among all candidates, and prints the filtered `mrr`, `mean-rank`
+and `hits@n`: over all queries, then for each query type (sp_ predicts objects, _po subjects).
+Without GRAPH it takes the graph that the model carries. Scores are always computed in fp32.
+
+Usage:   kge-evaluate [options] MODEL [GRAPH]
+Example: kge-evaluate --split=valid --by-relation model.safetensors triples.tsv
+)";
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  using namespace hone;
+  return RunTool(argc, argv, kUsage, [](Tool& tool) {
+    kge::EvaluationOptions options;
+    kge::GraphOptions reading;
+    DeviceOptions device_options;
+    options.Register(tool.options());
+    reading.RegisterReading(tool.options());
+    device_options.RegisterChoice(tool.options());
+    const std::vector<std::string> files = tool.Parse(1, 2);
+    options.Check();
+    if (files.size() == 1) {
+      OptionSet unused;
+      reading.RegisterReading(unused);
+      for (const auto& option : unused.all()) tool.options().Refuse({option.name}, "without GRAPH");
+    }
+
+    Model model = ReadModel(files[0]);
+    const auto net = kge::Architecture::FromHeader(model.header, model.source);
+    const kge::Graph graph = files.size() == 1 ? kge::AttachedGraph(model)
+                                               : kge::LoadGraphForModel(files[1], reading, model);
+    const std::unique_ptr<Device> device = OpenDevice(device_options);
+    const Parameters parameters = UploadModel(*device, model, net.MakeLayout());
+    model.tensors.clear();
+    kge::ReportRanking(*device, net, parameters, graph, options);
+  });
+}
