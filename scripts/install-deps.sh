@@ -2,6 +2,7 @@
 # Installs what is missing from the named groups, and says so first.
 # Usage: scripts/install-deps.sh GROUP...
 #   build, demo, test   Debian packages
+#   graphs              Debian packages with which egs/kge/run.sh gets its data
 #   lint                Debian packages, and ruff in a private Python environment
 #   peers               Python programs that judge our files in the tests, in that environment
 #   baselines           PyTorch, which `make bench` runs beside the tools, in that environment
@@ -17,7 +18,8 @@ for group in "$@"; do
         libprotozero-dev libtbb-dev libxxhash-dev nlohmann-json3-dev zlib1g-dev)
       ;;
     demo) debian+=(stockfish) ;;
-    test) debian+=(libgtest-dev stockfish time) ;;
+    test) debian+=(curl libgtest-dev stockfish time wordnet-base) ;;
+    graphs) debian+=(ca-certificates curl wordnet-base) ;;
     lint)
       debian+=(clang-format-19 clang-tidy-19 shellcheck python3-venv)
       python+=(ruff)

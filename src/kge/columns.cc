@@ -75,6 +75,10 @@ void ParseList(Row list, Row first_row, const std::string& place, Columns& colum
     }
   }
   const auto [subject, relation, object] = columns.of_slot;
+  if (lists_roles && roles[kObject][0] == 0 && roles[kSubject][0] == 2 &&
+      std::ranges::count(first_row, Lowercase(Trim(list[0])), Lowercase) > 0) {
+    Fail("{}: --columns may or may not mean to turn the triples round; give column numbers", place);
+  }
   if (subject == relation || subject == object || relation == object) {
     FailUsage("--columns: expected three different columns");
   }

@@ -53,14 +53,14 @@ struct Graph {
 // An option that is set and does not apply to the input is refused.
 struct GraphOptions {
   // How tables are read.
-  std::string columns;
-  std::string delimiter;
-  std::optional<bool> header;
-  std::optional<bool> quotes;
-  std::optional<int> skip_lines;
+  std::string columns = {};
+  std::string delimiter = {};
+  std::optional<bool> header = {};
+  std::optional<bool> quotes = {};
+  std::optional<int> skip_lines = {};
   // How a single file is split.
-  std::optional<double> valid_fraction;
-  std::optional<double> test_fraction;
+  std::optional<double> valid_fraction = {};
+  std::optional<double> test_fraction = {};
 
   // All of them, for a tool that calls LoadGraph.
   void Register(OptionSet& options);

@@ -61,9 +61,10 @@ std::vector<Triple> ReadNames(Input& input, const GraphOptions& options, Vocabul
   return ReadTripleTable(lines, options, names);
 }
 
-RawGraph ReadFiles(const std::vector<TripleFile>& files, const GraphOptions& options) {
+RawGraph ReadFiles(const std::vector<TripleFile>& files, const GraphOptions& options,
+                   const Graph& related) {
   RawGraph raw = {{}, files[0].split.has_value()};
-  Vocabulary names;
+  Vocabulary names = {NameTable(related.entities), NameTable(related.relations)};
   IdFileReader id_reader(names);
   for (const TripleFile& file : files) {
     Input input(file.name);
@@ -97,7 +98,8 @@ RawGraph ReadFiles(const std::vector<TripleFile>& files, const GraphOptions& opt
 }  // namespace
 
 RawGraph ReadRawGraph(const GraphSources& sources, const GraphOptions& options) {
-  RawGraph raw = ReadFiles(ListFiles(sources), options);
+  const Graph none;
+  RawGraph raw = ReadFiles(ListFiles(sources), options, sources.related ? *sources.related : none);
   if (sources.pool) {
     Graph& graph = raw.graph;
     graph.train = graph.TriplesThrough(GraphSplit::kTest);

@@ -14,6 +14,8 @@ struct GraphSources {
   std::vector<std::string> splits = {};
   // Forgets the splits that the triples came in.
   bool pool = false;
+  // A graph whose names the files are expected to use, which helps to tell headers and columns.
+  const Graph* related = nullptr;
 };
 
 // Triples as the files have them, with any duplicates and leaks.

@@ -57,7 +57,7 @@ size_t Subtract(std::vector<Triple>& triples, const QueryIndex& others) {
 
 Graph LoadGraphForModel(const std::string& name, const GraphOptions& options, const Model& model) {
   Graph graph = AttachedGraph(model);
-  auto [given, is_split] = ReadRawGraph({{name}}, options);
+  auto [given, is_split] = ReadRawGraph({.names = {name}, .related = &graph}, options);
   RemoveRepeats(given, name);
   Translate(given, graph, name);
 

@@ -1,6 +1,7 @@
 #include "kge/name_table.h"
 
 #include <algorithm>
+#include <boost/locale/encoding_utf.hpp>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -10,6 +11,16 @@ namespace {
 
 // Leaves room for a model's reciprocal and wildcard rows.
 constexpr int32_t kMostNames = INT32_MAX / 2 - 2;
+
+constexpr char32_t kAccented = U'\u00e0';
+
+char32_t Fold(char32_t letter) {
+  if (std::u32string_view(U"\u00a0\u200b\u202f\u3000\ufeff").find(letter) != std::u32string::npos) {
+    return ' ';
+  }
+  if (letter >= U'\uff01' && letter <= U'\uff5e') return letter - U'\uff01' + '!';  // Full width.
+  return letter >= U'\u00c0' && letter <= U'\u024f' ? kAccented : letter;
+}
 
 }  // namespace
 
@@ -40,13 +51,18 @@ std::vector<std::string> NameTable::TakeNames() {
 }
 
 std::string LookalikeKey(std::string_view name) {
-  std::string key = Lowercase(name);
-  for (const std::string_view space : {"\u00a0", "\u200b", "\u3000", "\ufeff"}) {
-    for (size_t at = 0; (at = key.find(space, at)) != std::string::npos;)
-      key.erase(at, space.size() - 1)[at] = ' ';
+  std::u32string letters;
+  for (const char32_t letter :
+       boost::locale::conv::utf_to_utf<char32_t>(name.begin(), name.end())) {
+    if (letter >= U'\u0300' && letter <= U'\u036f' && !letters.empty()) {
+      letters.back() = kAccented;  // An accent that follows its letter.
+    } else {
+      letters += Fold(letter);
+    }
   }
-  key = std::string(Trim(key));
+  std::string key = Lowercase(Trim(boost::locale::conv::utf_to_utf<char>(letters)));
   std::ranges::replace(key, '_', ' ');
+  if (key.ends_with('.')) key.pop_back();
   const std::string_view digits(key.data(), key.size() - (key.ends_with(".0") ? 2 : 0));
   if (digits.empty() || digits.find_first_not_of("0123456789") != std::string_view::npos)
     return key;

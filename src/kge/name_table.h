@@ -42,8 +42,8 @@ struct Vocabulary {
   const NameTable& operator[](int slot) const { return slot == kRelation ? relations : entities; }
 };
 
-// Equal for names that people take for the same, or that a spreadsheet turns into each other: it
-// ignores ASCII case, the kind of space (or underscore), and how a whole number is written.
+// Equal for names that people take for the same, or that programs turn into each other. It ignores
+// ASCII case and width, the kind of accent or space, a final full stop, and zeros around a number.
 std::string LookalikeKey(std::string_view name);
 
 }  // namespace hone::kge

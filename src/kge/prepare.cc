@@ -131,7 +131,8 @@ PreparedGraph PrepareGraph(const GraphSources& sources, const GraphOptions& opti
       graph.entities.size(), graph.relations.size(), graph.train.size(), graph.valid.size(),
       graph.test.size(),
       graph.split_seed ? fmt::format(", split with seed {}", *graph.split_seed) : "");
-  return {std::move(graph), repeats};
+  const int64_t lookalikes = CountLookalikes(graph.entities) + CountLookalikes(graph.relations);
+  return {std::move(graph), repeats, lookalikes};
 }
 
 Graph LoadGraph(const std::string& name, const GraphOptions& options, uint64_t seed) {
@@ -169,7 +170,7 @@ std::vector<std::pair<std::string, std::string>> DescribeGraph(const PreparedGra
   }
   add("train-self-loops",
       std::ranges::count_if(graph.train, [](Triple link) { return link.subject == link.object; }));
-  add("lookalike-names", CountLookalikes(graph.entities) + CountLookalikes(graph.relations));
+  add("lookalike-names", prepared.lookalikes);
   if (graph.split_seed) add("split-seed", *graph.split_seed);
   lines.emplace_back("fingerprint", fmt::format("{:016x}", graph.Fingerprint()));
   return lines;

@@ -27,6 +27,8 @@ Repeats RemoveRepeats(Graph& graph, const std::string& source);
 struct PreparedGraph {
   Graph graph;
   Repeats repeats;
+  // Names with the LookalikeKey of an earlier one.
+  int64_t lookalikes = 0;
 };
 
 PreparedGraph PrepareGraph(const GraphSources& sources, const GraphOptions& options, uint64_t seed);

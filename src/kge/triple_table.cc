@@ -155,8 +155,8 @@ class TableReader {
     });
     if (2 * misplaced > triples_.size()) {
       Fail(
-          "{}: the columns look swapped, since its relations are entities in the files before it; "
-          "give all files one order, and --columns=spo if they have it",
+          "{}: the columns look swapped, since its relations are known as entities; give all files "
+          "of a graph one order, and state it with --columns",
           lines_.name());
     }
   }
@@ -194,7 +194,7 @@ class TableReader {
   RowReader rows_;
   const GraphOptions& options_;
   Vocabulary& names_;
-  // Ids below these come from earlier files.
+  // Ids below these come from earlier files or a model.
   const int32_t known_entities_;
   const int32_t known_relations_;
   Columns columns_;
