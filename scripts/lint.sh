@@ -16,6 +16,7 @@ fi
 matching() { printf '%s\n' "${files[@]}" | grep -E "$1" || true; }
 
 # clang-tidy is slow, so a file passes at once if it, its headers and the settings have passed.
+# shellcheck disable=SC2317  # It is called through xargs.
 tidy() {
   local flags key headers
   read -ra flags <<<"-x c++ $FLAGS"

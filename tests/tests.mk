@@ -32,7 +32,7 @@ $(EMULATOR): EXTRA_FLAGS := $(EMULATOR_FLAGS)
 $(BUILD)/obj/%.cu.emulated.o: %.cu $(CONFIG)
 	@mkdir -p $(@D)
 	@echo "CXX  $<"
-	@$(CXX) $(HONE_CXXFLAGS) -O1 $(EMULATOR_FLAGS) -fsanitize=alignment -fsanitize-undefined-trap-on-error \
+	@$(CXX) $(HONE_CXXFLAGS) -O2 $(EMULATOR_FLAGS) -fsanitize=alignment -fsanitize-undefined-trap-on-error \
 	  -MMD -MP -x c++ -c $< -o $@
 
 $(TEST_SUPPORT): $(call objects,$(wildcard tests/support/*.cc))

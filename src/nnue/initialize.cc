@@ -13,40 +13,40 @@ namespace {
 // Stockfish's middlegame values, from pawn to king.
 constexpr std::array kPieceValues = {126, 781, 825, 1276, 2538, 0};
 
+// All `buckets` get the same draw: one that has seen little data then stays close to the rest.
 template <class Draw>
-void FillRandom(std::span<float> values, const Random& stream, const Draw& draw) {
+void FillRandom(Model& model, const std::string& name, int buckets, uint64_t seed,
+                const Draw& draw) {
   constexpr size_t kPiece = 1 << 16;
-  ParallelFor((values.size() + kPiece - 1) / kPiece, [&](int64_t piece) {
-    Random random = stream.Fork(piece);
-    const size_t end = std::min(values.size(), (piece + 1) * kPiece);
-    for (size_t i = piece * kPiece; i < end; ++i) values[i] = draw(random);
+  const std::span<float> values = model[name];
+  const std::span<float> first = values.first(values.size() / buckets);
+  ParallelFor((first.size() + kPiece - 1) / kPiece, [&](int64_t piece) {
+    Random random = Random(seed, name).Fork(piece);
+    const size_t end = std::min(first.size(), (piece + 1) * kPiece);
+    for (size_t i = piece * kPiece; i < end; ++i) first[i] = draw(random);
   });
+  for (int i = 1; i < buckets; ++i) std::ranges::copy(first, values.begin() + i * first.size());
 }
 
 void InitializeBullet(const Architecture& net, uint64_t seed, const Layout& layout, Model& model) {
-  const auto fill = [&](const std::string& name, int inputs) {
+  const auto fill = [&](const std::string& name, int inputs, int buckets) {
     const double deviation = std::sqrt(2.0 / inputs);
     const double limit = layout[name].clamp;
-    FillRandom(model[name], Random(seed, name), [&](Random& random) {
+    FillRandom(model, name, buckets, seed, [&](Random& random) {
       return std::clamp(deviation * random.Normal(), -limit, limit);
     });
   };
-  // Products of two small values would vanish, so pairwise nets count only the active inputs.
-  fill("features.weight", net.activation == Activation::kPairwise
-                              ? chess::kMaxPieces
-                              : kBankRows * net.king_bucket_count());
-  for (const auto& layer : net.DenseLayers()) fill(layer.name + ".weight", layer.inputs);
+  fill("features.weight", kBankRows, net.king_bucket_count());
+  for (const auto& layer : net.DenseLayers()) {
+    fill(layer.name + ".weight", layer.inputs, net.output_buckets);
+  }
 }
 
 void InitializeStockfish(const Architecture& net, uint64_t seed, Model& model) {
-  // Every bucket gets the same draw.
   const auto fill = [&](const std::string& name, int inputs, int buckets) {
-    const std::span<float> values = model[name];
-    const std::span<float> first = values.first(values.size() / buckets);
     const double bound = 1 / std::sqrt(inputs);
-    FillRandom(first, Random(seed, name),
+    FillRandom(model, name, buckets, seed,
                [&](Random& random) { return random.Uniform(-bound, bound); });
-    for (int i = 1; i < buckets; ++i) std::ranges::copy(first, values.begin() + i * first.size());
   };
   const int rows = kBankRows * net.king_bucket_count();
   fill("features.weight", rows, 1);

@@ -5,7 +5,7 @@
 
 namespace hone::nnue {
 
-// An untrained net, with the starting values that its style's own trainer gives it.
+// An untrained net, with the distributions that its style's own trainer starts from.
 Model NewModel(const Architecture& net, uint64_t seed);
 
 }  // namespace hone::nnue

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <bitset>
+#include <utility>
 
 #include "base/threads.h"
 #include "compute/cpu/simd.h"
@@ -20,7 +21,7 @@ constexpr int kMostVectors = 8;
 constexpr int kWidestLane = 16;
 constexpr int kFloatsPerLine = 16;
 // Rows are too far apart for the hardware to prefetch.
-constexpr size_t kPrefetchAhead = 4;
+constexpr size_t kPrefetchAhead = 8;
 
 float* ThreadBlock() {
   struct alignas(64) Block {
@@ -35,6 +36,12 @@ float* ThreadBlock() {
 template <class Lane, int kVectors>
 struct Slice {
   static constexpr int kCols = kVectors * Lane::kSize;
+
+  // Zero. GCC would clear a default-constructed array in memory, and keep it there.
+  HONE_INLINE Slice() : Slice(std::make_index_sequence<kVectors>()) {}
+  template <size_t... kIndex>
+  HONE_INLINE explicit Slice(std::index_sequence<kIndex...> /*all*/)
+      : lanes{(static_cast<void>(kIndex), Lane(0.0F))...} {}
 
   HONE_INLINE void Add(const float* from) {
 #pragma GCC unroll 8

@@ -1,0 +1,120 @@
+#!/usr/bin/env bash
+# Trains an NNUE and checks it in the engine. Rerun the same command to carry on after a stop.
+#
+#   egs/nnue/run.sh --dir=exp/own                  # makes its own data with the engine
+#   egs/nnue/run.sh --dir=exp/public --train-data=a.binpack --train-data=b.binpack \
+#     --validation-data=v.binpack --data-option=--filter=nnue-pytorch
+#
+#   --dir=FOLDER            where everything is written
+#   --net=FILE              the architecture; conf/stockfish-15.1.conf by default
+#   --train-data=FILE       may be repeated; without it the engine plays games
+#   --validation-data=FILE  may be repeated; without it games are held out of the training data
+#   --weights=3:1           each training file's share of the positions
+#   --engine=COMMAND        Stockfish 15.1
+#   --positions=N --depth=N how much the engine plays, and how well
+#   --steps=N               updates; the default suits the default amount of data
+#   --snapshots=N           models from the last fifth of the run that are averaged
+#   --data-option=OPTION    a filter or loss option for training and evaluation; may be repeated
+#   --train-option=OPTION   any other option of nnet-train; may be repeated
+#   --stage=N               0 play, 1 merge and shuffle, 2 train, 3 average, 4 export, 5 evaluate
+#   --seed=N, --config=FILE
+
+set -euo pipefail
+here=$(cd "$(dirname "$0")" && pwd)
+# shellcheck source=scripts/recipe.sh
+. "$here/../../scripts/recipe.sh"
+PATH=$PATH:$here/../../build/bin:/usr/games
+
+dir=$here/exp/default
+net=$here/conf/stockfish-15.1.conf
+train_data=()
+validation_data=()
+weights=
+engine=stockfish
+positions=10000000
+depth=6
+steps=5000
+snapshots=3
+data_option=()
+train_option=()
+stage=0
+seed=0
+parse_options "$@"
+mkdir -p "$dir/log"
+
+if ((${#train_data[@]} == 0)); then
+  # A set gets its name only when it is whole, so that a rerun does not take a stopped one.
+  play() {
+    [[ $stage -le 0 && ! -e $dir/$1.binpack ]] || return 0
+    log "Stage 0: playing $2 positions at depth $depth for $1.binpack"
+    binpack-selfplay --engine="$engine" --depth="$depth" --positions="$2" --seed="$3" \
+      --overwrite --print-args=false "$dir/$1.unfinished.binpack"
+    mv "$dir/$1.unfinished.binpack" "$dir/$1.binpack"
+  }
+  play games "$positions" $((2 * seed))
+  train_data=("$dir/games.binpack")
+  if ((${#validation_data[@]} == 0)); then
+    play validation $((positions / 30 < 1000000 ? positions / 30 + 1 : 1000000)) $((2 * seed + 1))
+    validation_data=("$dir/validation.binpack")
+  fi
+fi
+
+train=(nnet-train --seed="$seed" --steps="$steps" --checkpoint-dir="$dir/checkpoints"
+  --log-dir="$dir/tensorboard" "${validation_data[@]/#/--validation-data=}" "${data_option[@]}"
+  "${train_option[@]}")
+evaluate=(nnet-evaluate "${data_option[@]}")
+if ((${#validation_data[@]} == 0)); then
+  # Shuffling would scatter the chains of a game, and the trainer holds out whole games.
+  log "Stage 1: skipped without validation data; the trainer mixes the files itself"
+  train+=(${weights:+--data-weights="$weights"})
+  evaluate+=(--held-out)
+  validation_data=("${train_data[@]}")
+else
+  if ((stage <= 1)); then
+    log "Stage 1: merging and shuffling"
+    logged "$dir/log/merge.log" binpack-merge --overwrite \
+      ${weights:+--weights="$weights" --weight-unit=positions} "${train_data[@]}" "$dir/merged.binpack"
+    logged "$dir/log/shuffle.log" binpack-shuffle --overwrite --seed="$seed" \
+      "$dir/merged.binpack" "$dir/train.binpack"
+    rm "$dir/merged.binpack"
+  fi
+  train_data=("$dir/train.binpack")
+fi
+
+models=()
+for ((snapshot = 1; snapshot <= snapshots; snapshot++)); do
+  models+=("$dir/$snapshot.safetensors")
+done
+
+if ((stage <= 2)); then
+  log "Stage 2: training"
+  logged "$dir/log/init.log" nnet-init --config="$net" --seed="$seed" "$dir/0.safetensors"
+  for ((snapshot = 1; snapshot <= snapshots; snapshot++)); do
+    "${train[@]}" --stop-at-step=$((steps - steps * (snapshots - snapshot) / (5 * snapshots))) \
+      "$dir/0.safetensors" "${train_data[@]}" "${models[snapshot - 1]}"
+  done
+fi
+
+if ((stage <= 3)); then
+  log "Stage 3: averaging $snapshots models"
+  logged "$dir/log/average.log" model-average --overwrite "${models[@]}" "$dir/final.safetensors"
+fi
+
+style=$(model-info --print-args=false "$dir/final.safetensors" | awk '$1 ~ /style$/ { print $2 }')
+exported=$dir/$([[ $style == stockfish ]] && echo final.nnue || echo quantised.bin)
+if ((stage <= 4)); then
+  log "Stage 4: exporting $exported"
+  logged "$dir/log/export.log" nnue-export "$dir/final.safetensors" "$exported" >"$dir/export.txt"
+fi
+
+log "Stage 5: evaluating"
+for model in 0 final; do
+  loss=$(logged "$dir/log/evaluate.log" "${evaluate[@]}" "$dir/$model.safetensors" \
+    "${validation_data[@]}" | awk '$1 == "loss" { print $2 }')
+  echo "Loss of $model.safetensors on games it was not trained on: $loss"
+done
+if [[ $style == stockfish ]]; then
+  "$here/local/check-in-stockfish.sh" "$engine" "$exported" "$here/conf/check.fens"
+else
+  echo "Compare your engine with the check evaluations in $dir/export.txt"
+fi

@@ -1,0 +1,125 @@
+#include <filesystem>
+
+#include "base/text.h"
+#include "support/random_games.h"
+#include "support/stockfish.h"
+
+namespace hone::testing {
+namespace {
+
+const std::string kRecipe = std::filesystem::absolute("egs/nnue");
+
+TEST(NnueFromRealGames, LearnsAndStockfishPrintsWhatIsPredicted) {
+  SKIP_WITHOUT_DATA();
+  SKIP_WITHOUT_PROGRAM("stockfish");
+  const TempDir dir;
+  const std::string data = ShellQuote(DataPath("chess/small.binpack")) + " " +
+                           ShellQuote(DataPath("chess/selfplay-d2.binpack"));
+  ShellOk(dir, "nnet-init --config=" + ShellQuote(kRecipe) + "/conf/stockfish-15.1.conf 0.model");
+  const Outcome training =
+      ShellOk(dir, "nnet-train --steps=70 --batch-size=8192 0.model " + data + " 1.model");
+  const auto held_out_loss = [&](const std::string& model) {
+    return ShellOk(dir, "nnet-evaluate --held-out " + model + " " + data).Value("loss");
+  };
+  const double trained = held_out_loss("1.model");
+  EXPECT_NEAR(trained / training.Value("valid-loss"), 1, 1e-4);
+  EXPECT_LT(trained, 0.8 * held_out_loss("0.model"));
+
+  ShellOk(dir, "nnue-export 1.model net.nnue");
+  EXPECT_TRUE(StockfishAgrees(dir, "net.nnue", RandomFens(200, 1)));
+}
+
+class NnueToolsTest : public ::testing::Test {
+ protected:
+  NnueToolsTest() {
+    WriteBinpack(dir_ / "a.binpack", RandomGames(150, 1), 4000);
+    ShellOk(dir_, "nnet-init --width=16 0.model");
+  }
+
+  double Loss(const std::string& options) {
+    return ShellOk(dir_, "nnet-evaluate " + options + " 0.model a.binpack").Value("loss");
+  }
+
+  TempDir dir_;
+};
+
+TEST_F(NnueToolsTest, EvaluationScoresEveryKeptEntryOnceFromAnySource) {
+  const Outcome plain = ShellOk(dir_, "nnet-evaluate --filter=none 0.model a.binpack");
+  EXPECT_EQ(plain.Value("examples"), ShellOk(dir_, "binpack-info a.binpack").Value("entries"));
+  const Outcome twice = ShellOk(dir_,
+                                "gzip -k a.binpack; cat 0.model | nnet-evaluate --filter=none "
+                                "--batch-size=77 - a.binpack.gz 'cat a.binpack |'");
+  EXPECT_EQ(twice.Value("examples"), 2 * plain.Value("examples"));
+  EXPECT_NEAR(twice.Value("loss") / plain.Value("loss"), 1, 1e-5);
+}
+
+TEST_F(NnueToolsTest, WdlIsOneMinusLambda) {
+  EXPECT_EQ(Loss("--wdl=0.25"), Loss("--lambda=0.75"));
+  EXPECT_NE(Loss("--wdl=0.25"), Loss(""));
+  EXPECT_EQ(Shell(dir_, "nnet-evaluate --wdl=0.25 --lambda=1 0.model a.binpack").status, 1);
+}
+
+TEST_F(NnueToolsTest, LambdaMovesFromItsStartToItsEnd) {
+  // With weights that stay put, the last training loss shows the last step's lambda.
+  const auto train = [&](const std::string& options) {
+    return ShellOk(dir_,
+                   "nnet-train --steps=3 --batch-size=64 --log-interval=1 "
+                   "--learning-rate=1e-30 " +
+                       options + " 0.model a.binpack 1.model");
+  };
+  const std::string moving = "--start-lambda=0 --end-lambda=0.8";
+  const Outcome at_end = train("--lambda=0.8");
+  EXPECT_EQ(train(moving).Value("train-loss"), at_end.Value("train-loss"));
+  EXPECT_EQ(train(moving).Value("valid-loss"), at_end.Value("valid-loss"));
+  const std::string halfway = " --stop-at-step=2 --resume=false";
+  EXPECT_EQ(train(moving + halfway).Value("train-loss"),
+            train("--lambda=0.4" + halfway).Value("train-loss"));
+}
+
+TEST_F(NnueToolsTest, BadInputIsNamedAndLeavesNoModel) {
+  ShellOk(dir_,
+          ": >empty.binpack; head -c 5000 a.binpack >cut.binpack; head -c 999 0.model >cut.model;"
+          "cp a.binpack bad.binpack; head -c 8 /dev/zero | dd of=bad.binpack bs=1 seek=8 "
+          "conv=notrunc");
+  const std::vector<std::string> before = dir_.List();
+  const std::pair<const char*, const char*> cases[] = {
+      {"nnet-train 0.model a.binpack absent.binpack 1.model", "absent.binpack"},
+      {"nnet-train 0.model a.binpack empty.binpack 1.model", "empty.binpack"},
+      {"nnet-train 0.model a.binpack cut.binpack 1.model", "cut.binpack, offset"},
+      {"nnet-train 0.model bad.binpack 1.model", "bad.binpack, offset"},
+      {"nnet-train cut.model a.binpack 1.model", "cut.model, offset"},
+      {"nnet-train a.binpack 0.model 1.model", "a.binpack, offset 0"},
+      {"nnet-train --early-fen-skipping=999 0.model a.binpack 1.model", "early-fen-skipping"},
+      {"nnet-train 0.model a.binpack absent/1.model", "absent/1.model"},
+      {"ulimit -f 20; nnet-train --steps=1 0.model a.binpack 1.model", "1.model at offset"},
+      {"nnet-evaluate 0.model cut.binpack", "cut.binpack, offset"},
+      {"nnet-evaluate --early-fen-skipping=999 0.model a.binpack", "early-fen-skipping"},
+      {"nnet-init a.binpack", "not a model"}};
+  for (const auto& [command, named] : cases) {
+    const Outcome outcome = Shell(dir_, command);
+    EXPECT_EQ(outcome.status, 255) << command;
+    EXPECT_NE(outcome.err.find(named, outcome.err.find("ERROR")), std::string::npos) << outcome.err;
+    EXPECT_EQ(dir_.List(), before) << command;
+  }
+}
+
+TEST_F(NnueToolsTest, TheRecipeTakesSeveralSetsAndCanBeRunAgain) {
+  WriteBinpack(dir_ / "b b.binpack", RandomGames(100, 2), 4000);
+  WriteBinpack(dir_ / "v.binpack", RandomGames(20, 3));
+  WriteFile(dir_ / "net.conf", "--width=16\n");
+  for (const char* options : {"--dir=one --validation-data=v.binpack", "--dir=two"}) {
+    const std::string command = ShellQuote(kRecipe) + "/run.sh --net=net.conf --steps=100 " +
+                                "--train-data=a.binpack --train-data='b b.binpack' --weights=1:2 " +
+                                "--train-option=--batch-size=256 " + options;
+    const std::string report = ShellOk(dir_, command).out;
+    const auto loss_of = [&](const std::string& model) {
+      return std::stod(report.substr(report.find(": ", report.find("Loss of " + model)) + 2));
+    };
+    EXPECT_LT(loss_of("final"), loss_of("0")) << report;
+    EXPECT_EQ(ShellOk(dir_, command).out, report);
+  }
+  ShellOk(dir_, "test -s one/train.binpack -a -s one/quantised.bin -a -s two/quantised.bin");
+}
+
+}  // namespace
+}  // namespace hone::testing
