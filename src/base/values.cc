@@ -14,9 +14,8 @@ constexpr std::string_view kSizeSuffixes = "KMGT";
 template <class Number>
 bool ParseWhole(std::string_view text, Number& value) {
   if (text.starts_with('+')) text.remove_prefix(1);
-  const char* end = text.data() + text.size();
-  const auto result = std::from_chars(text.data(), end, value);
-  return result.ec == std::errc() && result.ptr == end;
+  const auto result = std::from_chars(text.data(), text.data() + text.size(), value);
+  return result.ec == std::errc() && result.ptr == text.data() + text.size();
 }
 
 template <class Integer>
