@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/log.h"
+#include "base/stopwatch.h"
 #include "binpack/training_data.h"
 #include "nnue/loss_options.h"
 #include "nnue/network.h"
@@ -13,14 +15,14 @@ namespace {
 using binpack::TrainingPosition;
 
 constexpr int64_t kLargestBatch = 1 << 24;
-// Scoring in smaller batches would be slow, and gain nothing.
-constexpr int64_t kScoringBatch = 16384;
+// Validating in smaller batches would be slow, and gain nothing.
+constexpr int64_t kValidationBatch = 16384;
 
 int Capacity(int64_t batch_size) {
   if (batch_size > kLargestBatch) {
     FailUsage("--batch-size: expected at most {}, found {}", kLargestBatch, batch_size);
   }
-  return static_cast<int>(std::max(batch_size, kScoringBatch));
+  return static_cast<int>(batch_size);
 }
 
 // Without the names of files, which are known by their content.
@@ -76,7 +78,8 @@ class NnueTask : public Task {
       : device_(inputs.device),
         lambda_(loss.lambda()),
         data_(inputs.files, data, inputs.seed, loss.score_model()),
-        network_(inputs.device, net, inputs.parameters, loss.loss(), Capacity(inputs.batch_size)),
+        network_(inputs.device, net, inputs.parameters, loss.loss(),
+                 Capacity(std::max(inputs.batch_size, kValidationBatch))),
         identity_(loss.Identity()) {
     identity_.merge(PortableValues(data));
     identity_["data"] = fmt::format("{:016x}", data_.Fingerprint());
@@ -86,7 +89,10 @@ class NnueTask : public Task {
   double examples_per_pass() const override { return data_.positions_per_pass(); }
 
   Batch NextBatch(int64_t examples, double progress) override {
-    data_.Read(network_.Acquire().first(examples));
+    const std::span<TrainingPosition> batch = network_.Acquire().first(examples);
+    const Stopwatch wait;
+    data_.Read(batch);
+    waited_seconds_ += wait.Seconds();
     network_.Send(examples, lambda_.At(progress));
     return {static_cast<uint64_t>(examples), examples, static_cast<double>(examples)};
   }
@@ -109,7 +115,10 @@ class NnueTask : public Task {
     data_.Seek({numbers.at(0), numbers.at(1)});
   }
   OptionValues Identity() const override { return identity_; }
-  void LogSummary() const override { data_.LogSummary(); }
+  void LogSummary() const override {
+    data_.LogSummary();
+    Log("Spent {:.2f} s of {:.2f} s waiting for data", waited_seconds_, since_start_.Seconds());
+  }
 
  private:
   Device& device_;
@@ -117,6 +126,8 @@ class NnueTask : public Task {
   binpack::TrainingData data_;
   Network network_;
   OptionValues identity_;
+  Stopwatch since_start_;
+  double waited_seconds_ = 0;
 };
 
 class NnueKind : public ModelKind {

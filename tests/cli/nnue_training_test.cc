@@ -18,6 +18,9 @@ TEST(NnueFromRealGames, LearnsAndStockfishPrintsWhatIsPredicted) {
   ShellOk(dir, "nnet-init --config=" + ShellQuote(kRecipe) + "/conf/stockfish-15.1.conf 0.model");
   const Outcome training =
       ShellOk(dir, "nnet-train --steps=70 --batch-size=8192 0.model " + data + " 1.model");
+  for (const char* text : {"selfplay-d2.binpack: share", "fitted", "dropped", "waiting for data"}) {
+    EXPECT_TRUE(training.Logged(text)) << text;
+  }
   const auto held_out_loss = [&](const std::string& model) {
     return ShellOk(dir, "nnet-evaluate --held-out " + model + " " + data).Value("loss");
   };
