@@ -22,10 +22,9 @@ int main(int argc, char** argv) {
     kge::PredictOptions options;
     DeviceOptions device;
     options.Register(tool.options());
-    device.Register(tool.options());
+    device.RegisterChoice(tool.options());
     const std::vector<std::string> words = tool.Parse(1, 4);
     options.Finish(tool.options(), words.size() > 1);
-    tool.options().Refuse({"precision", "cuda-graphs"}, "on prediction, which is always in fp32");
     kge::Predict(words[0], std::span(words).subspan(1), options, device);
   });
 }

@@ -28,7 +28,7 @@ std::optional<int64_t> StatedRows(LineReader& lines, const GraphFile& file, File
 void CheckRows(const LineReader& lines, std::optional<int64_t> stated, int64_t found,
                FileForm form) {
   if (!stated || *stated == found) return;
-  Fail("{}: expected {} rows, as {} says, found {}", lines.Place(), *stated,
+  Fail("{}: expected {} rows, as {} says, found {}", lines.name(), *stated,
        form == FileForm::kOpenKe ? "line 1" : "dataset.yaml", found);
 }
 

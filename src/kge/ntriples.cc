@@ -47,7 +47,9 @@ class StatementParser {
   bool TakeTerm(Slot slot, std::string& name) {
     if (Take("<")) return TakeEscaped('>', name);
     if (slot != kRelation && rest_.starts_with("_:")) return TakeWord(name);
-    if (slot != kObject || !Take("\"") || !TakeEscaped('"', name += '"')) return false;
+    if (slot != kObject || !Take("\"")) return false;
+    name += '"';
+    if (!TakeEscaped('"', name)) return false;
     name += '"';
     if (rest_.starts_with('@')) return TakeWord(name);
     if (!Take("^^<")) return true;

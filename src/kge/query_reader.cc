@@ -1,7 +1,9 @@
 #include "kge/query_reader.h"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
+#include <tuple>
 
 #include "base/text.h"
 #include "kge/columns.h"
@@ -12,7 +14,8 @@ namespace {
 
 constexpr size_t kMostSuggestions = 5;
 
-size_t EditDistance(std::string_view from, std::string_view to) {
+// The fewest edits that turn `from` into a start of `to`.
+size_t EditsToPrefix(std::string_view from, std::string_view to) {
   std::vector<size_t> costs(to.size() + 1);
   std::iota(costs.begin(), costs.end(), 0);
   for (const char letter : from) {
@@ -23,33 +26,34 @@ size_t EditDistance(std::string_view from, std::string_view to) {
       costs[i] = std::min({replaced, costs[i] + 1, costs[i - 1] + 1});
     }
   }
-  return costs.back();
+  return std::ranges::min(costs);
 }
 
-// Names that are a slip or two away, or that hold `name`; failing that, the first few.
+// Names that hold `name`, or start with it but for a slip or two; failing that, the first few.
 std::string Suggest(std::string_view name, const NameTable& known) {
   const std::string wanted = LookalikeKey(name);
-  const size_t most_slips = std::clamp<size_t>(wanted.size() / 3, 1, 3);
-  std::vector<std::pair<size_t, int32_t>> near;
+  const size_t most_slips = std::clamp<size_t>(wanted.size() / 2, 1, 3);
+  std::vector<std::tuple<size_t, size_t, int32_t>> near;
   for (int32_t id = 0; id < known.size(); ++id) {
     const std::string key = LookalikeKey(known[id]);
-    const size_t length_gap = std::abs(std::ssize(key) - std::ssize(wanted));
-    const size_t slips = length_gap <= most_slips ? EditDistance(wanted, key) : length_gap;
-    if (slips <= most_slips || key.find(wanted) != std::string::npos) near.emplace_back(slips, id);
+    const size_t slips = key.find(wanted) != std::string::npos
+                             ? 0
+                             : EditsToPrefix(wanted, key.substr(0, wanted.size() + most_slips));
+    if (slips <= most_slips) near.emplace_back(slips, key.size(), id);
   }
   std::ranges::sort(near);
   std::vector<std::string> shown;
   const size_t count = std::min(kMostSuggestions, near.empty() ? known.size() : near.size());
   shown.reserve(count);
   for (size_t i = 0; i < count; ++i)
-    shown.push_back(Excerpt(known[near.empty() ? i : near[i].second]));
+    shown.push_back(Excerpt(known[near.empty() ? i : std::get<int32_t>(near[i])]));
   return near.empty() ? "its names are like " + Join(shown, ", ")
                       : "did you mean " + Join(shown, " or ") + "?";
 }
 
 size_t GivenCount(QueryType type) { return type.HasWildcard() ? 1 : 2; }
 
-bool IsAskedFor(std::string_view word) { return word == "?" || word == "_"; }
+bool IsAskedFor(std::string_view word) { return word.empty() || word == "?" || word == "_"; }
 
 std::optional<QueryType> TypeOfMarks(std::span<const std::string_view> words) {
   if (words.size() != std::size(kSlots)) return std::nullopt;
@@ -60,6 +64,26 @@ std::optional<QueryType> TypeOfMarks(std::span<const std::string_view> words) {
   }
   const auto* type = std::ranges::find(kQueryTypes, name, &QueryType::Name);
   return type == kQueryTypes.end() ? std::nullopt : std::optional(*type);
+}
+
+// The column of each slot that a header names; empty unless `row` is one.
+std::map<Slot, size_t> ReadHeader(RowReader& row, const NameTable& relations) {
+  std::map<Slot, size_t> columns;
+  size_t headings = 0;
+  for (size_t column = 0; column < row.fields().size(); ++column) {
+    const std::string_view word = row.fields()[column];
+    if (relations.Find(word) != kNoId || word == "?" || word == "_") return {};
+    if (const auto slot = SlotOfHeading(word)) {
+      columns[*slot] = column;
+      ++headings;
+    }
+  }
+  if (columns.size() < 2) return {};
+  if (headings > columns.size()) {
+    Fail("{}: expected one column for each part of a query, found {}", row.Place(),
+         Excerpt(row.text()));
+  }
+  return columns;
 }
 
 }  // namespace
@@ -84,11 +108,11 @@ TypedQuery QueryReader::Parse(std::span<const std::string_view> words,
   if (!type && words.size() == 2 && std::ranges::none_of(words, IsAskedFor)) type = kObjectQuery;
   const bool is_triple = words.size() == std::size(kSlots);
   if (!type || (!is_triple && words.size() != GivenCount(*type))) {
-    FailUsage("{}: expected {}, found {}", place,
-              type ? fmt::format("the {} given names of {}", GivenCount(*type), type->Name())
-                   : "subject, relation and object, with one _ or ? for the answer and at most one "
-                     "^ or * for anything",
-              Excerpt(Join({words.begin(), words.end()}, " ")));
+    Fail("{}: expected {}, found {}", place,
+         type ? fmt::format("the {} given names of {}", GivenCount(*type), type->Name())
+              : "subject, relation and object, with one _ or ? for the answer and at most one "
+                "^ or * for anything",
+         Excerpt(Join({words.begin(), words.end()}, " ")));
   }
   TypedQuery query = {*type, {}};
   size_t next = 0;
@@ -114,13 +138,19 @@ std::vector<TypedQuery> QueryReader::ReadQueries(const std::string& file,
       queries.push_back(Parse({{Trim(lines.line())}}, lines.Place()));
   }
   RowReader rows(lines, options, 2);
+  std::map<Slot, size_t> header;
   for (bool is_first = true; rows.Next(); is_first = false) {
-    std::vector<std::string_view>& words = rows.fields();
+    if (is_first) header = ReadHeader(rows, names_.relations);
+    if (is_first && !header.empty()) continue;
+    std::vector<std::string_view> words = rows.fields();
     while (words.back().empty()) words.pop_back();
-    const auto is_heading = [&](std::string_view word) {
-      return SlotOfHeading(word) && names_.relations.Find(word) == kNoId;
-    };
-    if (is_first && std::ranges::all_of(words, is_heading)) continue;
+    if (!header.empty()) {
+      std::vector<std::string_view> by_slot(std::size(kSlots));
+      for (const auto& [slot, column] : header) {
+        if (column < words.size()) by_slot[slot] = words[column];
+      }
+      words = std::move(by_slot);
+    }
     queries.push_back(Parse(words, rows.Place()));
   }
   if (queries.empty()) Fail("{}: expected queries, found none", input.name());

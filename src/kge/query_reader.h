@@ -29,7 +29,7 @@ class QueryReader {
 
   // `place` starts an error message.
   TypedQuery Parse(std::span<const std::string_view> words, const std::string& place) const;
-  // One query a row.
+  // One query a row. A header may give another order of columns.
   std::vector<TypedQuery> ReadQueries(const std::string& file, const GraphOptions& options) const;
   // One name a line. The ids are distinct and ascending.
   std::vector<int32_t> ReadCandidates(const std::string& file, Slot slot) const;

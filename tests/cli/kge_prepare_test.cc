@@ -65,7 +65,9 @@ TEST_F(KgePrepare, WritesTheSameFileFromEveryKindOfInput) {
     zcat g/test.txt.gz >b
     kge-prepare --overwrite --seed=4 'cat a b |' expected
     same --seed=4 a b
-    same --seed=4 --pool g)");
+    same --seed=4 --pool g
+    kge-prepare --overwrite --valid-fraction=0 --test-fraction=0 a expected
+    same expected)");
 }
 
 TEST_F(KgePrepare, DestroysNothing) {

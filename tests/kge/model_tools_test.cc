@@ -187,7 +187,9 @@ TEST_F(ModelTools, TakesAQueryInEveryWay) {
   ASSERT_EQ(expected.size(), 10);
   for (const char* arguments :
        {"model e1 r2", "model e1 r2 '?'", "--type=sp_ model e1 r2 e5",
-        "--queries='echo e1,r2, |' model", "--type=sp_ --queries=- model <<<$'e1\\tr2'"}) {
+        "--queries='echo e1,r2, |' model", "--queries=- model <<<$'tail;note;rel;head\\n?;x;r2;e1'",
+        "--queries=- model <<<$'relation,subject\\nr2,e1'",
+        "--type=sp_ --queries=- model <<<$'e1\\tr2'"}) {
     EXPECT_EQ(Predict(arguments), expected) << arguments;
   }
   EXPECT_EQ(Predict("--hide=none --type=_p^ --queries=- model <<<r2"),
@@ -215,7 +217,7 @@ TEST_F(ModelTools, PredictExplainsAMistake) {
   ExpectFailure("kge-predict model r0 Marie_Curie _", 255, "that is a relation");
   ExpectFailure("printf 'Marie_Curie,r0,?\\n?,r0,nobody' | kge-predict --queries=- model", 255,
                 "line 2: the model has no entity \"nobody\"");
-  ExpectFailure("kge-predict model _ r0 _", 1, "with one _ or ?");
+  ExpectFailure("kge-predict model _ r0 _", 255, "with one _ or ?");
   ExpectFailure("kge-predict model", 1, "either a query");
   ExpectFailure("kge-predict --columns=sop model e1 r0", 1, "without --graph");
 }

@@ -15,7 +15,7 @@ namespace hone::testing {
 using Fact = std::array<std::string, 3>;
 using Facts = std::vector<Fact>;
 
-// Distinct facts over e0, e1... and r0, r1...; about one in four has its reverse.
+// Distinct facts over e0, e1... and r0, r1...; some are followed by a link the other way.
 Facts RandomFacts(uint64_t seed, int entities, int relations, int count);
 
 // In `pattern`, S, P and O stand for the names of each fact.
