@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "base/log.h"
-#include "base/stopwatch.h"
 #include "binpack/training_data.h"
 #include "nnue/loss_options.h"
 #include "nnue/network.h"
@@ -89,10 +87,7 @@ class NnueTask : public Task {
   double examples_per_pass() const override { return data_.positions_per_pass(); }
 
   Batch NextBatch(int64_t examples, double progress) override {
-    const std::span<TrainingPosition> batch = network_.Acquire().first(examples);
-    const Stopwatch wait;
-    data_.Read(batch);
-    waited_seconds_ += wait.Seconds();
+    data_.Read(network_.Acquire().first(examples));
     network_.Send(examples, lambda_.At(progress));
     return {static_cast<uint64_t>(examples), examples, static_cast<double>(examples)};
   }
@@ -115,10 +110,7 @@ class NnueTask : public Task {
     data_.Seek({numbers.at(0), numbers.at(1)});
   }
   OptionValues Identity() const override { return identity_; }
-  void LogSummary() const override {
-    data_.LogSummary();
-    Log("Spent {:.2f} s of {:.2f} s waiting for data", waited_seconds_, since_start_.Seconds());
-  }
+  void LogSummary() const override { data_.LogSummary(); }
 
  private:
   Device& device_;
@@ -126,8 +118,6 @@ class NnueTask : public Task {
   binpack::TrainingData data_;
   Network network_;
   OptionValues identity_;
-  Stopwatch since_start_;
-  double waited_seconds_ = 0;
 };
 
 class NnueKind : public ModelKind {
