@@ -176,13 +176,10 @@ struct RmsPropRule {
   HONE_INLINE Lane operator()(const Lane& gradient, RuleState<Lane> state, float rate,
                               const StepScalars& now) const {
     const Lane square = smooth(state[0], gradient * gradient);
-    Lane variance = square;
-    if constexpr (kCentered) {
-      const Lane mean = smooth(state[1], gradient);
-      state.Set(1, mean);
-      variance = Max(square - mean * mean, Lane(0.0F));
-    }
+    const Lane mean = kCentered ? smooth(state[1], gradient) : Lane(0.0F);
     state.Set(0, square);
+    if (kCentered) state.Set(1, mean);
+    const Lane variance = kCentered ? Max(square - mean * mean, Lane(0.0F)) : square;
     return gradient * -rate / (Sqrt(variance) + now.epsilon);
   }
 };
