@@ -6,7 +6,9 @@
 
 #include <algorithm>
 #include <csignal>
+#include <cstring>
 #include <filesystem>
+#include <utility>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -21,7 +23,56 @@ constexpr size_t kLongestLine = 1 << 26;
 
 }  // namespace
 
-Input::Input(const std::string& name) : name_(name), gzip_(nullptr, gzclose) {
+// Not gzread, which takes a damaged header of any member but the first for the end of the file.
+class Input::Gunzip {
+ public:
+  // `start` is what has already been read of the file.
+  Gunzip(const File& file, std::string_view start)
+      : file_(file), packed_(start), bytes_read_(start.size()) {
+    constexpr int kExpectGzipHeader = 16;
+    if (inflateInit2(&stream_, MAX_WBITS + kExpectGzipHeader) != Z_OK) throw std::bad_alloc();
+    packed_.resize(kBufferBytes);
+    Offer(start.size());
+  }
+  Gunzip(const Gunzip&) = delete;
+  Gunzip& operator=(const Gunzip&) = delete;
+  ~Gunzip() { inflateEnd(&stream_); }
+
+  // Returns 0 only at the end.
+  size_t ReadSome(void* data, size_t size) {
+    const size_t room = std::min(size, kPieceBytes);
+    stream_.next_out = static_cast<Bytef*>(data);
+    stream_.avail_out = room;
+    while (stream_.avail_out > 0) {
+      if (stream_.avail_in == 0) {
+        Offer(file_.ReadSome(packed_.data(), packed_.size()));
+        bytes_read_ += stream_.avail_in;
+      }
+      if (stream_.avail_in == 0 && stream_.total_in == 0) break;  // Between two members.
+      const int code = inflate(&stream_, Z_NO_FLUSH);
+      if (code == Z_STREAM_END) {
+        inflateReset(&stream_);
+      } else if (code != Z_OK) {
+        Fail("{}, offset {}: damaged gzip data: {}", file_.name(), bytes_read_ - stream_.avail_in,
+             stream_.msg != nullptr ? stream_.msg : "unexpected end of file");
+      }
+    }
+    return room - stream_.avail_out;
+  }
+
+ private:
+  void Offer(size_t bytes) {
+    stream_.next_in = reinterpret_cast<Bytef*>(packed_.data());
+    stream_.avail_in = bytes;
+  }
+
+  const File& file_;
+  std::string packed_;
+  uint64_t bytes_read_;
+  z_stream stream_ = {};
+};
+
+Input::Input(const std::string& name) : name_(name) {
   const std::string_view trimmed = Trim(name);
   if (name.empty()) FailUsage("an input's name is empty");
   if (name == "-") {
@@ -35,12 +86,10 @@ Input::Input(const std::string& name) : name_(name), gzip_(nullptr, gzclose) {
     file_ = std::move(process_->from_stdout());
   } else {
     file_ = File::OpenForReading(name);
-    if (name.ends_with(".gz")) {
-      gzip_.reset(gzdopen(fcntl(file_.descriptor(), F_DUPFD_CLOEXEC, 0), "rb"));
-      if (!gzip_) FailSystem("cannot open {}", name);
-      gzbuffer(gzip_.get(), kBufferBytes);
-    } else {
+    if (!name.ends_with(".gz")) {
       size_ = file_.Size();
+    } else if (Peek().starts_with("\x1f\x8b")) {
+      gzip_ = std::make_unique<Gunzip>(file_, std::exchange(unread_, {}));
     }
   }
 }
@@ -49,17 +98,9 @@ Input::~Input() = default;
 
 size_t Input::ReadSource(void* data, size_t size) {
   if (ended_) return 0;
-  const size_t count = gzip_ ? gzfread(data, 1, size, gzip_.get()) : file_.ReadSome(data, size);
+  const size_t count = gzip_ ? gzip_->ReadSome(data, size) : file_.ReadSome(data, size);
   if (count > 0) return count;
   ended_ = true;
-  if (gzip_) {
-    int code = Z_OK;
-    const std::string_view reason = gzerror(gzip_.get(), &code);
-    if (code != Z_OK) {
-      Fail("{}, offset {}: damaged gzip data:{}", name_, gzoffset(gzip_.get()),
-           reason.substr(reason.rfind(':') + 1));
-    }
-  }
   if (process_) {
     // A stage cut short by a later `head` has not failed.
     const int status = process_->Wait();
@@ -70,11 +111,15 @@ size_t Input::ReadSource(void* data, size_t size) {
   return 0;
 }
 
+void Input::ReadMore() {
+  buffer_.resize(kBufferBytes);
+  const size_t kept = unread_.size();
+  if (kept > 0) std::memmove(buffer_.data(), unread_.data(), kept);
+  unread_ = {buffer_.data(), kept + ReadSource(&buffer_[kept], kBufferBytes - kept)};
+}
+
 bool Input::Refill() {
-  if (unread_.empty()) {
-    buffer_.resize(kBufferBytes);
-    unread_ = {buffer_.data(), ReadSource(buffer_.data(), buffer_.size())};
-  }
+  if (unread_.empty()) ReadMore();
   return !unread_.empty();
 }
 
@@ -133,6 +178,14 @@ bool Input::ReadLine(std::string& line) {
   if (line.ends_with('\r')) line.pop_back();
   line.erase(0, line.size() - WithoutByteOrderMark(line).size());
   return offset_ > start;
+}
+
+bool Input::LineReady() {
+  while (!ended_ && unread_.find('\n') == std::string_view::npos) {
+    if (unread_.size() == kBufferBytes || !file_.WaitReadable(0)) return false;
+    ReadMore();
+  }
+  return true;
 }
 
 bool IsPlainFileName(std::string_view name) {

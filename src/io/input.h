@@ -8,8 +8,6 @@
 
 #include "io/file.h"
 
-struct gzFile_s;  // NOLINT(readability-identifier-naming): zlib's name.
-
 namespace hone {
 
 class Process;
@@ -30,6 +28,8 @@ class Input {
   std::string ReadAll() { return ReadUpTo(UINT64_MAX); }
   // Without the line ending (LF or CRLF) or a byte-order mark. False at the end.
   bool ReadLine(std::string& line);
+  // Whether ReadLine is sure to return without waiting for whoever writes to a pipe.
+  bool LineReady();
   bool AtEnd() { return !Refill(); }
   // Some of the bytes that come next, without taking them; enough to tell a format by.
   std::string_view Peek() { return Refill() ? unread_ : std::string_view(); }
@@ -41,14 +41,18 @@ class Input {
   std::optional<uint64_t> size() const { return size_; }
 
  private:
+  class Gunzip;
+
   size_t ReadSource(void* data, size_t size);
+  // Adds to the unread bytes, which must leave room in the buffer.
+  void ReadMore();
   bool Refill();
 
   std::string name_;
   std::optional<uint64_t> size_;
   File file_;
   std::unique_ptr<Process> process_;
-  std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> gzip_;
+  std::unique_ptr<Gunzip> gzip_;
   std::string buffer_;
   std::string_view unread_;
   uint64_t offset_ = 0;

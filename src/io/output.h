@@ -27,6 +27,8 @@ class Output {
   void Write(std::string_view bytes) { Write(bytes.data(), bytes.size()); }
   // Appends a range of another file.
   void CopyFrom(const File& source, uint64_t offset, uint64_t size);
+  // Passes on what has been written, for a reader that waits at the other end of a pipe.
+  void Flush();
 
   // A file that replaces another reaches the disk before the old one goes.
   void Commit();
@@ -48,7 +50,6 @@ class Output {
  private:
   void OpenDraft();
   void WriteThrough(const void* data, size_t size);
-  void Flush();
   // The next part of the buffer, which the caller must fill.
   std::span<char> TakeRoom(uint64_t most);
   void Finish(bool durable);

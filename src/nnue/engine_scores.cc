@@ -1,8 +1,5 @@
 #include "nnue/engine_scores.h"
 
-#include <sys/ioctl.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <iterator>
 
@@ -27,40 +24,20 @@ struct Answer {
   std::string error;
 };
 
-uint64_t BytesWaitingOnStandardInput() {
-  int bytes = 0;
-  return ioctl(STDIN_FILENO, FIONREAD, &bytes) == 0 ? bytes : 0;
-}
-
-class BatchReader {
- public:
-  explicit BatchReader(const std::string& name)
-      : input_(name), may_be_interactive_(name == "-" && !input_.size()) {}
-
-  // Empty at the end.
-  std::vector<Line> Next() {
-    std::vector<Line> lines;
-    uint64_t end = 0;
-    for (std::string text; (lines.empty() || input_.offset() < end) && input_.ReadLine(text);) {
-      ++line_number_;
-      if (Trim(text).empty()) continue;
-      if (lines.empty()) {
-        // Whoever writes may be waiting for the answer, so take only what has already been sent.
-        const uint64_t ready = may_be_interactive_ ? BytesWaitingOnStandardInput() : kBatchBytes;
-        end = input_.offset() + std::min(ready, kBatchBytes);
-      }
-      lines.push_back({line_number_, text});
-    }
-    return lines;
+// Empty at the end. Whoever writes may be waiting for the answers, so a batch takes only the lines
+// that have already been sent.
+std::vector<Line> ReadBatch(Input& input, int64_t& line_number) {
+  std::vector<Line> lines;
+  const uint64_t end = input.offset() + kBatchBytes;
+  const auto wants_more = [&] {
+    return lines.empty() || (input.offset() < end && input.LineReady());
+  };
+  for (std::string text; wants_more() && input.ReadLine(text);) {
+    ++line_number;
+    if (!Trim(text).empty()) lines.push_back({line_number, text});
   }
-
-  const std::string& name() const { return input_.name(); }
-
- private:
-  Input input_;
-  bool may_be_interactive_;
-  int64_t line_number_ = 0;
-};
+  return lines;
+}
 
 Answer Score(const EngineEvaluator& evaluator, std::span<const Line> lines, bool terms) {
   Answer answer;
@@ -97,16 +74,11 @@ void ScoreOptions::Register(OptionSet& options) {
 
 int64_t ScoreFens(const EngineEvaluator& evaluator, const std::string& fens_name,
                   const std::string& output_name, const ScoreOptions& options) {
-  BatchReader reader(fens_name);
+  Input input(fens_name);
   Output output(output_name, options.overwrite ? IfExists::kReplace : IfExists::kFail);
-  const auto write = [&](std::string_view text) {
-    if (output_name != "-") return output.Write(text);
-    Output at_once(output_name, IfExists::kFail);
-    at_once.Write(text);
-    at_once.Commit();
-  };
+  int64_t line_number = 0;
   int64_t count = 0;
-  for (std::vector<Line> lines = reader.Next(); !lines.empty(); lines = reader.Next()) {
+  for (std::vector<Line> lines; !(lines = ReadBatch(input, line_number)).empty();) {
     std::vector<Answer> answers((lines.size() + kLinesPerTask - 1) / kLinesPerTask);
     ParallelFor(answers.size(), [&](int64_t task) {
       const std::span<const Line> rest = std::span(lines).subspan(task * kLinesPerTask);
@@ -114,12 +86,13 @@ int64_t ScoreFens(const EngineEvaluator& evaluator, const std::string& fens_name
           Score(evaluator, rest.first(std::min(rest.size(), kLinesPerTask)), options.terms);
     });
     for (const Answer& answer : answers) {
-      write(answer.text);
-      if (!answer.error.empty()) Fail("{}, {}", reader.name(), answer.error);
+      output.Write(answer.text);
+      output.Flush();
+      if (!answer.error.empty()) Fail("{}, {}", input.name(), answer.error);
     }
     count += lines.size();
   }
-  if (count == 0) Fail("{}: expected one FEN a line, found none", reader.name());
+  if (count == 0) Fail("{}: expected one FEN a line, found none", input.name());
   output.Commit();
   return count;
 }

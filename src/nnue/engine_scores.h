@@ -14,8 +14,8 @@ struct ScoreOptions {
   void Register(OptionSet& options);
 };
 
-// Reads one FEN a line, skipping blank lines, and writes one score a line. Returns how many. From
-// standard input to standard output, lines are answered without waiting for more.
+// Reads one FEN a line, skipping blank lines, and writes one score a line. Returns how many. Lines
+// are answered without waiting for more.
 int64_t ScoreFens(const EngineEvaluator& evaluator, const std::string& fens_name,
                   const std::string& output_name, const ScoreOptions& options);
 

@@ -1,3 +1,6 @@
+#include <unistd.h>
+
+#include <array>
 #include <filesystem>
 
 #include "base/random.h"
@@ -47,6 +50,21 @@ TEST(StreamsTest, BadInputsAreNamed) {
   EXPECT_FAILS(ReadFile(folder / "cut.gz"), "cut.gz, offset 3000");
 }
 
+TEST(StreamsTest, EveryMemberOfAGzipFileIsReadOrReported) {
+  const TempDir folder;
+  const std::string bytes = RandomBytes(100'000);
+  WriteFile(folder / "one.gz", bytes);
+  const std::string member = ReadFile("cat " + folder / "one.gz |");
+  const auto read_as_gzip = [&](const std::string& content) {
+    WriteFile("| cat >" + folder / "many.gz", content);
+    return ReadFile(folder / "many.gz");
+  };
+  EXPECT_TRUE(read_as_gzip(member + member) == bytes + bytes);
+  EXPECT_EQ(read_as_gzip("not compressed"), "not compressed");
+  EXPECT_FAILS(read_as_gzip(member + "?" + member.substr(1)), "damaged gzip data");
+  EXPECT_FAILS(read_as_gzip(member + member.front()), "unexpected end of file");
+}
+
 TEST(StreamsTest, LinesLoseTheirEndings) {
   const TempDir folder;
   const std::string long_line(200'000, 'x');
@@ -55,6 +73,29 @@ TEST(StreamsTest, LinesLoseTheirEndings) {
   Names lines;
   for (std::string line; input.ReadLine(line);) lines.push_back(line);
   EXPECT_EQ(lines, (Names{"one", "", long_line, "last"}));
+}
+
+TEST(StreamsTest, ALineIsReadyOnceAllOfItIsFlushed) {
+  std::array<int, 2> ends{};
+  ASSERT_EQ(pipe(ends.data()), 0);
+  const File read_end(ends[0], "pipe");
+  File write_end(ends[1], "pipe");
+  Output output("/dev/fd/" + std::to_string(ends[1]), IfExists::kFail);
+  Input input("/dev/fd/" + std::to_string(ends[0]));
+  write_end.Close();
+  for (const char* piece : {"on", "e"}) {
+    output.Write(piece);
+    output.Flush();
+    EXPECT_FALSE(input.LineReady());
+  }
+  output.Write("\ntwo");
+  EXPECT_FALSE(input.LineReady());
+  output.Flush();
+  std::string line;
+  EXPECT_TRUE(input.LineReady() && input.ReadLine(line) && line == "one");
+  EXPECT_FALSE(input.LineReady());
+  output.Commit();
+  EXPECT_TRUE(input.LineReady() && input.ReadLine(line) && line == "two");
 }
 
 TEST(StreamsTest, AnOutputAppearsWholeOrNotAtAll) {
