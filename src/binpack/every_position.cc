@@ -1,6 +1,7 @@
 // ReadEveryPosition() of binpack/training_data.h.
 
 #include <algorithm>
+#include <cmath>
 #include <vector>
 
 #include "base/error.h"
@@ -40,9 +41,16 @@ void Decode(const DataSet& data, uint64_t last_hash, DecodedSegment& decoded) {
 
 uint64_t LastHash(const DataSet& data, const EvaluationDataOptions& options) {
   if (!options.held_out) return UINT64_MAX;
-  const uint64_t threshold = HeldOutThreshold(
-      data, options.selection.validation_fraction.value_or(kDefaultValidationFraction));
+  const double fraction =
+      options.selection.validation_fraction.value_or(kDefaultValidationFraction);
+  const uint64_t threshold = HeldOutThreshold(data, fraction);
   if (threshold == 0) Fail("--held-out: training holds nothing out of this data");
+  if (std::ldexp(threshold, -64) > fraction) {
+    Warn(
+        "--held-out: these files are too small for --validation-fraction={:g}, so one game is "
+        "taken; if training had other files too, it did not hold that game out",
+        fraction);
+  }
   return threshold - 1;
 }
 

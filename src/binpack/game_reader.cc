@@ -49,6 +49,7 @@ void GameReader::Read(const ChunkView& chunk, FunctionRef<void(const FilteredGam
   while (!decoder.Done() && chunk.offset + decoder.next_chain() < end_offset) {
     FilteredGame game;
     game.offset = chunk.offset + decoder.next_chain();
+    game.first_ply = stem.ply;
     Filter::GameState state = {draws_.Fork(game.offset)};
     size_t kept = 0;
     chains_.clear();
@@ -62,6 +63,7 @@ void GameReader::Read(const ChunkView& chunk, FunctionRef<void(const FilteredGam
       kept += end - begin;
       game.hash = MixBits(game.hash + chains_.back().hash);
       game.bytes += chain.bytes.size();
+      game.last_ply = chain.last.ply;
       if (decoder.Done()) break;
       stem = decoder.PeekStem();
       more = CouldFollow(chain.last, stem);

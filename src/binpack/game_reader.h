@@ -23,6 +23,8 @@ struct FilteredGame {
   uint64_t hash = 0;    // Of its chains' bytes, and so the same in any file.
   uint64_t offset = 0;  // In the file.
   uint32_t bytes = 0;
+  int first_ply = 0;
+  int last_ply = 0;
   std::span<const FilteredChain> chains;
   std::span<const TrainingPosition> positions;  // Those kept, with raw scores, chain after chain.
 };

@@ -42,6 +42,7 @@ FileSample ReadProbe(const DataFile& file, const Probe& probe, const Filter& fil
     sample.games.push_back({game.hash, game.offset, game.bytes,
                             static_cast<uint32_t>(game.positions.size()),
                             static_cast<uint32_t>(game.chains.size())});
+    sample.partial_games += game.first_ply > kMiddleGamePly || game.last_ply < kMiddleGamePly;
     sample.chains.insert(sample.chains.end(), game.chains.begin(), game.chains.end());
     for (const TrainingPosition& position : game.positions) {
       ++sample.pieces[position.PieceCount()];
@@ -69,6 +70,7 @@ FileSample& FileSample::operator+=(const FileSample& other) {
   coverage += other.coverage;
   verdicts += other.verdicts;
   games.insert(games.end(), other.games.begin(), other.games.end());
+  partial_games += other.partial_games;
   chains.insert(chains.end(), other.chains.begin(), other.chains.end());
   for (size_t count = 0; count < pieces.size(); ++count) pieces[count] += other.pieces[count];
   scores += other.scores;

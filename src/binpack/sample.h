@@ -18,6 +18,9 @@ namespace hone::binpack {
 // For the random filters wherever all runs must agree.
 inline constexpr Random kFixedDraws(0, "fixed filter");
 
+// Nearly every whole game holds this ply: an opening book ends before it, and the game after it.
+inline constexpr int kMiddleGamePly = 32;
+
 struct SampledGame {
   uint64_t hash = 0;
   uint64_t offset = 0;
@@ -32,6 +35,7 @@ struct FileSample {
   double coverage = 0;  // The share of the file that was read.
   VerdictCounts verdicts;
   std::vector<SampledGame> games;
+  uint64_t partial_games = 0;  // Those that do not span kMiddleGamePly.
   std::vector<FilteredChain> chains;
   // Of the kept positions.
   PieceHistogram pieces{};

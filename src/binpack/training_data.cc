@@ -28,6 +28,10 @@ void CheckOptions(const TrainingDataOptions& options, size_t files) {
   if (!options.validation_data.empty() && options.selection.validation_fraction) {
     FailUsage("--validation-fraction has no effect with --validation-data");
   }
+  if (options.selection.validation_fraction == 0 &&
+      options.validation_size != TrainingDataOptions().validation_size) {
+    FailUsage("--validation-size has no effect with --validation-fraction=0");
+  }
 }
 
 double PositionsPerPass(std::span<const BlockPlan::Source> sources) {
@@ -69,7 +73,7 @@ struct TrainingData::State {
         const ScoreModel& model)
       : data(files, options.validation_data, options.selection, model),
         validation(data, options.selection.validation_fraction.value_or(kDefaultValidationFraction),
-                   options.validation_size),
+                   options.validation_size, options.weights),
         sources(Mix(data, validation, options.weights)),
         maker(data, validation, BlockPlan(sources, options.shuffle_size, seed), seed),
         read_by_file(files.size()) {}

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "base/log.h"
 #include "base/threads.h"
@@ -16,12 +17,42 @@ struct Candidate {
   size_t first_position = 0;
 };
 
-// The distinct sampled games of files [begin, end) up to a hash, in the order of their hashes,
-// which is a random order that no seed changes.
-std::vector<Candidate> DistinctGames(const DataSet& data, size_t begin, size_t end,
+constexpr uint64_t kFewestGamesToJudge = 100;
+
+std::vector<size_t> TrainedFiles(const DataSet& data, std::span<const double> weights) {
+  std::vector<size_t> files;
+  for (size_t file = 0; file < data.training_files(); ++file) {
+    if (weights.empty() || weights[file] > 0) files.push_back(file);
+  }
+  return files;
+}
+
+std::vector<size_t> ValidationFiles(const DataSet& data) {
+  std::vector<size_t> files(data.files() - data.training_files());
+  std::iota(files.begin(), files.end(), data.training_files());
+  return files;
+}
+
+// Chains that have been shuffled apart each pass for a game.
+void WarnOfScatteredGames(const DataSet& data, size_t file) {
+  const FileSample& sample = data.sample(file);
+  if (sample.games.size() < kFewestGamesToJudge || 2 * sample.partial_games < sample.games.size()) {
+    return;
+  }
+  Warn(
+      "{}: {:.0f}% of its games begin after or end before ply {}, so they are probably parts of "
+      "games, as after "
+      "binpack-shuffle. Other parts of the held-out games are then trained on, which flatters the "
+      "loss on them; use the unshuffled file, or separate validation data",
+      data.file(file).name(), 100.0 * sample.partial_games / sample.games.size(), kMiddleGamePly);
+}
+
+// The distinct sampled games of `files` up to a hash, in the order of their hashes, which is a
+// random order that no seed changes.
+std::vector<Candidate> DistinctGames(const DataSet& data, std::span<const size_t> files,
                                      uint64_t last_hash) {
   std::vector<Candidate> games;
-  for (size_t file = begin; file < end; ++file) {
+  for (const size_t file : files) {
     const FilteredChain* chains = data.sample(file).chains.data();
     for (const SampledGame& game : data.sample(file).games) {
       if (game.hash <= last_hash) games.push_back({game, file, chains});
@@ -50,31 +81,34 @@ void DecodeGame(const DataSet& data, const Candidate& candidate,
 
 }  // namespace
 
-uint64_t HeldOutThreshold(const DataSet& data, double fraction) {
+uint64_t HeldOutThreshold(const DataSet& data, double fraction, std::span<const double> weights) {
+  if (fraction == 0) return 0;
   uint64_t lowest = UINT64_MAX;
   uint64_t highest = 0;
-  for (size_t file = 0; file < data.training_files(); ++file) {
+  for (const size_t file : TrainedFiles(data, weights)) {
+    WarnOfScatteredGames(data, file);
     for (const SampledGame& game : data.sample(file).games) {
       if (game.kept == 0) continue;
       lowest = std::min(lowest, game.hash);
       highest = std::max(highest, game.hash);
     }
   }
-  if (fraction == 0 || lowest >= highest) return 0;
+  if (lowest >= highest) return 0;
   return std::clamp(static_cast<uint64_t>(std::ldexp(fraction, 64)), lowest + 1, highest);
 }
 
-ValidationSet::ValidationSet(const DataSet& data, double fraction, size_t most_positions) {
+ValidationSet::ValidationSet(const DataSet& data, double fraction, size_t most_positions,
+                             std::span<const double> weights) {
   const bool given = data.files() > data.training_files();
-  if (!given) threshold_ = HeldOutThreshold(data, fraction);
+  if (!given) threshold_ = HeldOutThreshold(data, fraction, weights);
   if (!given && threshold_ == 0) {
     Log("No validation set: {}",
         fraction == 0 ? "--validation-fraction is 0" : "the data holds only one game");
     return;
   }
   std::vector<Candidate> games =
-      given ? DistinctGames(data, data.training_files(), data.files(), UINT64_MAX)
-            : DistinctGames(data, 0, data.files(), threshold_ - 1);
+      given ? DistinctGames(data, ValidationFiles(data), UINT64_MAX)
+            : DistinctGames(data, TrainedFiles(data, weights), threshold_ - 1);
   size_t taken = 0;
   size_t size = 0;
   for (; taken < games.size() && size < most_positions; ++taken) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <unordered_set>
 #include <vector>
 
@@ -11,14 +12,18 @@
 namespace hone::binpack {
 
 // Games with a hash below this are held out: about `fraction` of them, but at least one, and never
-// all. It is 0 if the fraction is, or if there is only one game.
-uint64_t HeldOutThreshold(const DataSet& data, double fraction);
+// all. It is 0 if the fraction is, or if there is only one game. `weights` are the training files',
+// if they have any; a file of weight 0 does not count. Warns of files whose games seem to be in
+// parts.
+uint64_t HeldOutThreshold(const DataSet& data, double fraction,
+                          std::span<const double> weights = {});
 
 class ValidationSet {
  public:
   // Takes distinct games from the samples of the validation files, or if there are none, from the
   // games held out of the training files.
-  ValidationSet(const DataSet& data, double fraction, size_t most_positions);
+  ValidationSet(const DataSet& data, double fraction, size_t most_positions,
+                std::span<const double> weights = {});
 
   const std::vector<TrainingPosition>& positions() const { return positions_; }
 

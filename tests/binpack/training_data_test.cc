@@ -171,6 +171,7 @@ TEST_F(Stream, SharesFollowTheWeights) {
   options_.weights = {0, 1};
   TrainingData only_small = Open({large_, small_});
   EXPECT_EQ(ShareOfFile(Read(only_small, 20000), 1), 1);
+  EXPECT_EQ(ShareOfFile(only_small.validation(), 1), 1);
 }
 
 TEST_F(Stream, WeightedFilesStillCycleThroughEveryEntry) {
@@ -219,6 +220,20 @@ TEST_F(Stream, HoldsOutWholeGamesBeyondTheSampleToo) {
   EXPECT_NEAR(held_out.size(), 0.2 * entries, 0.06 * entries);
   EXPECT_NEAR(data.positions_per_pass(), entries - held_out.size(), 0.1 * entries);
   EXPECT_FALSE(Overlap(held_out, Read(data, 100000)));
+}
+
+TEST_F(Stream, WarnsIfHeldOutGamesMayHaveBeenTrainedOn) {
+  const auto log_of = [&](const std::string& file) {
+    ::testing::internal::CaptureStderr();
+    Evaluated({file}, true);
+    return ::testing::internal::GetCapturedStderr();
+  };
+  options_.selection.validation_fraction = 0.1;
+  EXPECT_EQ(log_of(large_).find("WARNING"), std::string::npos);
+  WriteBinpack(other_, std::vector(large_entries_.rbegin(), large_entries_.rend()));
+  EXPECT_NE(log_of(other_).find("probably parts of games"), std::string::npos);
+  options_.selection.validation_fraction = 1e-9;
+  EXPECT_NE(log_of(large_).find("did not hold that game out"), std::string::npos);
 }
 
 TEST_F(Stream, KeepsValidationDataOutOfTraining) {
@@ -318,6 +333,10 @@ TEST_F(Stream, RefusesOptionsThatDoNotFitTheFiles) {
   options_.validation_data = {small_};
   options_.selection.validation_fraction = 0.1;
   EXPECT_FAILS(Open({large_}), "no effect");
+  options_ = good;
+  options_.selection.validation_fraction = 0;
+  options_.validation_size = 5;
+  EXPECT_FAILS(Open({large_}), "--validation-size has no effect");
 }
 
 TEST_F(Stream, PlansSmallBlocksFirstAndSpreadsEqualFiles) {
