@@ -82,12 +82,6 @@ void ForEachChunkLocation(const File& file, FunctionRef<void(ChunkLocation)> vis
   } while (offset < file_size);
 }
 
-std::vector<ChunkLocation> IndexChunks(const File& file) {
-  std::vector<ChunkLocation> chunks;
-  ForEachChunkLocation(file, [&](ChunkLocation chunk) { chunks.push_back(chunk); });
-  return chunks;
-}
-
 ChunkView ReadChunk(const File& file, ChunkLocation location, std::vector<uint8_t>& buffer) {
   const uint64_t offset = location.offset + kChunkHeaderBytes;
   buffer.resize(location.size - kChunkHeaderBytes);

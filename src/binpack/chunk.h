@@ -43,7 +43,6 @@ struct ChunkLocation {
 
 // Walks a seekable file by its headers alone. An empty or truncated file is an error.
 void ForEachChunkLocation(const File& file, FunctionRef<void(ChunkLocation)> visit);
-std::vector<ChunkLocation> IndexChunks(const File& file);
 
 // Reads the payload into `buffer`.
 ChunkView ReadChunk(const File& file, ChunkLocation location, std::vector<uint8_t>& buffer);

@@ -19,7 +19,12 @@ class Chunks : public ::testing::Test {
  protected:
   Chunks() { WriteBinpack(path_, entries_, 500); }
 
-  std::vector<ChunkLocation> Index() const { return IndexChunks(File::OpenForReading(path_)); }
+  std::vector<ChunkLocation> Index() const {
+    std::vector<ChunkLocation> chunks;
+    ForEachChunkLocation(File::OpenForReading(path_),
+                         [&](ChunkLocation chunk) { chunks.push_back(chunk); });
+    return chunks;
+  }
 
   // Both ways of finding chunks must refuse the file in the same words.
   void ExpectRefused(const std::string& bytes, const std::string& message) const {
