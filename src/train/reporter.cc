@@ -18,6 +18,14 @@ std::string Describe(const std::vector<Scalar>& scalars) {
   return Join(parts, ", ");
 }
 
+std::vector<Scalar> Named(const std::vector<std::string>& tags,
+                          const std::vector<double>& metrics) {
+  std::vector<Scalar> scalars;
+  scalars.reserve(tags.size());
+  for (size_t i = 0; i < tags.size(); ++i) scalars.push_back({tags[i], metrics[i]});
+  return scalars;
+}
+
 }  // namespace
 
 Reporter::Reporter(const StepperInputs& inputs)
@@ -43,13 +51,6 @@ void Reporter::Add(const StepResult& result) {
   rate_ = result.rate;
 }
 
-std::vector<Scalar> Reporter::Named(const std::vector<double>& metrics) const {
-  std::vector<Scalar> scalars;
-  scalars.reserve(tags_.size());
-  for (size_t i = 0; i < tags_.size(); ++i) scalars.push_back({tags_[i], metrics[i]});
-  return scalars;
-}
-
 void Reporter::AddRate(std::vector<Scalar>& scalars) const {
   if (in_.options.optimizer.learning_rate) scalars.push_back({"parameters/learning rate", rate_});
 }
@@ -59,7 +60,7 @@ void Reporter::LogTraining(int64_t step) {
   const double carried = steps_ < in_.plan.log_interval ? last_weight_ : 0;
   train_loss_ = (sums_.front() + train_loss_.value_or(0) * carried) / (weight_ + carried);
   for (double& sum : sums_) sum /= weight_;
-  std::vector<Scalar> scalars = Named(sums_);
+  std::vector<Scalar> scalars = Named(tags_, sums_);
   AddRate(scalars);
   if (gradient_norms_ > 0) {
     scalars.push_back({"parameters/gradient norm", gradient_norms_ / steps_});
@@ -78,7 +79,7 @@ void Reporter::LogTraining(int64_t step) {
 }
 
 void Reporter::LogValidation(int64_t step, const std::vector<double>& metrics) {
-  std::vector<Scalar> scalars = Named(metrics);
+  std::vector<Scalar> scalars = Named(in_.task.traits().Validated(), metrics);
   Log("Step {}, validation: {}{}", step, Describe(scalars),
       train_loss_ ? fmt::format(" (training loss {:.6g})", *train_loss_) : "");
   if (step > 0) AddRate(scalars);

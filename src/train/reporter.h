@@ -32,7 +32,6 @@ class Reporter {
   void List(SavedState& state);
 
  private:
-  std::vector<Scalar> Named(const std::vector<double>& metrics) const;
   void AddRate(std::vector<Scalar>& scalars) const;
   void LogHistograms(std::optional<MetricLog>& log, int64_t step) const;
 

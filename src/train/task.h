@@ -16,6 +16,8 @@ struct SavedState;
 struct TaskTraits {
   // TensorBoard tags, the loss first.
   std::vector<std::string> metrics = {"loss/overall loss"};
+  // Those of validation, again with a loss first, if it measures other things than a step does.
+  std::vector<std::string> validation_metrics = {};
   // Whether the optimizer gets the mean gradient rather than the sum.
   bool divide_by_weight = true;
   // The gradients come multiplied by this, to keep 16-bit ones in range.
@@ -24,9 +26,13 @@ struct TaskTraits {
   bool skip_non_finite = false;
   // The job fails when it has skipped more than this share of all its steps.
   double most_skipped = 0.01;
-  // The metric that decides which model is best, and when a plateau is reached.
+  // The validated metric that decides which model is best, and when a plateau is reached.
   int selection_metric = 0;
   bool higher_is_better = false;
+
+  const std::vector<std::string>& Validated() const {
+    return validation_metrics.empty() ? metrics : validation_metrics;
+  }
 };
 
 struct Batch {
@@ -38,7 +44,7 @@ struct Batch {
 };
 
 struct Evaluation {
-  // Means, in the order of TaskTraits::metrics.
+  // Means, in the order of TaskTraits::Validated.
   std::vector<double> metrics;
   int64_t examples = 0;
   // What the means are over, if that is not the examples.

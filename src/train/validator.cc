@@ -28,7 +28,7 @@ Validator::Validator(const StepperInputs& inputs, Stepper& stepper, Reporter& re
 // Goes round to the first example after the last.
 std::optional<std::vector<double>> Validator::Score(int64_t first, int64_t count) {
   const int64_t size = in_.task.validation_examples();
-  std::vector<double> means(traits_.metrics.size());
+  std::vector<double> means(traits_.Validated().size());
   double total = 0;
   while (count > 0) {
     if (StopSignal() != 0) return std::nullopt;
