@@ -47,6 +47,7 @@ ExampleSet::ExampleSet(Device& device, const Architecture& net, std::span<const 
     both_ways.assign(triples.begin(), triples.end());
     for (const Triple& triple : triples) both_ways.push_back(host.rows.Reversed(triple));
   }
+  std::vector<std::string> sizes;
   for (const WeightedType& entry : options.Types()) {
     const bool doubled = options.predict_reciprocals && entry.type.PredictsRelation();
     const std::span<const Triple> asked = doubled ? both_ways : triples;
@@ -67,9 +68,10 @@ ExampleSet::ExampleSet(Device& device, const Architecture& net, std::span<const 
       sources_.push_back({static_cast<int32_t>(first + triples.size()), group});
     }
     groups_[group].queries += std::ssize(host.queries) - first;
-    Log("{} has {} queries", entry.type.Name(), std::ssize(host.queries) - first);
+    sizes.push_back(fmt::format("{} {}", std::ssize(host.queries) - first, entry.type.Name()));
   }
   size_ = examples_are_triples_ ? triples.size() : host.queries.size();
+  LogVerbose(1, "The queries are {}", Join(sizes, ", "));
   queries_ = Buffer<Query>(device, host.queries);
   ranges_ = Buffer<AnswerRange>(device, host.ranges);
   answers_ = Buffer<int32_t>(device, host.answers);

@@ -39,10 +39,11 @@ GraphTask::GraphTask(const GraphTaskInputs& inputs)
 }
 
 TaskTraits GraphTask::traits() const {
-  return {.metrics = {"loss/overall loss", "loss/penalty", "ranking/mrr", "ranking/hits@1",
-                      "ranking/hits@10"},
+  return {.metrics = {"loss/overall loss", "loss/penalty"},
+          .validation_metrics = {"loss/overall loss", "ranking/mrr", "ranking/hits@1",
+                                 "ranking/hits@10"},
           .gradient_scale = objective_.gradient_scale(),
-          .selection_metric = 2,
+          .selection_metric = 1,
           .higher_is_better = true};
 }
 
@@ -69,7 +70,7 @@ Evaluation GraphTask::Validate(int64_t first, int64_t count) {
   for (const QueryType type : ParseUnweightedTypes(in_.validation.queries)) {
     ranks.Add(ranker_.Rank(type, std::span(in_.graph.valid).subspan(first, count)));
   }
-  return {{ranks.Loss(), 0, ranks.Mrr(), ranks.Hits(1), ranks.Hits(10)}, count};
+  return {{ranks.Loss(), ranks.Mrr(), ranks.Hits(1), ranks.Hits(10)}, count};
 }
 
 void GraphTask::Seek(const std::string& cursor) {
@@ -94,6 +95,7 @@ OptionValues GraphTask::Identity() const {
 }
 
 Evaluation MeasureLoss(const GraphTaskInputs& inputs) {
+  const ExactProducts exact(inputs.device);
   const ExampleSet examples(inputs.device, inputs.net, inputs.graph.train, inputs.objective);
   Objective objective(inputs.device, inputs.net, inputs.parameters, examples, inputs.objective,
                       inputs.batch_size, false);

@@ -20,7 +20,7 @@ struct GraphTaskInputs {
   Parameters& parameters;
   const Graph& graph;
   const ObjectiveOptions& objective;
-  const ValidationOptions& validation;
+  ValidationOptions validation;
   int64_t batch_size;
   uint64_t seed;
   // Whether an epoch is to count as whole batches, its short last one included.
@@ -33,6 +33,7 @@ class GraphTask : public Task {
  public:
   explicit GraphTask(const GraphTaskInputs& inputs);
 
+  int64_t examples() const { return examples_.size(); }
   int64_t steps_per_epoch() const { return (examples_.size() - 1) / in_.batch_size + 1; }
 
   TaskTraits traits() const override;

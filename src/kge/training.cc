@@ -14,7 +14,7 @@ constexpr double kMostEpochs = 1e9;
 
 OptionValues Defaults() {
   return {{"entity-dropout", "0.1"},    {"relation-dropout", "0.1"}, {"penalty", "n3"},
-          {"weighted-penalty", "true"}, {"entity-penalty", "0.05"},  {"relation-penalty", "0.05"},
+          {"weighted-penalty", "true"}, {"entity-penalty", "0.02"},  {"relation-penalty", "0.02"},
           {"batch-size", "256"},        {"epochs", "200"},           {"optimizer", "adagrad"},
           {"learning-rate", "0.1"},     {"early-stopping", "5"}};
 }
@@ -22,8 +22,10 @@ OptionValues Defaults() {
 // Where a scorer needs others.
 OptionValues DefaultsOf(Scorer scorer) {
   switch (scorer) {
+    case Scorer::kRotatE:
+      // An angle is no better for being small, and a scaled one is another rotation.
+      return {{"relation-dropout", "0"}, {"relation-penalty", "0"}};
     case Scorer::kRescal:
-      return {{"dimension", "128"}};
     case Scorer::kTucker:
       return {{"dimension", "128"}};
     case Scorer::kConvE:
@@ -159,6 +161,7 @@ void GraphTrainer::Train(const std::string& graph_name, const std::string& model
   const double steps_per_epoch =
       by_batches ? loop_.epoch_size.value_or(task->examples_per_pass()) / (1.0 * loop_.batch_size)
                  : 1;
+  Log("An epoch is {} examples in {} batches", task->examples(), task->steps_per_epoch());
   if (warmup_epochs_ > 0) loop_.schedule.warmup_steps = StepsIn(warmup_epochs_, steps_per_epoch);
   if (can_validate) {
     loop_.validation_interval =

@@ -16,7 +16,8 @@ struct ProductShape {
 };
 
 TEST_P(ComputeTest, MultipliesInEveryOrientation) {
-  for (const auto [rows, cols, inner] : {ProductShape{1, 1, 1}, {7, 30, 13}, {600, 515, 9}}) {
+  for (const auto [rows, cols, inner] :
+       {ProductShape{1, 1, 1}, {7, 30, 13}, {600, 515, 9}, {3, 5, 13001}}) {
     const std::vector<float> a = RandomFloats(rows * inner, 1);
     const std::vector<float> b = RandomFloats(inner * cols, 2);
     const std::vector<float> start = RandomFloats(rows * cols, 3);

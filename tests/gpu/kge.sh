@@ -1,0 +1,51 @@
+#!/usr/bin/env bash
+# On a GPU, through the real tools: each scorer's short fp32 run must end where the CPU's does, and
+# the published recipes must reach their MRR at the default precision.
+# shellcheck source=tests/bench/common.sh
+. "$(dirname "$0")/../bench/common.sh"
+
+graphs=$test_data/kg
+conf=$root/egs/kge/conf
+[[ -d $graphs ]] || {
+  echo "FAILED  the graphs are missing from $graphs"
+  exit 1
+}
+
+# check WHAT VALUE CONDITION, which calls the value x
+status=0
+check() {
+  local verdict=ok
+  awk "BEGIN { x = $2; exit !($3) }" || verdict=FAILED status=1
+  printf '%-7s %s: %s, expected %s\n' "$verdict" "$1" "$2" "$3"
+}
+
+# Unlike Adagrad's, a step of SGD does not magnify the rounding of a tiny gradient.
+short_run() {
+  quietly kge-train-kvsall --optimizer=sgd --steps=20 --early-stopping=0 "$@" "$graphs/umls" "$work/model"
+  logged train-loss
+}
+
+for scorer in complex distmult cp simple rescal tucker transe rotate conve; do
+  options=(--scorer="$scorer")
+  [[ $scorer == conve ]] || options+=(--queries=all)
+  on_cpu=$(short_run "${options[@]}" --use-gpu=no)
+  loss=$(short_run "${options[@]}" --use-gpu=yes --precision=fp32)
+  check "$scorer, fp32 loss over the CPU's" "$(calculate "$loss / $on_cpu")" "x > 0.999 && x < 1.001"
+  loss=$(short_run "${options[@]}" --use-gpu=yes)
+  check "$scorer, mixed loss over the CPU's" "$(calculate "$loss / $on_cpu")" "x > 0.99 && x < 1.01"
+done
+
+# recipe NAME GRAPH SPLIT PUBLISHED-MRR TOLERANCE
+recipe() {
+  local start=$SECONDS mrr
+  quietly kge-train-kvsall --use-gpu=yes --config="$conf/$1.conf" --checkpoint-dir="$work/$1-$2" \
+    "$graphs/$2" "$work/model"
+  mrr=$(quietly kge-evaluate --use-gpu=yes --split="$3" "$work/model" | reported mrr)
+  check "$1 on $2, $3 MRR after $((SECONDS - start)) s" "$mrr" "x >= $4 - $5"
+}
+
+recipe complex-codex-s codex-s test 0.465 0.01
+recipe complex-kvsall fb15k-237 valid 0.343 0.005
+recipe complex-kvsall wn18rr valid 0.466 0.005
+recipe complex-relations fb15k-237 test 0.388 0.005
+exit $status
