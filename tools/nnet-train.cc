@@ -40,7 +40,9 @@ int main(int argc, char** argv) {
                               .files = {files.begin() + 1, files.end() - 1},
                               .batch_size = options.batch_size,
                               .seed = tool.seed()});
-    Train({*device, parameters, *task, model.header, tool.seed(), *output}, options, [&] {
+    const TrainingJob job = {*device,     parameters, *task,        model.header,
+                             tool.seed(), *output,    files.front()};
+    Train(job, options, [&] {
       WriteModel(DownloadModel(*device, model.header, parameters.layout, parameters.weights.data()),
                  *output);
       Log("Wrote {}", output->name());

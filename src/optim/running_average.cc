@@ -21,7 +21,8 @@ void AverageOptions::Register(OptionSet& options) {
   options.Add("average-window", &window, 0, 1,
               "Window as a share of all updates so far; the average covers one to two windows. "
               "0 turns it off");
-  options.Add("min-average-window", &min_window, 1, kLongestWindow, "Shortest window, in updates");
+  options.Add("min-average-window", &min_window, 1, kLongestWindow,
+              "Shortest window, in updates, unless one pass or the longest window is shorter");
   options.Add("max-average-window", &max_window, 1, kLongestWindow,
               "Longest window, in updates; by default one pass over the data");
   options.Add("average-on-cpu", &on_cpu,

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "base/log.h"
 #include "optim/saved_state.h"
 #include "optim/variant_options.h"
 
@@ -109,6 +110,9 @@ void ScheduleOptions::Finish(const OptionSet& options) {
   if (is(kExponential) && final_factor == 0) {
     FailUsage("--final-rate-factor: an exponential schedule cannot reach 0");
   }
+  if (is(kPlateau) && (final_factor >= 1 || decay == 1)) {
+    FailUsage("--schedule=plateau needs --rate-decay and --final-rate-factor below 1");
+  }
   if (is(kPiecewise)) return CheckPieces(boundaries, factors);
   variant.Refuse("rate-boundaries");
   variant.Refuse("rate-factors");
@@ -122,6 +126,18 @@ Schedule::Schedule(ScheduleOptions options, int64_t steps, double steps_per_epoc
       decay_steps_(std::ceil(static_cast<double>(steps) / kDefaultStages)) {
   if (options_.decay_epochs) decay_steps_ = *options_.decay_epochs * steps_per_epoch;
   if (options_.decay_steps) decay_steps_ = *options_.decay_steps;
+}
+
+void Schedule::WarnIfCutShort() const {
+  const auto check = [&](std::string_view what, double step) {
+    if (step >= steps_)
+      Warn("The run of {} steps ends before {} at step {:.0f}", steps_, what, step);
+  };
+  check("the end of its warm-up", options_.warmup_steps);
+  if (options_.kind == ScheduleKind::kPiecewise) {
+    check("the last of --rate-boundaries", options_.boundaries.back());
+  }
+  if (options_.kind == ScheduleKind::kStep) check("the first drop of its rate", decay_steps_);
 }
 
 double Schedule::Factor(int64_t done) const {

@@ -48,6 +48,8 @@ class Schedule {
  public:
   Schedule(ScheduleOptions options, int64_t steps, double steps_per_epoch);
 
+  // Not an error, since a short trial of a long run's settings is common.
+  void WarnIfCutShort() const;
   // For the update that follows `done` others.
   double Factor(int64_t done) const;
   // Reports a validation's figure, of which lower is better. True if that lowered the rate.

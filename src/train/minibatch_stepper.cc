@@ -20,6 +20,7 @@ class MinibatchStepper : public Stepper {
         sums_(in_.device, traits_.metrics.size() + 1),
         ring_(in_.device, sums_.size() * in_.plan.steps_per_execution),
         replayer_(in_.device.NewReplayer()) {
+    schedule_.WarnIfCutShort();
     if (in_.options.average.window > 0) {
       const double pass = std::ceil(in_.task.examples_per_pass() / in_.options.batch_size);
       average_.emplace(in_.device, in_.parameters, in_.options.average, std::max(1.0, pass));

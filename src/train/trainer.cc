@@ -1,6 +1,7 @@
 #include "train/trainer.h"
 
 #include <cmath>
+#include <filesystem>
 #include <numeric>
 
 #include "base/hash.h"
@@ -44,6 +45,22 @@ std::unique_ptr<CheckpointFolder> OpenFolder(const Output& output, const Trainer
   return nullptr;
 }
 
+// The run would delete that checkpoint, and could then never be repeated or resumed.
+void CheckStartsElsewhere(const std::string& starting_file, const CheckpointFolder& folder) {
+  for (const auto& [step, path] : folder.List()) {
+    std::error_code absent;
+    if (!std::filesystem::equivalent(starting_file, path, absent)) continue;
+    FailUsage(
+        "the starting model {} is in this run's own checkpoint folder. To resume, give the model "
+        "that the run started from; for a new run, give another --checkpoint-dir",
+        starting_file);
+  }
+}
+
+bool IsPastStage(int64_t step, const TrainerOptions& options) {
+  return step > options.stop_at_step.value_or(step);
+}
+
 class Loop {
  public:
   Loop(const TrainingJob& job, const TrainerOptions& options, const CheckpointFolder* folder)
@@ -79,6 +96,7 @@ class Loop {
         options_.batch_size, options_.optimizer.MethodName(),
         rate ? fmt::format(" at rate {:g}, schedule {}", *rate, run_.identity.at("schedule")) : "");
     Resume();
+    if (IsPastStage(step_, options_)) return {step_, finished_, {}, {}};
     if (AtEnd() && validated_step_ == step_) {
       Log("This {} is already complete", finished_ ? "run" : "stage");
     } else {
@@ -89,7 +107,7 @@ class Loop {
       // A short run leaves nothing behind; any other can tell a rerun that it is done.
       if (!finished_ || !newest_checkpoint_.empty() || !options_.checkpoint_dir.empty() ||
           options_.checkpoint_interval > 0 || options_.stop_at_step) {
-        Checkpoint();
+        LastCheckpoint();
       }
     }
     stepper_->Publish();
@@ -132,6 +150,8 @@ class Loop {
     if (outcome == Stepper::Outcome::kInterrupted) Stop();
     if (outcome == Stepper::Outcome::kTaken) ++step_;
     finished_ = outcome == Stepper::Outcome::kNothingLeft || step_ == plan_.steps;
+    // If a stage ended here, its validation did not count, and the run's last one must.
+    if (finished_ && step_ % plan_.validation_interval != 0) validated_step_ = -1;
     const bool logs = AtEnd() || step_ % plan_.log_interval == 0;
     if (logs || step_ % plan_.steps_per_execution == 0) Collect();
     if (logs) reporter_.LogTraining(step_);
@@ -152,9 +172,10 @@ class Loop {
   }
 
   void NotFinite(int64_t step, std::string_view what) {
-    const std::string left = newest_checkpoint_.empty()
-                                 ? "No model is written"
-                                 : "The last good checkpoint is " + newest_checkpoint_;
+    const std::string left =
+        newest_checkpoint_.empty()
+            ? "No model is written"
+            : "A new run can start from the last good checkpoint, " + newest_checkpoint_;
     if (!traits_.skip_non_finite) {
       Fail("step {}: {} is not finite; a lower --learning-rate or --clip-norm may help. {}", step,
            what, left);
@@ -204,6 +225,17 @@ class Loop {
     Log("Wrote {}", newest_checkpoint_);
   }
 
+  // A finished model is worth writing even where the larger checkpoint finds no room.
+  void LastCheckpoint() {
+    Collect();
+    try {
+      Checkpoint();
+    } catch (const Error& error) {
+      if (!finished_) throw;
+      Warn("The last checkpoint is not written, so a rerun repeats some steps: {}", error.what());
+    }
+  }
+
   [[noreturn]] void Stop() {
     if (step_ > 0) Checkpoint();
     if (!newest_checkpoint_.empty()) Log("The same command carries on from step {}", step_);
@@ -239,16 +271,18 @@ TrainingResult Train(const TrainingJob& job, const TrainerOptions& options,
                      FunctionRef<void()> save) {
   CatchStopSignals();
   const std::unique_ptr<CheckpointFolder> folder = OpenFolder(job.output, options);
+  if (folder) CheckStartsElsewhere(job.starting_file, *folder);
   // The loop's memory is free again before the model is copied out.
   const TrainingResult result = Loop(job, options, folder.get()).Run();
-  if (result.steps <= options.stop_at_step.value_or(result.steps)) {
-    save();
-  } else if (WouldReplaceData(job.output.name())) {
+  if (IsPastStage(result.steps, options)) {
+    if (!WouldReplaceData(job.output.name())) {
+      Fail("cannot write the model of --stop-at-step={}: the run in {} is already at step {}",
+           *options.stop_at_step, folder->path(), result.steps);
+    }
     Log("The run is past --stop-at-step, so {} stays as it is", job.output.name());
-  } else {
-    Fail("cannot write the model of --stop-at-step={}: the run in {} is already at step {}",
-         *options.stop_at_step, folder->path(), result.steps);
+    return result;
   }
+  save();
   if (result.train_loss) LogForScripts("train-loss", *result.train_loss);
   if (result.valid_loss) LogForScripts("valid-loss", *result.valid_loss);
   LogForScripts("examples-per-second", result.examples_per_second);

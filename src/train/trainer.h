@@ -20,6 +20,8 @@ struct TrainingJob {
   uint64_t seed;
   // Where the model will go. Checkpoints go beside it unless the options say otherwise.
   const Output& output;
+  // The file that the starting model came from, if any.
+  std::string starting_file = {};
 };
 
 struct TrainingResult {
@@ -31,7 +33,8 @@ struct TrainingResult {
 };
 
 // Trains, or resumes, up to the end of the run or of a stage. Then puts the weights that are to be
-// kept into the parameters, calls `save` to write them, and logs the results for scripts.
+// kept into the parameters, calls `save` to write them, and logs the results for scripts. A run
+// that is already past the stage does none of this, and has no losses to return.
 //
 // On SIGTERM, SIGINT, SIGHUP or SIGUSR1 it writes a checkpoint and throws Stopped.
 TrainingResult Train(const TrainingJob& job, const TrainerOptions& options,

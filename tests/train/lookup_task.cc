@@ -24,6 +24,7 @@ std::vector<SparseTable> LookupTask::sparse_tables() const {
 Batch LookupTask::NextBatch(int64_t examples, double progress) {
   const int64_t number = position_ / kBatchSize + 1;
   if (number == settings_.dies_at) Fail("died");
+  settings_.on_batch();
   ++batches_made;
   progresses.push_back(progress);
   rows_.assign(kBatchSize, -1);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "base/random.h"
@@ -16,6 +17,7 @@ struct LookupSettings {
   std::vector<int64_t> poisoned;
   // NextBatch throws at this batch, as if the process had died.
   int64_t dies_at = 0;
+  std::function<void()> on_batch = [] {};
   std::string data = "a";
 };
 

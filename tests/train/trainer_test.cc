@@ -37,9 +37,10 @@ class TrainerTest : public DeviceTest {
     const OptionValues defaults = {
         {"batch-size", "8"}, {"epochs", "2"}, {"optimizer", "sgd"}, {"learning-rate", "2"}};
     std::vector<float> weights;
-    const TrainingResult result = Train({*eager_, parameters, task, header_, seed_, output},
-                                        ParseOptions<TrainerOptions>(options, defaults),
-                                        [&] { weights = parameters.weights.Download(); });
+    const TrainingResult result =
+        Train({*eager_, parameters, task, header_, seed_, output, starting_file_},
+              ParseOptions<TrainerOptions>(options, defaults),
+              [&] { weights = parameters.weights.Download(); });
     return {result, weights, task.batches_made, task.progresses, task.validated};
   }
 
@@ -62,6 +63,7 @@ class TrainerTest : public DeviceTest {
   ModelHeader header_ = {"lookup", {{"rows", "40"}}};
   uint64_t seed_ = 0;
   float first_weight_ = 0;
+  std::string starting_file_;
 };
 
 TEST_P(TrainerTest, LearnsAndLeavesNoLitter) {
@@ -123,6 +125,34 @@ TEST_P(TrainerTest, AnEarlierStageIsNeverGivenALaterModel) {
   EXPECT_FAILS(Run("--stop-at-step=10"), "already at step 20");
   WriteFile(dir_ / "out", "the model");
   EXPECT_TRUE(Run("--stop-at-step=10").weights.empty());
+}
+
+TEST_P(TrainerTest, AnEarlierStageLeavesTheRunAloneAndReportsNoLaterLoss) {
+  EXPECT_FAILS(Run("--checkpoint-interval=13 --validation-interval=10", DyingAt(15)), "died");
+  WriteFile(dir_ / "out", "the model");
+  const Trained earlier = Run("--stop-at-step=10 --validation-interval=10");
+  EXPECT_TRUE(earlier.validated.empty());
+  EXPECT_FALSE(earlier.train_loss);
+  EXPECT_FALSE(earlier.valid_loss);
+}
+
+TEST_P(TrainerTest, NeverDeletesTheCheckpointThatItStartsFrom) {
+  Run("--stop-at-step=10");
+  starting_file_ = CheckpointAt(10);
+  EXPECT_FAILS(Run("--resume=false"), "own checkpoint folder");
+  EXPECT_TRUE(Run("", {}, "other").finished);
+  EXPECT_TRUE(fs::exists(starting_file_));
+}
+
+TEST_P(TrainerTest, AFinishedModelIsSavedEvenIfItsCheckpointCannotBe) {
+  const auto block_checkpoint = [&](int step) {
+    LookupSettings settings;
+    settings.on_batch = [this, step] { fs::create_directories(CheckpointAt(step)); };
+    return settings;
+  };
+  EXPECT_EQ(Run("--checkpoint-interval=20", block_checkpoint(50)).weights,
+            Run("", {}, "other").weights);
+  EXPECT_FAILS(Run("--resume=false --stop-at-step=10", block_checkpoint(10)), "found a folder");
 }
 
 TEST_P(TrainerTest, SparseAndDenseRunsAgree) {
@@ -233,6 +263,26 @@ TEST_P(TrainerTest, OwlqnSolvesALassoOverWholePassesAndResumes) {
   EXPECT_EQ(Run(options).weights, whole.weights);
 }
 
+TEST_P(TrainerTest, AStageThatEndsWhereOwlqnConvergesStillHasItsModelJudged) {
+  const std::string options = "--optimizer=owlqn --keep-best --validation-interval=1000";
+  const Trained whole = Run(options);
+  EXPECT_FALSE(Run(options + fmt::format(" --stop-at-step={}", whole.steps)).finished);
+  EXPECT_EQ(Run(options).weights, whole.weights);
+}
+
+TEST_P(TrainerTest, WarnsOfAScheduleThatTheRunCutsShort) {
+  const auto log_of = [&](const std::string& options) {
+    ::testing::internal::CaptureStderr();
+    Run(options);
+    return ::testing::internal::GetCapturedStderr();
+  };
+  for (const std::string option : {"--warmup-steps=", "--schedule=step --decay-steps=",
+                                   "--schedule=piecewise --rate-factors=0.1 --rate-boundaries="}) {
+    EXPECT_NE(log_of(option + "50").find("50 steps ends before"), std::string::npos) << option;
+    EXPECT_EQ(log_of(option + "49").find("ends before"), std::string::npos) << option;
+  }
+}
+
 TEST_P(TrainerTest, RefusesOptionsThatWouldNotAct) {
   EXPECT_FAILS(Run("--steps=1 --epochs=1"), "--epochs has no effect");
   EXPECT_FAILS(Run("--steps=1 --epoch-size=1"), "--epoch-size has no effect");
@@ -240,6 +290,7 @@ TEST_P(TrainerTest, RefusesOptionsThatWouldNotAct) {
   EXPECT_FAILS(Run("--average-on-cpu"), "--average-on-cpu has no effect");
   EXPECT_FAILS(Run("--average-window=0.1 --sparse-updates=exact"), "--average-window");
   EXPECT_FAILS(Run("--keep-best --rolling-validation=5"), "--rolling-validation");
+  EXPECT_FAILS(Run("--schedule=plateau --final-rate-factor=2"), "--final-rate-factor below 1");
   LookupSettings blind;
   blind.validation_examples = 0;
   EXPECT_FAILS(Run("--schedule=plateau", blind), "--schedule=plateau needs validation data");
