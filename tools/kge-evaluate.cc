@@ -1,6 +1,7 @@
 #include "base/tool.h"
 #include "compute/device_options.h"
 #include "kge/evaluation.h"
+#include "kge/named_model.h"
 #include "nnet/transfer.h"
 
 namespace {
@@ -33,10 +34,8 @@ int main(int argc, char** argv) {
       for (const auto& option : unused.all()) tool.options().Refuse({option.name}, "without GRAPH");
     }
 
-    Model model = ReadModel(files[0]);
-    const auto net = kge::Architecture::FromHeader(model.header, model.source);
-    const kge::Graph graph = files.size() == 1 ? kge::AttachedGraph(model)
-                                               : kge::LoadGraphForModel(files[1], reading, model);
+    auto [model, net, graph] = kge::NamedModel::Read(files[0]);
+    if (files.size() == 2) graph = kge::LoadGraphForModel(files[1], reading, model);
     const std::unique_ptr<Device> device = OpenDevice(device_options);
     const Parameters parameters = UploadModel(*device, model, net.MakeLayout());
     model.tensors.clear();

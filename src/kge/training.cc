@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/log.h"
+#include "kge/named_model.h"
 #include "nnet/transfer.h"
 #include "train/trainer.h"
 
@@ -91,6 +92,27 @@ void GraphTrainer::FinishOptions() {
   for (const QueryType type : ParseUnweightedTypes(validation_.queries)) net_.CheckCanScore(type);
 }
 
+Model GraphTrainer::ReadInitialModel() {
+  RefuseAll<InitOptions>(options_, "with --initial-model");
+  options_.Refuse({"valid-fraction", "test-fraction"}, "with --initial-model, whose split stands");
+  NamedModel stored = NamedModel::Read(initial_model_);
+  // An option of the architecture may be given, if it agrees.
+  for (const auto& [name, value] : stored.model.header.architecture) {
+    if (options_.Find(name) == nullptr) continue;
+    if (options_.Given(name) && options_.Find(name)->format() != value) {
+      FailUsage("--{}: {} has {}", name, initial_model_, value);
+    }
+    options_.Set(name, value);
+  }
+  net_.Finish(options_);
+  net_ = stored.net;
+  FinishOptions();
+  if (objective_.HasWildcards() && !net_.wildcards) {
+    Fail("{} has no wildcard rows, so it cannot be trained on ^ queries", initial_model_);
+  }
+  return std::move(stored.model);
+}
+
 GraphTrainer::Start GraphTrainer::Load(const std::string& graph_name, uint64_t seed) {
   Model model;
   Graph graph;
@@ -102,25 +124,7 @@ GraphTrainer::Start GraphTrainer::Load(const std::string& graph_name, uint64_t s
     net_.relation_count = graph.relation_count();
     model = NewModel(net_, init_, seed);
   } else {
-    RefuseAll<InitOptions>(options_, "with --initial-model");
-    options_.Refuse({"valid-fraction", "test-fraction"},
-                    "with --initial-model, whose split stands");
-    model = ReadModel(initial_model_);
-    const Architecture stored = Architecture::FromHeader(model.header, model.source);
-    // The recipe that made the model may be given again.
-    for (const auto& [name, value] : model.header.architecture) {
-      if (options_.Find(name) == nullptr) continue;
-      if (options_.Given(name) && options_.Find(name)->format() != value) {
-        FailUsage("--{}: {} has {}", name, model.source, value);
-      }
-      options_.Set(name, value);
-    }
-    net_.Finish(options_);
-    net_ = stored;
-    FinishOptions();
-    if (objective_.HasWildcards() && !net_.wildcards) {
-      Fail("{} has no wildcard rows, so it cannot be trained on ^ queries", model.source);
-    }
+    model = ReadInitialModel();
     graph = LoadGraphForModel(graph_name, reading_, model);
   }
   if (graph.train.empty()) Fail("{}: expected training triples, found none", graph_name);

@@ -27,6 +27,7 @@ class GraphTrainer {
  private:
   struct Start;
   Start Load(const std::string& graph_name, uint64_t seed);
+  Model ReadInitialModel();
   void FinishOptions();
   void FinishLoopOptions(bool can_validate);
 
