@@ -46,12 +46,15 @@ CONFIG := $(BUILD)/include/base/build_config.h
 
 .PHONY: all install clean lint lint-flags layers test test-gpu demo bench FORCE
 .SECONDEXPANSION:
-.SECONDARY:
 .DELETE_ON_ERROR:
 
 all: $(TOOLS)
 
 include tests/tests.mk
+
+# Named, so that make neither deletes them as intermediate files nor passes over a missing one.
+$(call objects,$(wildcard tools/*.cc tests/*/*.cc) $(foreach layer,$(LAYERS),$(call host_sources,$(layer)) $(call cuda_sources,$(layer)))):
+$(LAYERS:%=$(BUILD)/lib/lib%.a):
 
 # These install what they lack, then build in parallel.
 test test-gpu bench:
@@ -97,9 +100,9 @@ $(BUILD)/obj/%.cu.o: %.cu $(CONFIG)
 	@echo "NVCC $<"
 	@$(NVCC) $(NVCC_FLAGS) -MMD -MP -c $< -o $@
 
-$(BUILD)/lib/lib%.a: $$(call objects,$$(call host_sources,$$*) $$(call cuda_sources,$$*))
+$(BUILD)/lib/lib%.a: $$(call objects,$$(call host_sources,$$*) $$(call cuda_sources,$$*)) src/%
 	@mkdir -p $(@D)
-	@rm -f $@ && ar qcs $@ $^
+	@rm -f $@ && ar qcs $@ $(filter %.o,$^)
 
 $(BUILD)/bin/%: $(BUILD)/obj/tools/%.cc.o $$(call archives,$$(call top_layer,$$*))
 	@mkdir -p $(@D)

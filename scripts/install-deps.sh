@@ -14,7 +14,7 @@ python=()
 for group in "$@"; do
   case $group in
     build)
-      debian+=(g++ make libboost-program-options-dev libcsv-dev libfmt-dev libhwy-dev libopenblas-dev
+      debian+=(g++ make libboost-program-options-dev libcsv-dev libfmt-dev libhwy-dev libopenblas-pthread-dev
         libprotozero-dev libtbb-dev libxxhash-dev nlohmann-json3-dev zlib1g-dev)
       ;;
     demo) debian+=(stockfish) ;;

@@ -10,6 +10,7 @@
 #   --train-data=FILE       may be repeated; without it the engine plays games
 #   --validation-data=FILE  may be repeated; without it games are held out of the training data
 #   --weights=3:1           each training file's share of the positions
+#   --score-scale=400:208   the unit of each file's scores, as in nnet-train
 #   --engine=COMMAND        Stockfish 15.1
 #   --positions=N --depth=N how much the engine plays, and how well
 #   --steps=N               updates; the default suits the default amount of data
@@ -30,6 +31,7 @@ net=$here/conf/stockfish-15.1.conf
 train_data=()
 validation_data=()
 weights=
+score_scale=
 engine=stockfish
 positions=10000000
 depth=6
@@ -40,6 +42,7 @@ train_option=()
 stage=0
 seed=0
 parse_options "$@"
+[[ "${data_option[*]} ${train_option[*]}" != *--score[-_]scale* ]] || die "give --score-scale to the recipe itself"
 mkdir -p "$dir/log"
 
 if ((${#train_data[@]} == 0)); then
@@ -63,12 +66,13 @@ train=(nnet-train --seed="$seed" --steps="$steps" --checkpoint-dir="$dir/checkpo
   --log-dir="$dir/tensorboard" "${validation_data[@]/#/--validation-data=}" "${data_option[@]}"
   "${train_option[@]}")
 evaluate=(nnet-evaluate "${data_option[@]}")
-if ((${#validation_data[@]} == 0)); then
-  # Shuffling would scatter the chains of a game, and the trainer holds out whole games.
-  log "Stage 1: skipped without validation data; the trainer mixes the files itself"
+IFS=:, read -ra scales <<<"$score_scale"
+train+=(${score_scale:+--score-scale="$score_scale"})
+# Shuffling would scatter the chains of the games that the trainer holds out, and a merged file has
+# only one score scale.
+if [[ ${#validation_data[@]} == 0 || ${#scales[@]} -gt 1 || $score_scale == fit ]]; then
+  log "Stage 1: skipped; the trainer mixes the files itself"
   train+=(${weights:+--data-weights="$weights"})
-  evaluate+=(--held-out)
-  validation_data=("${train_data[@]}")
 else
   if ((stage <= 1)); then
     log "Stage 1: merging and shuffling"
@@ -80,6 +84,17 @@ else
   fi
   train_data=("$dir/train.binpack")
 fi
+
+if ((${#validation_data[@]} == 0)); then
+  evaluate+=(--held-out)
+  validation_data=("${train_data[@]}")
+elif ((${#scales[@]} > 1)); then
+  # Validation files have the scales after those of the training files, or else the first.
+  first_scale=${scales[0]}
+  scales=("${scales[@]:${#train_data[@]}}")
+  while ((${#scales[@]} < ${#validation_data[@]})); do scales+=("$first_scale"); done
+fi
+[[ -z $score_scale ]] || evaluate+=(--score-scale="$(IFS=: && echo "${scales[*]}")")
 
 models=()
 for ((snapshot = 1; snapshot <= snapshots; snapshot++)); do

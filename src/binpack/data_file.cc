@@ -96,13 +96,13 @@ ChunkView DataFile::ReadBytes(uint64_t offset, uint64_t size, std::vector<uint8_
   return {buffer, name(), offset};
 }
 
-uint64_t DataFile::Fingerprint() const {
-  constexpr uint64_t kProbes = 16;
+uint64_t DataFile::Fingerprint(uint64_t budget) const {
   const uint64_t probe_bytes = std::min<uint64_t>(bytes(), 1 << 16);
+  const uint64_t probes = std::min(bytes(), budget) / probe_bytes + 2;
   uint64_t hash = HashBytes(starts_.data(), starts_.size() * sizeof(uint64_t));
   std::vector<uint8_t> buffer;
-  for (uint64_t probe = 0; probe < kProbes; ++probe) {
-    ReadBytes((bytes() - probe_bytes) * probe / (kProbes - 1), probe_bytes, buffer);
+  for (uint64_t probe = 0; probe < probes; ++probe) {
+    ReadBytes((bytes() - probe_bytes) * probe / (probes - 1), probe_bytes, buffer);
     hash = HashBytes(buffer.data(), buffer.size(), hash);
   }
   return hash;

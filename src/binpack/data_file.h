@@ -30,8 +30,9 @@ class DataFile {
   void ReadSegment(size_t segment, FunctionRef<void(const ChunkView&)> visit) const;
   ChunkView ReadBytes(uint64_t offset, uint64_t size, std::vector<uint8_t>& buffer) const;
 
-  // A hash of the size, the segments' places and bytes from all over the file.
-  uint64_t Fingerprint() const;
+  // A hash of the size, the segments' places and the content: all of it, or about `budget` bytes
+  // from all over the file.
+  uint64_t Fingerprint(uint64_t budget) const;
 
  private:
   struct HugeChunk;

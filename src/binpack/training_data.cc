@@ -180,7 +180,8 @@ void TrainingData::Seek(DataCursor cursor) {
 uint64_t TrainingData::Fingerprint() const {
   const DataSet& data = state_->data;
   std::vector<uint64_t> hashes(data.files());
-  ParallelFor(std::ssize(hashes), [&](int64_t i) { hashes[i] = data.file(i).Fingerprint(); });
+  const uint64_t budget = std::max<uint64_t>((256 << 20) / hashes.size(), 1 << 20);
+  ParallelFor(std::ssize(hashes), [&](int64_t i) { hashes[i] = data.file(i).Fingerprint(budget); });
   return HashBytes(hashes.data(), hashes.size() * sizeof(uint64_t), data.training_files());
 }
 

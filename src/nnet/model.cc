@@ -109,7 +109,10 @@ Model ReadModel(const std::string& name) {
   Input input(name);
   SafetensorsReader reader(input);
   Model model{ModelHeader::FromMetadata(reader.metadata(), input.name()), {}, input.name()};
-  while (!reader.AtEnd()) model.tensors.push_back(reader.Next());
+  while (!reader.AtEnd()) {
+    Tensor tensor = reader.Next();
+    if (BelongsToModel(tensor)) model.tensors.push_back(std::move(tensor));
+  }
   for (const Tensor& tensor : model.tensors) CheckFinite(tensor, model.source);
   return model;
 }

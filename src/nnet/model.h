@@ -14,6 +14,13 @@
 
 namespace hone {
 
+// Tensors whose names begin so belong to a checkpoint's run, not to its model.
+inline constexpr std::string_view kTrainingStatePrefix = "training/";
+
+inline bool BelongsToModel(const TensorInfo& tensor) {
+  return !tensor.name.starts_with(kTrainingStatePrefix);
+}
+
 struct ModelHeader {
   std::string kind;
   // The options of nnet-init that give this model's shape.
@@ -46,7 +53,7 @@ struct Model {
   void CheckFits(const Layout& layout) const;
 };
 
-// Both refuse weights that are not finite.
+// Both refuse weights that are not finite. A checkpoint reads as the model within it.
 Model ReadModel(const std::string& name);
 void WriteModel(const Model& model, Output& output);
 

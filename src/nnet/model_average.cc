@@ -10,14 +10,12 @@
 namespace hone {
 namespace {
 
-bool IsWeight(const TensorInfo& tensor) { return !tensor.name.starts_with(kTrainingStatePrefix); }
-
 // Everything in which two models must agree, by a name for messages.
 OptionValues Describe(const ModelHeader& header, const std::vector<TensorInfo>& tensors) {
   OptionValues facts = {{"the kind of model", header.kind}};
   for (const auto& [name, value] : header.architecture) facts["--" + name] = value;
   for (const TensorInfo& tensor : tensors) {
-    if (IsWeight(tensor)) {
+    if (BelongsToModel(tensor)) {
       facts["tensor " + tensor.name] = FormatShape(tensor.shape) + " " + tensor.dtype;
     }
   }
@@ -38,7 +36,7 @@ class Averager {
     CheckAlike(Describe(header, reader.tensors()), input.name());
     while (!reader.AtEnd()) {
       Tensor tensor = reader.Next();
-      if (!IsWeight(tensor)) continue;
+      if (!BelongsToModel(tensor)) continue;
       CheckFinite(tensor, input.name());
       if (tensor.dtype == "F32") {
         Accumulate(tensor, weight);

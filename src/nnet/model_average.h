@@ -1,15 +1,11 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "nnet/model.h"
 
 namespace hone {
-
-// Tensors whose names begin so belong to a checkpoint's run, not to its model.
-inline constexpr std::string_view kTrainingStatePrefix = "training/";
 
 // The weights of `count` models, oldest first, in an exponential moving average that starts at the
 // first and moves by `newest_share` towards each later one.

@@ -81,6 +81,9 @@ void Architecture::Finish(const OptionSet& options) {
     *this = Stockfish(width, options.Given("hidden") ? hidden : std::vector{16, 32});
     factorizer = factorized;
   }
+  if (hidden.empty() && hidden_activation != Architecture().hidden_activation) {
+    FailUsage("--hidden-activation has no effect without --hidden");
+  }
   Check(*this);
 }
 

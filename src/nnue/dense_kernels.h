@@ -83,14 +83,17 @@ struct OutputBackwardOp {
       const Lane weight = Lane::Load(forward.weights.FloatRow(weight_row) + col);
       Lane weight_gradient = 0.0F;
       float bias_gradient = 0;
+      bool is_used = false;
       for (int64_t position = begin; position < end; ++position) {
         if (buckets.of_position[position] != bucket) continue;
+        is_used = true;
         const int64_t row = (position << forward.side_bits) + side;
         const float gradient = output_gradients[position];
         weight_gradient = weight_gradient + forward.in.Forward<Lane>(row, col) * gradient;
         bias_gradient += gradient;
         forward.in.Backward(row, col, weight * gradient);
       }
+      if (!is_used) continue;
       weight_gradient.AddTo(weight_gradients.FloatRow(weight_row) + col);
       if (col == 0 && side == 0)
         typename Lane::Single(bias_gradient).AddTo(bias_gradients + bucket);

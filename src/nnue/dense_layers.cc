@@ -1,5 +1,7 @@
 #include "nnue/dense_layers.h"
 
+#include <algorithm>
+
 #include "compute/map.h"
 #include "compute/matrix_ops.h"
 
@@ -115,8 +117,9 @@ void OutputLayer::Forward(const Buckets& buckets, const Activated& inputs, float
 
 void OutputLayer::Backward(int shard, const Buckets& buckets, const Activated& inputs,
                            const float* output_gradients) const {
-  // A GPU ends each group with atomic adds; a CPU streams through only a few rows well.
-  const int group_size = device_.is_gpu() ? 32 : 4;
+  // A GPU ends each group with atomic adds, but with few columns needs many groups to be busy. A
+  // CPU streams through only a few rows well.
+  const int group_size = device_.is_gpu() ? std::clamp(inputs.cols() / 4, 8, 32) : 4;
   const int64_t groups = (buckets.positions + group_size - 1) / group_size;
   Map(device_, {groups * sides_, inputs.cols()},
       OutputBackwardOp{Terms(buckets, inputs), group_size, output_gradients,

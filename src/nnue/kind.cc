@@ -135,10 +135,9 @@ class NnueKind : public ModelKind {
   }
 
   OptionValues TrainerDefaults() const override {
-    OptionValues defaults = {{"batch-size", "16384"},
-                             {"epochs", "10"},
-                             {"optimizer", "adamw"},
-                             {"schedule", "cosine"},
+    OptionValues defaults = {{"batch-size", "16384"},         {"epochs", "10"},
+                             {"optimizer", "adamw"},          {"learning-rate/sgd", "10"},
+                             {"learning-rate/momentum", "1"}, {"schedule", "cosine"},
                              {"final-rate-factor", "0.00243"}};
     if (net_.is_stockfish()) {
       defaults.insert({{"learning-rate", "8.75e-4"}, {"epsilon", "1e-7"}, {"weight-decay", "0"}});

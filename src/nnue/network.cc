@@ -161,8 +161,15 @@ void Network::DeriveSharedGradients() const {
 }
 
 void Network::Constrain() const {
-  if (const Matrix shared = parameters_.Weights("dense1.shared_weight")) {
-    ClampSum(device_, parameters_.Weights("dense1.weight"), shared, kStockfishHiddenLimit);
+  const Matrix shared = parameters_.Weights("dense1.shared_weight");
+  if (!shared) return;
+  const Matrix own = parameters_.Weights("dense1.weight");
+  if (parameters_.layout["dense1.weight"].rate != 0) {
+    ClampSum(device_, own, shared, kStockfishHiddenLimit);
+  } else if (parameters_.layout["dense1.shared_weight"].rate != 0) {
+    for (int64_t row = 0; row < own.rows; row += shared.rows) {
+      ClampSum(device_, shared, own.Rows(row, shared.rows), kStockfishHiddenLimit);
+    }
   }
 }
 

@@ -24,7 +24,8 @@ class Network {
   // Also sets the gradients, which must be zero, to kGradientScale times their sums.
   void ForwardAndBackward(double* loss_sum) { Run(loss_sum, true); }
 
-  // Keeps weights that are the sum of two tensors within their integer's range.
+  // Keeps weights that are the sum of two tensors within their integer's range, by moving one
+  // that is not frozen.
   void Constrain() const;
 
  private:

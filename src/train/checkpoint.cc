@@ -7,7 +7,6 @@
 
 #include "base/log.h"
 #include "io/input.h"
-#include "nnet/model_average.h"
 #include "train/checkpoint_folder.h"
 #include "train/host_view.h"
 
@@ -79,7 +78,9 @@ void CheckSameRun(const std::string& path, OptionValues before, const OptionValu
   }
   if (changes.empty()) return;
   Fail(
-      "{} is from a run with other settings: {}. Restore them to carry on, or start afresh with "
+      "{} is from a run with other settings: {}. Restore them to carry on. Or begin a new run, "
+      "with another output or --checkpoint-dir, from this checkpoint as the starting model. Or "
+      "start afresh with "
       "--resume=false, which deletes that run's checkpoints",
       path, Join(changes, "; "));
 }

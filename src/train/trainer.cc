@@ -272,6 +272,9 @@ TrainingResult Train(const TrainingJob& job, const TrainerOptions& options,
   CatchStopSignals();
   const std::unique_ptr<CheckpointFolder> folder = OpenFolder(job.output, options);
   if (folder) CheckStartsElsewhere(job.starting_file, *folder);
+  // The task's own constraints must see what is frozen. A copy leaves each Segment where it is.
+  const Layout adjusted = options.optimizer.Adjust(job.parameters.layout);
+  job.parameters.layout = adjusted;
   // The loop's memory is free again before the model is copied out.
   const TrainingResult result = Loop(job, options, folder.get()).Run();
   if (IsPastStage(result.steps, options)) {

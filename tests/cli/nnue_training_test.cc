@@ -1,6 +1,8 @@
+#include <algorithm>
 #include <filesystem>
 
 #include "base/text.h"
+#include "nnet/model.h"
 #include "support/random_games.h"
 #include "support/stockfish.h"
 
@@ -79,6 +81,22 @@ TEST_F(NnueToolsTest, LambdaMovesFromItsStartToItsEnd) {
             train("--lambda=0.4" + halfway).Value("train-loss"));
 }
 
+TEST_F(NnueToolsTest, AFrozenLayerStaysPutAndItsSumStillFits) {
+  ShellOk(dir_,
+          "nnet-init --style=stockfish --width=8 s.model && nnet-train --steps=30 --batch-size=64 "
+          "--learning-rate=0.5 --freeze=dense1.weight s.model a.binpack t.model");
+  const Model before = ReadModel(dir_ / "s.model");
+  const Model after = ReadModel(dir_ / "t.model");
+  const std::span<const float> own = after["dense1.weight"];
+  const std::span<const float> shared = after["dense1.shared_weight"];
+  EXPECT_TRUE(std::ranges::equal(own, before["dense1.weight"]));
+  float largest = 0;
+  for (size_t i = 0; i < own.size(); ++i) {
+    largest = std::max(largest, std::abs(own[i] + shared[i % shared.size()]));
+  }
+  EXPECT_NEAR(largest, 127.0 / 64, 1e-6);
+}
+
 TEST_F(NnueToolsTest, BadInputIsNamedAndLeavesNoModel) {
   ShellOk(dir_,
           ": >empty.binpack; head -c 5000 a.binpack >cut.binpack; head -c 999 0.model >cut.model;"
@@ -110,7 +128,9 @@ TEST_F(NnueToolsTest, TheRecipeTakesSeveralSetsAndCanBeRunAgain) {
   WriteBinpack(dir_ / "b b.binpack", RandomGames(100, 2), 4000);
   WriteBinpack(dir_ / "v.binpack", RandomGames(20, 3));
   WriteFile(dir_ / "net.conf", "--width=16\n");
-  for (const char* options : {"--dir=one --validation-data=v.binpack", "--dir=two"}) {
+  for (const char* options :
+       {"--dir=one --validation-data=v.binpack", "--dir=two --score-scale=400:300",
+        "--dir=three --validation-data=v.binpack --score-scale=400:300"}) {
     const std::string command = ShellQuote(kRecipe) + "/run.sh --net=net.conf --steps=100 " +
                                 "--train-data=a.binpack --train-data='b b.binpack' --weights=1:2 " +
                                 "--train-option=--batch-size=256 " + options;

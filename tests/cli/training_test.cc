@@ -15,7 +15,7 @@ class TrainingTest : public ::testing::Test {
  protected:
   TrainingTest() {
     WriteBinpack(dir_ / "games.binpack", RandomGames(200, 1));
-    ShellOk(dir_, "nnet-init --width=32 0.model");
+    ShellOk(dir_, "nnet-init --width=32 --hidden=16 0.model");
   }
 
   static std::string Command(const std::string& options, const std::string& out = "out.model") {
@@ -46,6 +46,13 @@ TEST_F(TrainingTest, AShortRunLeavesOnlyItsModelAndCanBeRedoneDifferently) {
   EXPECT_GT(first.Value("examples-per-second"), 0);
   EXPECT_LT(Train("--steps=200").Value("valid-loss"), first.Value("valid-loss"));
   EXPECT_EQ(dir_.List(), (std::vector<std::string>{"0.model", "games.binpack", "out.model"}));
+}
+
+TEST_F(TrainingTest, ACheckpointOpensAsAModel) {
+  ShellOk(dir_, Command("--steps=5 --checkpoint-dir=saved"));
+  EXPECT_EQ(ShellOk(dir_, "nnet-evaluate saved/* games.binpack").out,
+            ShellOk(dir_, "nnet-evaluate out.model games.binpack").out);
+  ShellOk(dir_, "nnue-export saved/* a.bin && nnue-export out.model b.bin && cmp a.bin b.bin");
 }
 
 TEST_F(TrainingTest, EveryRuleLearns) {
@@ -160,7 +167,7 @@ for run, tag, steps in [
     for point, line in zip(points, twins):
         assert abs(make_ndarray(point.tensor_proto) / line["scalars"][tag] - 1) < 1e-6, tag
     histograms = events.PluginTagToContent("histograms")
-    assert len(histograms) == 4
+    assert len(histograms) == 6
     for name in histograms:
         assert [point.step for point in events.Tensors(name)] == [0, 20, 40, 60], name
 )");

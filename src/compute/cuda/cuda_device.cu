@@ -139,12 +139,16 @@ OpenResult OpenGpu(const DeviceOptions& options) {
       continue;
     }
     const cudaError_t opened = cudaSetDevice(index);
-    if (opened == cudaSuccess) {
+    try {
+      Check(opened);
       return {.device = std::make_unique<CudaDevice>(properties, options), .failure = ""};
+    } catch (const Error& error) {
+      cudaGetLastError();
+      // A GPU that opens and then fails has too little memory left.
+      result.busy |= opened == cudaSuccess || opened == cudaErrorDevicesUnavailable ||
+                     opened == cudaErrorMemoryAllocation;
+      result.failure = std::string("no GPU can be opened (") + error.what() + ")";
     }
-    cudaGetLastError();
-    result.busy |= opened == cudaErrorDevicesUnavailable || opened == cudaErrorMemoryAllocation;
-    result.failure = std::string("no GPU can be opened (") + cudaGetErrorString(opened) + ")";
   }
   return result;
 }
