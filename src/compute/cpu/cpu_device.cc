@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <mutex>
 
 #include "base/error.h"
 #include "base/threads.h"
@@ -42,11 +43,19 @@ const float* ElementAt(const Factor& factor, int64_t row, int64_t col) {
   return factor.transposed ? factor.matrix.FloatRow(col) + row : factor.matrix.FloatRow(row) + col;
 }
 
+// OpenBLAS's build without threads returns wrong products when two threads call it at once.
+std::unique_lock<std::mutex> LockBlas() {
+  static std::mutex mutex;
+  if (openblas_get_parallel() != OPENBLAS_SEQUENTIAL) return {};
+  return std::unique_lock(mutex);
+}
+
 // Sums over the inner indices [begin, end).
 void MultiplyTiles(const Factor& left, const Factor& right, int64_t begin, int64_t end,
                    const Matrix& product, Write write) {
   const int64_t tiles_across = PieceCount(product.cols, kTileSide);
   RunTasks(PieceCount(product.rows, kTileSide) * tiles_across, [&](int64_t tile) {
+    const std::unique_lock lock = LockBlas();
     const FlushDenormals flush;
     const int64_t row = tile / tiles_across * kTileSide;
     const int64_t col = tile % tiles_across * kTileSide;
