@@ -14,6 +14,7 @@ std::vector<Triple> Graph::TriplesThrough(GraphSplit last) const {
   for (const GraphSplit split : kSplits) {
     if (split <= last) triples.insert(triples.end(), (*this)[split].begin(), (*this)[split].end());
   }
+  if (last == GraphSplit::kTest) triples.insert(triples.end(), unasked.begin(), unasked.end());
   return triples;
 }
 

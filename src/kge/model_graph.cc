@@ -53,36 +53,47 @@ size_t Subtract(std::vector<Triple>& triples, const QueryIndex& others) {
   });
 }
 
+void Append(std::vector<Triple>& triples, const std::vector<Triple>& more) {
+  triples.insert(triples.end(), more.begin(), more.end());
+}
+
+// The model's triples of a split that the given graph has in none of its own.
+std::vector<Triple> Absent(std::vector<Triple> triples, const Graph& given) {
+  Subtract(triples, QueryIndex(kObjectQuery, given.TriplesThrough(GraphSplit::kTest)));
+  return triples;
+}
+
 }  // namespace
 
-Graph LoadGraphForModel(const std::string& name, const GraphOptions& options, const Model& model) {
+Graph LoadGraphForModel(const std::string& name, const GraphOptions& options, const Model& model,
+                        GraphUse use) {
   Graph graph = AttachedGraph(model);
   auto [given, is_split] = ReadRawGraph({.names = {name}, .related = &graph}, options);
   RemoveRepeats(given, name);
   Translate(given, graph, name);
 
+  std::vector<Triple> unasked = Absent(graph.test, given);
   if (is_split && !given.split_seed && !graph.split_seed) {
     const QueryIndex trained(kObjectQuery, graph.train);
     Subtract(given.train, trained);
     const size_t seen = Subtract(given.valid, trained) + Subtract(given.test, trained);
     if (seen > 0)
       Warn("{}: left out {} valid and test triples that the model trained on", name, seen);
+    Append(given.valid.empty() ? given.valid : unasked, Absent(graph.valid, given));
   } else {
-    if (!is_split) given.test = std::exchange(given.train, {});
-    // Of the model's own test triples, only those that are given are asked for.
-    std::vector<Triple> absent = graph.test;
-    Subtract(absent, QueryIndex(kObjectQuery, given.TriplesThrough(GraphSplit::kTest)));
+    if (!is_split && use == GraphUse::kRanking) given.test = std::exchange(given.train, {});
     const QueryIndex recorded(kObjectQuery, graph.TriplesThrough(GraphSplit::kTest));
     for (const GraphSplit split : kSplits) Subtract(given[split], recorded);
-    Subtract(graph.test, QueryIndex(kObjectQuery, absent));
-    Log("{}: keeping the model's split; {} test triples are the model's own and {} are new", name,
-        graph.test.size(), given.test.size());
+    Subtract(graph.test, QueryIndex(kObjectQuery, unasked));
+    Log("{}: keeping the model's split; new to it are {} train, {} valid and {} test triples", name,
+        given.train.size(), given.valid.size(), given.test.size());
     given.valid.insert(given.valid.begin(), graph.valid.begin(), graph.valid.end());
     given.test.insert(given.test.begin(), graph.test.begin(), graph.test.end());
   }
-  graph.train.insert(graph.train.end(), given.train.begin(), given.train.end());
+  Append(graph.train, given.train);
   graph.valid = std::move(given.valid);
   graph.test = std::move(given.test);
+  Append(use == GraphUse::kRanking ? graph.unasked : graph.test, unasked);
   return graph;
 }
 

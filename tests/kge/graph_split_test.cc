@@ -124,6 +124,32 @@ TEST_F(Splitting, AModelIsNeverTestedOnItsTrainingTriples) {
   EXPECT_EQ(FactsOf(moved, kTest), Part(300, 380));
 }
 
+TEST_F(Splitting, APartOfTheTestSplitIsFilteredWithAllThatTheModelKnows) {
+  const Graph graph = LoadGraph(Folder(Part(0, 300), Part(300, 350), Part(350, 400)), {}, 0);
+  const Model model = RandomDistMult(graph, 2);
+  const auto check = [&](const std::string& name, const Facts& valid) {
+    const Graph part = LoadGraphForModel(name, {}, model);
+    EXPECT_EQ(FactsOf(part, kValid), valid);
+    EXPECT_EQ(FactsOf(part, kTest), Part(390, 400));
+    EXPECT_TRUE(
+        std::ranges::is_permutation(part.TriplesThrough(kTest), graph.TriplesThrough(kTest)));
+  };
+  check(File(Part(390, 400)), Part(300, 350));
+  check(Folder(Part(0, 300), {}, Part(390, 400)), Part(300, 350));
+  check(Folder(Part(0, 300), Part(300, 310), Part(390, 400)), Part(300, 310));
+}
+
+TEST_F(Splitting, FurtherTrainingLearnsNewTriplesAndKeepsTheHeldOutOnes) {
+  const Graph graph = LoadGraph(Folder(Part(0, 300), Part(300, 350), Part(350, 390)), {}, 0);
+  const Graph more =
+      LoadGraphForModel(File(Part(380, 400)), {}, RandomDistMult(graph, 2), GraphUse::kTraining);
+  std::set<Fact> train = FactSet(graph, kTrain);
+  train.insert(facts_.begin() + 390, facts_.end());
+  EXPECT_EQ(FactSet(more, kTrain), train);
+  EXPECT_EQ(more.valid, graph.valid);
+  EXPECT_EQ(FactSet(more, kTest), FactSet(graph, kTest));
+}
+
 TEST_F(Splitting, ADamagedRecordIsRefused) {
   Model model = RandomDistMult(LoadGraph(File(facts_), {}, 0), 2);
   std::ranges::find(model.tensors, "graph.test", &Tensor::name)->bytes[2] = 1;
