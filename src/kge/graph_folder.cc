@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <map>
 
+#include "base/log.h"
 #include "base/text.h"
 #include "kge/line_reader.h"
 
@@ -102,6 +103,16 @@ std::optional<Fit> FitOf(const std::string& name, GraphSplit split) {
   return words.size() == 1 ? Fit::kExact : Fit::kLastWord;
 }
 
+// The last split that a word of a file's name stands for.
+std::optional<GraphSplit> SplitInName(const std::string& name) {
+  const std::string stem = BareName(name).stem().string();
+  std::optional<GraphSplit> found;
+  for (const std::string_view word : Split(stem, "-_. 0123456789")) {
+    if (const auto split = SplitOfWord(word)) found = split;
+  }
+  return found;
+}
+
 }  // namespace
 
 std::optional<GraphSplit> SplitOfWord(std::string_view word) {
@@ -115,13 +126,10 @@ TripleFile DescribeTripleFile(const std::string& name) {
   TripleFile file = {{name}, std::nullopt};
   if (Trim(name).ends_with('|')) return file;
   const fs::path bare = BareName(name);
-  const std::string stem = bare.stem().string();
-  for (const std::string_view word : Split(stem, "-_. 0123456789")) {
-    if (const auto split = SplitOfWord(word)) file.split = split;
-  }
+  file.split = SplitInName(name);
   const fs::path folder = FolderOf(name);
   if (bare.extension() == ".del") return LibKgeFolder(folder).WithNames(file, file.split);
-  if (stem.ends_with(kOpenKeEnding)) {
+  if (bare.stem().string().ends_with(kOpenKeEnding)) {
     file.form = FileForm::kOpenKe;
     file.entities = {ExistingFile(folder / "entity2id.txt")};
     file.relations = {ExistingFile(folder / "relation2id.txt")};
@@ -134,10 +142,13 @@ std::vector<TripleFile> FindTripleFiles(const std::string& folder) {
   if (!files.empty()) return files;
   for (const GraphSplit split : kSplits) {
     std::vector<std::pair<Fit, std::string>> fitting;
+    std::vector<std::string> passed_over;
     for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
-      const std::optional<Fit> fit = FitOf(entry.path(), split);
-      if (fit && !entry.is_directory() && !Trim(entry.path().string()).ends_with('|')) {
+      if (entry.is_directory() || Trim(entry.path().string()).ends_with('|')) continue;
+      if (const std::optional<Fit> fit = FitOf(entry.path(), split)) {
         fitting.emplace_back(*fit, entry.path());
+      } else if (SplitInName(entry.path()) == split) {
+        passed_over.push_back(entry.path());
       }
     }
     std::ranges::sort(fitting);
@@ -145,7 +156,18 @@ std::vector<TripleFile> FindTripleFiles(const std::string& folder) {
       Fail("both {} and {} could be the {} split; remove one, or give kge-prepare the files",
            fitting[0].second, fitting[1].second, SplitName(split));
     }
-    if (!fitting.empty()) files.push_back(DescribeTripleFile(fitting[0].second));
+    if (!fitting.empty()) {
+      files.push_back(DescribeTripleFile(fitting[0].second));
+      // Beside a split's own file, only one with a prefix is likely to hold more of its triples.
+      passed_over.clear();
+      for (const auto& [fit, name] : fitting) {
+        if (fit == Fit::kLastWord && name != fitting[0].second) passed_over.push_back(name);
+      }
+    }
+    if (passed_over.empty()) continue;
+    std::ranges::sort(passed_over);
+    Warn("Passed over {}; to read more {} triples, give kge-prepare the files",
+         Join(passed_over, ", "), SplitName(split));
   }
   if (files.empty()) {
     Fail(

@@ -81,11 +81,19 @@ class TableReader {
     return true;
   }
 
+  // Tabs before a row are white space. Other empty fields there may be missing names, unless the
+  // first row has them too, as when a spreadsheet starts in column B.
+  void DropMargin(std::vector<std::string_view>& fields) {
+    size_t margin = 0;
+    while (FilledWidth(fields) - margin > most_ && fields[margin].empty()) ++margin;
+    if (triples_.empty()) first_margin_ = margin;
+    if (rows_.delimiter() != '\t' && margin != first_margin_) return;
+    fields.erase(fields.begin(), fields.begin() + margin);
+  }
+
   void AddRow() {
     std::vector<std::string_view>& fields = rows_.fields();
-    if (!columns_.is_stated) {
-      while (FilledWidth(fields) > most_ && fields[0].empty()) fields.erase(fields.begin());
-    }
+    if (!columns_.is_stated) DropMargin(fields);
     if (fields.size() < fewest_ || FilledWidth(fields) > most_) FailOnWidth();
     if (rows_.text().starts_with("# ")) {
       Fail("{}: {} may be a comment or a triple; remove it, or put the name in quotes",
@@ -202,6 +210,7 @@ class TableReader {
   // The fields that a row must have, and may fill.
   size_t fewest_ = std::size(kSlots);
   size_t most_ = std::size(kSlots);
+  size_t first_margin_ = 0;
   std::pair<int64_t, std::string> first_triple_;
   std::vector<Triple> triples_;
 };

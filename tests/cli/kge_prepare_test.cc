@@ -91,5 +91,12 @@ TEST_F(KgePrepare, RefusesWhatItCannotTrust) {
   ExpectFailure("out more new", 1, "must be the only input");
 }
 
+TEST_F(KgePrepare, WarnsOfSplitFilesThatAreNotRead) {
+  const Outcome outcome = ShellOk(
+      dir_, "mv g/test{,1}.txt && touch g/{more_train,train_sample}.txt && kge-prepare g out");
+  EXPECT_TRUE(outcome.Logged("Passed over g/more_train.txt;"));
+  EXPECT_TRUE(outcome.Logged("Passed over g/test1.txt;"));
+}
+
 }  // namespace
 }  // namespace hone::testing

@@ -226,6 +226,11 @@ TEST_F(GraphReader, ReadsFoldersOfIdsLikeFoldersOfNames) {
   fails(libkge, "/dataset.yaml", "files.test.filename: true |\n", "expected the file");
 }
 
+TEST_F(GraphReader, TellsAMarginFromAMissingSubject) {
+  EXPECT_EQ(Read(",a,r,b\n,b,r,a\n"), (Facts{{"a", "r", "b"}, {"b", "r", "a"}}));
+  EXPECT_FAILS(Read("a,born in,b\n,born in,Paris, France\n"), "line 2: expected 3 fields");
+}
+
 TEST_F(GraphReader, RefusesAnUnclearFolder) {
   EXPECT_FAILS(LoadGraph(Folder("a", {{"facts.txt", "a,r,b"}}), {}, 0),
                "expected a folder with train");
