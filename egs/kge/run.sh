@@ -42,6 +42,13 @@ name=$(basename "${data:-${download:-wordnet}}")
 dir=${dir:-$here/exp/$name${conf:+-$(basename "$conf" .conf)}}
 graph=$dir/prepared.graph
 model=$dir/final.safetensors
+[[ ! $data -ef $dir ]] || die "--dir is the folder of --data; give another --dir"
+if [[ ! -e $graph ]]; then
+  for file in graph.txt test.txt entities.tsv relations.tsv; do
+    [[ ! -e $dir/$file ]] || die "$dir/$file is not from this recipe, which would replace it;" \
+      "give another --dir"
+  done
+fi
 mkdir -p "$dir/log"
 
 if [[ -n $download ]]; then
@@ -63,8 +70,9 @@ fi
 
 if ((stage <= 1)); then
   log "Stage 1: checking and packing the graph; the report is $dir/graph.txt"
-  kge-prepare --print-args=false --overwrite --seed="$seed" "${data_option[@]}" "$data" "$graph" \
-    >"$dir/graph.txt"
+  report=$(kge-prepare --print-args=false --overwrite --seed="$seed" "${data_option[@]}" \
+    "$data" "$graph")
+  echo "$report" >"$dir/graph.txt"
 fi
 
 if ((stage <= 2)); then

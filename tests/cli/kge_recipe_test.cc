@@ -27,6 +27,15 @@ TEST(KgeRecipe, RunsEveryStageOnADownloadedGraph) {
   EXPECT_EQ(ShellOk(dir, "ls exp | grep -c -e codex -e umls || true").out, "0\n");
 }
 
+TEST(KgeRecipe, ReplacesNoFileOfTheUser) {
+  const TempDir dir;
+  ShellOk(dir, "echo a,r,b | tee train.txt test.txt prepared.graph && mkdir own && cp *.txt own");
+  for (const char* slip : {" --data=. --dir=.", " --data=own/train.txt --dir=own"}) {
+    EXPECT_TRUE(Shell(dir, Recipe("run.sh") + slip).Logged("give another --dir")) << slip;
+  }
+  EXPECT_EQ(ShellOk(dir, "cat test.txt own/test.txt").out, "a,r,b\na,r,b\n");
+}
+
 TEST(KgeRecipe, MakesAGraphOfWordNet) {
   SKIP_UNLESS(std::filesystem::exists("/usr/share/wordnet/data.noun"), "wordnet-base");
   const TempDir dir;
