@@ -1,5 +1,6 @@
 #include "base/command_line.h"
 
+#include <algorithm>
 #include <boost/program_options/options_description.hpp>
 #include <boost/program_options/parsers.hpp>
 #include <fstream>
@@ -111,18 +112,23 @@ void ReadConfigFile(const std::string& path, OptionSet& options) {
 std::string DescribeOptions(const OptionSet& options) {
   constexpr unsigned kLineLength = 100;
   constexpr unsigned kHelpLength = 60;
+  // Boost takes a comma in a name to begin its short form.
+  constexpr char kHiddenComma = '\1';
   std::ostringstream text;
   const auto& all = options.all();
   for (auto option = all.begin(); option != all.end();) {
     const std::string& title = option->section;
     po::options_description section(title, kLineLength, kHelpLength);
     for (; option != all.end() && option->section == title; ++option) {
-      const std::string label = option->name + "=" + option->default_text;
+      std::string label = option->name + "=" + option->default_text;
+      std::ranges::replace(label, ',', kHiddenComma);
       section.add_options()(label.c_str(), option->help.c_str());
     }
     text << '\n' << section;
   }
-  return text.str();
+  std::string help = text.str();
+  std::ranges::replace(help, kHiddenComma, ',');
+  return help;
 }
 
 }  // namespace hone

@@ -83,6 +83,11 @@ TEST_F(OptionsTest, TheCommandLineWinsOverConfigFiles) {
   EXPECT_FAILS(Parse({"--config=" + folder.path()}), folder.path());
 }
 
+TEST_F(OptionsTest, TheHelpShowsWholeDefaults) {
+  options.SetDefault("name", "a,b");
+  EXPECT_NE(DescribeOptions(options).find("--name=a,b"), std::string::npos);
+}
+
 TEST_F(OptionsTest, ALateDefaultYieldsToTheUser) {
   Parse({"--rate=0.5"});
   options.SetDefault("rate", "1");
