@@ -17,20 +17,25 @@ OptionValues Defaults() {
   return {{"entity-dropout", "0.1"},    {"relation-dropout", "0.1"}, {"penalty", "n3"},
           {"weighted-penalty", "true"}, {"entity-penalty", "0.02"},  {"relation-penalty", "0.02"},
           {"batch-size", "256"},        {"epochs", "200"},           {"optimizer", "adagrad"},
-          {"learning-rate", "0.1"},     {"early-stopping", "5"}};
+          {"learning-rate", "0.3"},     {"early-stopping", "5"}};
 }
 
 // Where a scorer needs others.
 OptionValues DefaultsOf(Scorer scorer) {
   switch (scorer) {
+    case Scorer::kTransE:
+      return {{"learning-rate", "0.1"}};
     case Scorer::kRotatE:
       // An angle is no better for being small, and a scaled one is another rotation.
-      return {{"relation-dropout", "0"}, {"relation-penalty", "0"}};
+      return {{"learning-rate", "0.1"}, {"relation-dropout", "0"}, {"relation-penalty", "0"}};
     case Scorer::kRescal:
     case Scorer::kTucker:
-      return {{"dimension", "128"}};
+      return {{"learning-rate", "0.1"}, {"dimension", "128"}};
     case Scorer::kConvE:
-      return {{"dimension", "288"}, {"channel-dropout", "0.2"}, {"projection-dropout", "0.3"}};
+      return {{"learning-rate", "0.03"},
+              {"dimension", "288"},
+              {"channel-dropout", "0.2"},
+              {"projection-dropout", "0.3"}};
     default:
       return {};
   }

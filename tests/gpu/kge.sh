@@ -19,15 +19,17 @@ check() {
   printf '%-7s %s: %s, expected %s\n' "$verdict" "$1" "$2" "$3"
 }
 
-# Unlike Adagrad's, a step of SGD does not magnify the rounding of a tiny gradient.
+# The large epsilon keeps Adagrad from magnifying the rounding of a tiny gradient.
 short_run() {
-  quietly kge-train-kvsall --optimizer=sgd --steps=20 --early-stopping=0 "$@" "$graphs/umls" "$work/model"
+  quietly kge-train-kvsall --epsilon=1e-3 --steps=20 --early-stopping=0 "$@" "$graphs/umls" "$work/model"
   logged train-loss
 }
 
 for scorer in complex distmult cp simple rescal tucker transe rotate conve; do
   options=(--scorer="$scorer")
   [[ $scorer == conve ]] || options+=(--queries=all)
+  # Under L1 a rounding can flip the sign of a gradient, after which two runs drift apart.
+  [[ $scorer != transe ]] || options+=(--distance-norm=2)
   on_cpu=$(short_run "${options[@]}" --use-gpu=no)
   loss=$(short_run "${options[@]}" --use-gpu=yes --precision=fp32)
   check "$scorer, fp32 loss over the CPU's" "$(calculate "$loss / $on_cpu")" "x > 0.999 && x < 1.001"
