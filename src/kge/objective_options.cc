@@ -116,6 +116,9 @@ void ObjectiveOptions::Finish(const OptionSet& options, const Architecture& net)
   if (loss == Loss::kBce && labels == LabelKind::kCount) {
     FailUsage("--labels=count gives labels above 1, for which --loss=bce has no minimum");
   }
+  if (labels == LabelKind::kCount && !HasWildcards()) {
+    options.Refuse({"labels"}, "without a ^ query type, since no triple stands twice");
+  }
   if (net.scorer != Scorer::kConvE) {
     options.Refuse({"channel-dropout", "projection-dropout"}, "without --scorer=conve");
   }
