@@ -43,6 +43,7 @@ void EvaluationOptions::Register(OptionSet& options) {
   options.AddChoice("ties", &ties, TieNames(), "Rank of an answer that ties");
   options.Add("hits", &hits, "The ranks n for which hits@n is printed");
   options.Add("by-relation", &by_relation, "Also print the metrics of each relation");
+  name_cells.Register(options);
   options.Add("score-memory", &score_memory, "For the scores of a block of queries");
 }
 
@@ -90,10 +91,11 @@ void ReportRanking(Device& device, const Architecture& net, const Parameters& pa
   for (size_t type = 0; type < types.size(); ++type) {
     ReportMetrics(types[type].Name() + ".", by_type[type], options.hits);
   }
+  NameCells cells = options.name_cells;
   for (size_t relation = 0; relation < by_relation.size(); ++relation) {
     if (by_relation[relation].queries() == 0) continue;
     const std::string prefix = fmt::format("relation.{}.", relation);
-    Report(prefix + "name", graph.relations[relation]);
+    Report(prefix + "name", cells(graph.relations[relation]));
     ReportMetrics(prefix, by_relation[relation], options.hits);
   }
 }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "kge/name_cells.h"
 #include "kge/ranking.h"
 
 namespace hone::kge {
@@ -16,6 +17,7 @@ struct EvaluationOptions {
   Ties ties = Ties::kRoundedMean;
   std::vector<int> hits = {1, 3, 10};
   bool by_relation = false;
+  NameCells name_cells;
   ByteSize score_memory = {QueryScorer::kDefaultBlockBytes};
 
   void Register(OptionSet& options);

@@ -22,7 +22,9 @@ std::span<const int32_t> BatchAt(std::span<const int32_t> order, int64_t positio
 }  // namespace
 
 void ValidationOptions::Register(OptionSet& options) {
-  options.Add("validation-queries", &queries, "Query types over which the MRR is taken");
+  options.Add("validation-queries", &queries,
+              "Query types over which the MRR is taken: those of sp_ and _po that are trained, or "
+              "else all that are");
   options.AddChoice("validation-filter", &filter, FilterNames(),
                     "Splits whose triples are no rivals; LibKGE selects with all three");
   options.AddChoice("validation-ties", &ties, TieNames(), "Rank of an answer that ties");

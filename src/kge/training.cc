@@ -56,6 +56,17 @@ void RefuseAll(const OptionSet& options, std::string_view when, std::string_view
   }
 }
 
+// Selecting on a type that is not trained would keep an arbitrary model.
+std::string QueriesToValidate(const std::vector<WeightedType>& trained) {
+  std::vector<std::string> links;
+  std::vector<std::string> others;
+  for (const WeightedType& entry : trained) {
+    const std::string name = entry.type.Name();
+    (name == "sp_" || name == "_po" ? links : others).push_back(name);
+  }
+  return Join(links.empty() ? others : links, ",");
+}
+
 int64_t StepsIn(double epochs, double steps_per_epoch) {
   return std::max<int64_t>(1, std::llround(epochs * steps_per_epoch));
 }
@@ -94,6 +105,14 @@ void GraphTrainer::FinishOptions() {
     init_.Finish(options_, net_);
   }
   objective_.Finish(options_, net_);
+  const PenaltyOptions& penalty = objective_.penalty;
+  if (penalty.kind != PenaltyKind::kNone && !penalty.weighted &&
+      !(options_.Given("entity-penalty") && options_.Given("relation-penalty"))) {
+    FailUsage(
+        "--weighted-penalty=false sums over all rows, for which the default weights are far too "
+        "large; give --entity-penalty and --relation-penalty");
+  }
+  options_.SetDefault("validation-queries", QueriesToValidate(objective_.Types()));
   for (const QueryType type : ParseUnweightedTypes(validation_.queries)) net_.CheckCanScore(type);
 }
 
@@ -130,7 +149,7 @@ GraphTrainer::Start GraphTrainer::Load(const std::string& graph_name, uint64_t s
     model = NewModel(net_, init_, seed);
   } else {
     model = ReadInitialModel();
-    graph = LoadGraphForModel(graph_name, reading_, model);
+    graph = LoadGraphForModel(graph_name, reading_, model, GraphUse::kTraining);
   }
   if (graph.train.empty()) Fail("{}: expected training triples, found none", graph_name);
   objective_.FitSmoothing(net_);
@@ -180,7 +199,7 @@ void GraphTrainer::Train(const std::string& graph_name, const std::string& model
   }
   task->AfterUpdate();
   const ModelHeader header = net_.ToHeader();
-  hone::Train({device, start.parameters, *task, header, seed, *output}, loop_, [&] {
+  hone::Train({device, start.parameters, *task, header, seed, *output, initial_model_}, loop_, [&] {
     task.reset();
     Model model =
         DownloadModel(device, header, start.parameters.layout, start.parameters.weights.data());

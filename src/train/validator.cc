@@ -96,6 +96,7 @@ void Validator::RestoreBest() {
   if (best_weights_.size() == 0) return;
   in_.device.Upload(in_.parameters.weights.data(), best_weights_.data(), best_weights_.bytes());
   loss_ = best_loss_;
+  if (best_step_ == 0) return Warn("Keeping the starting model: no later one validated better");
   Log("Keeping the model of step {}, which validated best", best_step_);
 }
 

@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Graph training through kge-train-kvsall, in examples a second. A rate comes from the difference
 # between a long run and a short one, so that reading, indexing and validation are left out. On the
-# CPU it is by CPU time, which other jobs on the machine disturb less.
+# CPU it is by CPU time, which other jobs on the machine disturb less. To compare with LibKGE's hybrid
+# job, set $HONE_LIBKGE to a command that runs it on CoDEx-S and prints examples per CPU second.
 # shellcheck source=tests/bench/common.sh
 . "$(dirname "$0")/common.sh"
 
@@ -37,11 +38,10 @@ on_cpu=(--use-gpu=no --num-threads=1)
 peer=$(torch_rate codex-s)
 ours=$(rate %U+%S codex-s 8 "${on_cpu[@]}")
 row "CoDEx-S epoch, 1 thread" "$ours" PyTorch "$peer" 1.4 1.7 "$(peak_memory)"
-# LibKGE's hybrid job took 33.5 s for 49,988 examples where PyTorch took 0.74 s for the 11,867 above.
-# Its rate here is estimated from PyTorch's, in that proportion.
-[[ -z $peer ]] || peer=$(calculate "$peer * (49988 / 33.5) / (11867 / 0.74)")
+peer=
+[[ -z ${HONE_LIBKGE:-} ]] || peer=$(bash -c "$HONE_LIBKGE")
 ours=$(rate %U+%S codex-s 4 "${on_cpu[@]}" --queries=all)
-row "CoDEx-S epoch, nine types (peer estimated)" "$ours" LibKGE "$peer" 20 30 "$(peak_memory)"
+row "CoDEx-S epoch, nine types, 1 thread" "$ours" LibKGE "$peer" 20 30 "$(peak_memory)"
 
 # The rates given as numbers are those of an H100, and say nothing about another card.
 fb15k='' wn18rr='' hybrid='' validation='' fb15k_peer=3.055e6 wn18rr_peer=1.438e6 whose="peer on an H100"

@@ -121,6 +121,36 @@ TEST_F(KgeTrainTest, OptionsThatCannotActAreRefusedBeforeAnythingIsWritten) {
   EXPECT_EQ(Shell(dir_, Train("--initial-model=m --dimension=4", "graph.tsv n")).status, 1);
 }
 
+TEST_F(KgeTrainTest, ValidationRanksWhatIsTrained) {
+  for (const auto& [trained, ranked] : {std::pair("all", "sp_,_po"),
+                                        {"sp_,s_o", "sp_"},
+                                        {"s_o:2,s^_", "s_o,s^_"},
+                                        {"sp_2", "sp_2"}}) {
+    EXPECT_TRUE(ShellOk(dir_, Train(std::string("--dimension=8 --steps=2 --queries=") + trained))
+                    .Logged(std::string("triples for ") + ranked + ", filtered"))
+        << trained;
+  }
+}
+
+TEST_F(KgeTrainTest, NewFactsForAModelAreTrainedOn) {
+  ShellOk(dir_, Train("--dimension=8 --steps=2"));
+  WriteFile(dir_ / "new.tsv", "p0\tknows\tp30\np1\tknows\tp40\np2\tknows\tp50\n");
+  ShellOk(dir_, Train("--steps=2 --initial-model=m", "new.tsv m2"));
+  EXPECT_EQ(Evaluate("--split=train m2").Value("triples"),
+            Evaluate("--split=train m").Value("triples") + 3);
+  EXPECT_EQ(Evaluate("m2").Value("triples"), Evaluate("m").Value("triples"));
+}
+
+TEST_F(KgeTrainTest, ARelationsNameCannotForgeALineOfTheReport) {
+  ShellOk(dir_, R"(sed 's/knows/"a\nmrr 9"/; s/\t/,/g' graph.tsv >graph.csv)");
+  ShellOk(dir_, Train("--dimension=8 --steps=2", "graph.csv m"));
+  EXPECT_NE(Evaluate("--by-relation m").out.find(R"(.name a\nmrr 9)"), std::string::npos);
+}
+
+TEST_F(KgeTrainTest, AnUnweightedPenaltyNeedsWeightsOfItsOwn) {
+  EXPECT_EQ(Shell(dir_, Train("--weighted-penalty=false")).status, 1);
+}
+
 TEST_F(KgeTrainTest, EveryShippedRecipeRuns) {
   const Outcome listing = ShellOk(dir_, "ls " + Recipe("*.conf"));
   std::istringstream lines(listing.out);
