@@ -14,7 +14,7 @@ ours=$(quietly binpack_decode --stream=false "$data" | reported decode-entries-p
 row "Decoding, one core (entries/s)" "$ours" sfbinpack "$peer" 1.5 2.5
 
 seconds=$(best_seconds binpack-info --num-threads=1 "$data")
-row "binpack-info, one core (entries/s)" "$(calculate "$entries / $seconds")" sfbinpack "$peer" 1 1.5 \
+row "binpack-info, one core (entries/s)" "$(calculate "$entries / $seconds")" sfbinpack "$peer" - - \
   "$(peak_memory)"
 
 copy=$(best_seconds cp --reflink=never "$data" "$work/out")

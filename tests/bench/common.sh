@@ -60,14 +60,16 @@ large_binpack() {
 print_row() { printf '%-46s %10s %-22s %7s %8s %5s %-9s %s\n' "$@"; }
 print_heading() { print_row Workload Hone Peer Ratio Required Goal Memory ""; }
 
-# row WORKLOAD RATE PEER PEER-RATE REQUIRED-RATIO GOAL-RATIO [MEMORY]; an empty rate was not measured.
+# row WORKLOAD RATE PEER PEER-RATE REQUIRED-RATIO GOAL-RATIO [MEMORY]
+# An empty rate was not measured, and a ratio of - is no target.
 row() {
   local ours=- peer="$3 -" ratio=- verdict="not measured"
   [[ -z $2 ]] || ours=$(numfmt --to=si --format=%.2f "$(printf %.0f "$2")")
   [[ -z $4 ]] || peer="$3 $(numfmt --to=si --format=%.2f "$(printf %.0f "$4")")"
   if [[ -n $2 && -n $4 ]]; then
     ratio=$(printf %.2f "$(calculate "$2 / $4")")
-    verdict=$(awk "BEGIN { print ($ratio >= $6 ? \"goal met\" : $ratio >= $5 ? \"met\" : \"SHORT\") }")
+    verdict="no target"
+    [[ $5 == - ]] || verdict=$(awk "BEGIN { print ($ratio >= $6 && $6 > $5 ? \"goal met\" : $ratio >= $5 ? \"met\" : \"SHORT\") }")
   fi
   print_row "$1" "$ours" "$peer" "$ratio" "$5" "$6" "${7:--}" "$verdict"
 }

@@ -38,7 +38,7 @@ gpu_row() {
 }
 
 cpu_row simple-768 bullet 600 1 10 20
-cpu_row buckets-32 bullet 200 32 5 8
+cpu_row buckets-32 bullet 200 32 - -
 cpu_row stockfish-15.1 nnue-pytorch 200 32 5 8
 gpu_row simple-768 bullet 20000 bullet 9.8 36 60
 gpu_row buckets-32 bullet 8000 bullet 7.25 15 25

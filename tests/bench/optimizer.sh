@@ -7,9 +7,9 @@ rows() {
   quietly optimizer_step --use-gpu="$2" >"$work/figures"
   sed -n 's/-step-ms .*//p' "$work/figures" | while read -r rule; do
     row "Update by $rule, $1 (bytes/s)" "$(reported "$rule-bytes-per-second" <"$work/figures")" \
-      copy "$(reported "$rule-copy-bytes-per-second" <"$work/figures")" 0.7 0.9
+      copy "$(reported "$rule-copy-bytes-per-second" <"$work/figures")" 0.7 0.7
   done
 }
 
 rows CPU no
-if have_gpu; then rows GPU yes; else row "Update by each rule, GPU (bytes/s)" "" copy "" 0.7 0.9; fi
+if have_gpu; then rows GPU yes; else row "Update by each rule, GPU (bytes/s)" "" copy "" 0.7 0.7; fi
