@@ -36,7 +36,7 @@ parse_options() {
       [[ -f ${word#*=} ]] || die "cannot read the config file ${word#*=}"
       while read -r line || [[ -n $line ]]; do
         [[ -z $line ]] || set_option "$line"
-      done < <(sed '1s/^\xef\xbb\xbf//; s/#.*//; s/\r$//' "${word#*=}")
+      done < <(tr '\r' '\n' <"${word#*=}" | sed '1s/^\xef\xbb\xbf//; s/#.*//')
     fi
   done
   for word in "$@"; do

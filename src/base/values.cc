@@ -1,32 +1,28 @@
 #include "base/values.h"
 
-#include <charconv>
 #include <cmath>
 #include <limits>
 
 #include "base/error.h"
+#include "base/parse_number.h"
 
 namespace hone {
 namespace {
 
 constexpr std::string_view kSizeSuffixes = "KMGT";
 
-template <class Number>
-bool ParseWhole(std::string_view text, Number& value) {
-  if (text.starts_with('+')) text.remove_prefix(1);
-  const auto result = std::from_chars(text.data(), text.data() + text.size(), value);
-  return result.ec == std::errc() && result.ptr == text.data() + text.size();
-}
-
 template <class Integer>
 void ParseInteger(std::string_view text, Integer& value) {
-  if (ParseWhole(text, value)) return;
+  if (const std::optional<Integer> whole = ParseNumber<Integer>(text)) {
+    value = *whole;
+    return;
+  }
   using Limits = std::numeric_limits<Integer>;
-  double real = 0;
+  const double real = ParseNumber<double>(text).value_or(NAN);
   // "16.384" and "100.000" may be meant as thousands, so only the exponent form is taken.
   const bool has_exponent = text.find_first_of("eE") != std::string_view::npos;
-  if (!has_exponent || !ParseWhole(text, real) || real != std::floor(real) ||
-      real < Limits::min() || real >= std::ldexp(1.0, Limits::digits)) {
+  if (!has_exponent || real != std::floor(real) || real < Limits::min() ||
+      real >= std::ldexp(1.0, Limits::digits)) {
     FailUsage("expected a whole number from {} to {}, found {}", Limits::min(), Limits::max(),
               Excerpt(text));
   }
@@ -35,7 +31,8 @@ void ParseInteger(std::string_view text, Integer& value) {
 
 template <class Real>
 void ParseReal(std::string_view text, Real& value) {
-  if (!ParseWhole(text, value) || !std::isfinite(value)) {
+  value = ParseNumber<Real>(text).value_or(NAN);
+  if (!std::isfinite(value)) {
     FailUsage("expected a number such as 0.5 or 1e-3, found {}", Excerpt(text));
   }
 }
@@ -67,11 +64,11 @@ void ParseValue(std::string_view text, ByteSize& value) {
       factor = std::pow(1024.0, i + 1);
     }
   }
-  double number = 0;
-  if (factor == 0 || !ParseWhole(text.substr(0, digits), number) || number * factor >= 0x1p63) {
+  const std::optional<double> number = ParseNumber<double>(text.substr(0, digits));
+  if (factor == 0 || !number || *number * factor >= 0x1p63) {
     FailUsage("expected a size such as 512M or 2G, found {}", Excerpt(text));
   }
-  value.bytes = static_cast<uint64_t>(number * factor);
+  value.bytes = static_cast<uint64_t>(*number * factor);
 }
 
 std::string FormatValue(bool value) { return value ? "true" : "false"; }

@@ -3,7 +3,6 @@
 #include <sys/mman.h>
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 #include <exception>
 #include <map>
@@ -39,7 +38,7 @@ ChainBatch::ChainBatch(Input& input, uint64_t memory_bytes)
       capacity_(CapacityOf(memory_bytes)),
       payloads_(Map<uint8_t>(capacity_)),
       places_(Map<Place>(capacity_ / kChainHeaderBytes)) {
-  ReadNextHeader();
+  next_payload_ = ReadChunkHeader(input_);
 }
 
 uint64_t ChainBatch::CapacityOf(uint64_t memory_bytes) {
@@ -48,16 +47,6 @@ uint64_t ChainBatch::CapacityOf(uint64_t memory_bytes) {
 
 uint64_t ChainBatch::MemoryFor(uint64_t payload_bytes) {
   return (payload_bytes / kChainHeaderBytes + 1) * (kChainHeaderBytes + sizeof(Place));
-}
-
-void ChainBatch::ReadNextHeader() {
-  const uint64_t offset = input_.offset();
-  std::array<uint8_t, kChunkHeaderBytes> header{};
-  const size_t found = input_.Read(header.data(), header.size());
-  next_payload_.reset();
-  if (found > 0 || offset == 0) {
-    next_payload_ = ParseChunkHeader({header.data(), found}, input_.name(), offset);
-  }
 }
 
 void ChainBatch::Fill(Progress& progress) {
@@ -101,7 +90,7 @@ void ChainBatch::Fill(Progress& progress) {
       filled += chunk.payload.size();
       try {
         input_.ReadExactly(&payloads_[start], chunk.payload.size(), "a chunk");
-        ReadNextHeader();
+        next_payload_ = ReadChunkHeader(input_);
         progress.Update(static_cast<double>(input_.offset()), "reading");
         if (chunk.payload.empty()) continue;
         lock.unlock();

@@ -47,7 +47,6 @@ class ChainBatch {
 
   template <class T>
   static Block<T> Map(size_t count);
-  void ReadNextHeader();
 
   Input& input_;
   uint64_t capacity_;

@@ -47,12 +47,19 @@ uint32_t ParseChunkHeader(std::span<const uint8_t> bytes, std::string_view file,
   return size;
 }
 
+std::optional<uint32_t> ReadChunkHeader(Input& input) {
+  const uint64_t offset = input.offset();
+  std::array<uint8_t, kChunkHeaderBytes> header{};
+  const size_t found = input.Read(header.data(), header.size());
+  if (found == 0 && offset > 0) return std::nullopt;
+  return ParseChunkHeader({header.data(), found}, input.name(), offset);
+}
+
 bool ChunkReader::Next(std::vector<uint8_t>& buffer, ChunkView& chunk) {
   const uint64_t offset = input_.offset();
-  std::array<uint8_t, kChunkHeaderBytes> header{};
-  const size_t header_bytes = input_.Read(header.data(), header.size());
-  if (header_bytes == 0 && offset > 0) return false;
-  const uint32_t size = ParseChunkHeader({header.data(), header_bytes}, input_.name(), offset);
+  const std::optional<uint32_t> payload = ReadChunkHeader(input_);
+  if (!payload) return false;
+  const uint32_t size = *payload;
   if (size > buffer.capacity()) buffer.clear();  // Growing need not copy the last chunk.
   buffer.resize(size);
   const size_t found = input_.Read(buffer.data(), size);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <source_location>
 #include <span>
 #include <string>
@@ -50,6 +51,9 @@ ChunkView ReadChunk(const File& file, ChunkLocation location, std::vector<uint8_
 // Checks the chunk header at the start of `bytes`, which may be cut short by the end of the file,
 // and returns the size of its payload.
 uint32_t ParseChunkHeader(std::span<const uint8_t> bytes, std::string_view file, uint64_t offset);
+
+// The same for the next header of a stream. Nothing at its end, unless it is empty.
+std::optional<uint32_t> ReadChunkHeader(Input& input);
 
 [[noreturn]] void FailAtOffset(std::string_view file, uint64_t offset, std::string_view expected,
                                std::string_view found,

@@ -1,9 +1,9 @@
 #include "chess/notation.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/error.h"
+#include "base/parse_number.h"
 #include "base/text.h"
 #include "chess/moves.h"
 
@@ -67,9 +67,8 @@ class FenParser {
   std::optional<int> NextNumber() {
     const std::string_view field = NextField();
     if (field == "-" || field.find_first_of("-0123456789") != 0) return std::nullopt;
-    uint16_t number = 0;
-    const auto [end, error] = std::from_chars(field.begin(), field.end(), number);
-    if (error != std::errc() || end != field.end()) RefuseText("a move counter", field);
+    const std::optional<uint16_t> number = ParseNumber<uint16_t>(field);
+    if (!number) RefuseText("a move counter", field);
     return number;
   }
 

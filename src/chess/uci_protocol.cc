@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cctype>
-#include <charconv>
 #include <span>
 
+#include "base/parse_number.h"
 #include "base/text.h"
 
 namespace hone::chess {
@@ -13,15 +13,6 @@ namespace {
 constexpr int kDefaultDepth = 8;
 
 using Words = std::span<const std::string_view>;
-
-template <class Integer>
-std::optional<Integer> ParseNumber(std::string_view word) {
-  if (word.starts_with('+')) word.remove_prefix(1);
-  Integer number = 0;
-  const auto [end, error] = std::from_chars(word.begin(), word.end(), number);
-  if (error != std::errc() || end != word.end()) return std::nullopt;
-  return number;
-}
 
 // The words after the first `keyword`; none if it is absent.
 Words After(Words words, std::string_view keyword) {

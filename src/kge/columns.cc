@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cctype>
-#include <charconv>
 #include <vector>
 
 #include "base/error.h"
+#include "base/parse_number.h"
 #include "base/text.h"
 
 namespace hone::kge {
@@ -60,10 +60,9 @@ void ParseList(Row list, Row first_row, const std::string& place, Columns& colum
     const size_t position = lists_roles ? roles[slot][0] : static_cast<size_t>(slot);
     const std::string_view word = Trim(list[position]);
     const auto heading = std::ranges::find(first_row, Lowercase(word), Lowercase);
-    size_t number = 0;
-    if (std::from_chars(word.begin(), word.end(), number).ptr == word.end()) {
+    if (const std::optional<size_t> number = ParseNumber<size_t>(word)) {
       if (number == 0) FailUsage("--columns: numbers count from 1, found {}", Excerpt(word));
-      columns.of_slot[slot] = number - 1;
+      columns.of_slot[slot] = *number - 1;
     } else if (heading != first_row.end()) {
       columns.of_slot[slot] = heading - first_row.begin();
       columns.has_header = columns.has_header || !lists_roles;

@@ -1,11 +1,11 @@
 #include "kge/graph_folder.h"
 
 #include <algorithm>
-#include <charconv>
 #include <filesystem>
 #include <map>
 
 #include "base/log.h"
+#include "base/parse_number.h"
 #include "base/text.h"
 #include "kge/line_reader.h"
 
@@ -59,9 +59,7 @@ class LibKgeFolder {
            key);
     }
     if (const auto count = values_.find(count_key); count != values_.end()) {
-      const std::string& text = count->second;
-      int64_t rows = -1;
-      std::from_chars(text.data(), text.data() + text.size(), rows);
+      const int64_t rows = ParseNumber<int64_t>(count->second).value_or(-1);
       if (rows >= 0) file.rows = rows;
     }
     return file;

@@ -1,17 +1,17 @@
 #include "kge/id_files.h"
 
-#include <charconv>
 #include <unordered_set>
 
 #include "base/log.h"
+#include "base/parse_number.h"
 #include "base/text.h"
 
 namespace hone::kge {
 namespace {
 
 int64_t ParseId(std::string_view text, const LineReader& lines) {
-  int64_t id = -1;
-  if (std::from_chars(text.begin(), text.end(), id).ptr != text.end() || id < 0) {
+  const int64_t id = ParseNumber<int64_t>(text).value_or(-1);
+  if (id < 0) {
     Fail("{}: expected a whole number of 0 or more, found {}", lines.Place(), Excerpt(text));
   }
   return id;

@@ -1,10 +1,10 @@
 #include "kge/query_type.h"
 
 #include <algorithm>
-#include <charconv>
 #include <vector>
 
 #include "base/error.h"
+#include "base/parse_number.h"
 #include "base/text.h"
 
 namespace hone::kge {
@@ -29,8 +29,8 @@ QueryType QueryType::Parse(std::string_view name) {
   QueryType type = *found;
   const std::string_view hops = name.substr(slots.size());
   if (hops.empty()) return type;
-  const auto [end, error] = std::from_chars(hops.begin(), hops.end(), type.hops);
-  if (error != std::errc() || end != hops.end() || type.hops < 1) {
+  type.hops = ParseNumber<decltype(type.hops)>(hops).value_or(0);
+  if (type.hops < 1) {
     FailUsage("query type {}: expected 1 or more hops after {}", Excerpt(name), slots);
   }
   if (!type.CanHop()) {
