@@ -9,6 +9,7 @@
 #include "base/hash.h"
 #include "base/log.h"
 #include "base/progress.h"
+#include "base/stopwatch.h"
 #include "base/threads.h"
 #include "binpack/block_maker.h"
 
@@ -86,7 +87,9 @@ struct TrainingData::State {
   void Advance() {
     do {
       CountRead(read_by_file);
+      const Stopwatch wait;
       background->Wait();
+      seconds_waited += wait.Seconds();
       std::swap(current, next);
       Prefetch();
       verdicts += current.verdicts;
@@ -121,6 +124,8 @@ struct TrainingData::State {
 
   std::vector<uint64_t> read_by_file;
   VerdictCounts verdicts;
+  Stopwatch since_opened;
+  double seconds_waited = 0;
 
   std::optional<BackgroundTask> background;  // Last, so that it stops before the rest goes.
 };
@@ -196,6 +201,8 @@ void TrainingData::LogSummary() const {
         state_->data.DescribeScale(i));
   }
   Log("The filters {}", state_->verdicts.Describe());
+  Log("Spent {:.2f} seconds waiting for data, {:.1f}% of the time", state_->seconds_waited,
+      100 * state_->seconds_waited / state_->since_opened.Seconds());
 }
 
 }  // namespace hone::binpack
