@@ -7,6 +7,15 @@ namespace hone::nnue {
 
 enum class Activation { kScrelu, kCrelu, kPairwise };
 
+// Limits a gradient that goes into a 16-bit matrix, so that one outlier in billions of positions
+// cannot become infinite. An activation's slope may still double it.
+template <class Lane>
+HONE_INLINE Lane FitInto(const Matrix& matrix, const Lane& gradient) {
+  constexpr float kLimit = 32000;
+  return Lane::kHasHalf && matrix.type == ElementType::kHalf ? Clamp(gradient, -kLimit, kLimit)
+                                                             : gradient;
+}
+
 // A layer's outputs, seen through an activation. The backward pass overwrites them with their
 // gradients.
 struct Activated {
@@ -28,7 +37,8 @@ struct Activated {
   }
 
   template <class Lane>
-  HONE_INLINE void Backward(int64_t row, int col, const Lane& gradient) const {
+  HONE_INLINE void Backward(int64_t row, int col, const Lane& unlimited) const {
+    const Lane gradient = FitInto(values, unlimited);
     const Lane value = values.Load<Lane>(row, col);
     if (activation == Activation::kPairwise) {
       const Lane partner = values.Load<Lane>(row, col + cols());

@@ -40,7 +40,8 @@ struct SpreadBucketOp {
     const uint32_t position = static_cast<uint32_t>(row) / buckets.count;
     const bool is_own =
         row - position * buckets.count == buckets.of_position[position] - buckets.first;
-    spread.Store(row, col, is_own ? gradients.Load<Lane>(position, col) : Lane(0.0F));
+    spread.Store(row, col,
+                 is_own ? FitInto(spread, gradients.Load<Lane>(position, col)) : Lane(0.0F));
   }
 };
 

@@ -8,8 +8,8 @@
 
 namespace hone::nnue {
 
-// Gradients of single positions are around 1e-5, where 16-bit floats have few digits left.
-inline constexpr float kGradientScale = 256;
+// Gradients of single positions are often below 1e-6, where 16-bit floats have few digits left.
+inline constexpr float kGradientScale = 4096;
 
 // View 2n is the mover's of position n, and view 2n + 1 the opponent's.
 struct ExpandOp {

@@ -1,5 +1,6 @@
 #include "nnue/network.h"
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 
@@ -176,6 +177,21 @@ TEST_P(NetworkTest, ThreadsChangeOnlyTheRounding) {
     const std::vector<double> expected(tensor.floats().begin(), tensor.floats().end());
     EXPECT_LT(RelativeError(shared.gradients[tensor.name], expected), 1e-5) << tensor.name;
   }
+}
+
+TEST_P(NetworkTest, GradientsBeyondSixteenBitsStayFinite) {
+  const nnue::Architecture net = ParseArchitecture("--width=16 --hidden=8");
+  Model model = LivelyModel(net);
+  // Each pair of hidden units cancels, so the output is moderate and its slopes are huge.
+  const std::span<float> hidden = model["dense1.weight"];
+  std::ranges::copy(hidden.first(hidden.size() / 2), hidden.begin() + hidden.size() / 2);
+  std::ranges::fill(model["dense1.bias"], 0.5);
+  std::ranges::fill(model["dense2.weight"].first(4), 1e4);
+  std::ranges::fill(model["dense2.weight"].last(4), -1e4);
+  const Result result = RunBatch(net, model, RandomPositions(50));
+  const std::span<const float> gradient = result.gradients["dense1.weight"];
+  EXPECT_GT(std::ranges::max(gradient), 65504);
+  for (const Tensor& tensor : result.gradients.tensors) EXPECT_NO_THROW(CheckFinite(tensor, ""));
 }
 
 TEST_P(NetworkTest, TheSumWithTheSharedMatrixIsKeptWithinEightBits) {
