@@ -238,8 +238,8 @@ void EngineEvaluator::Evaluate(std::span<const binpack::TrainingPosition> positi
   Scratch scratch(*this);
   for (size_t i = 0; i < positions.size(); ++i) {
     View views[2];
+    map_.Expand(positions[i], views);
     for (int side = 0; side < 2; ++side) {
-      map_.Expand(positions[i], side, views[side]);
       Accumulate(views[side], scratch.accumulators[side].data());
     }
     const int bucket = map_.output_bucket[views[0].count];

@@ -25,29 +25,32 @@ struct FeatureMap {
   uint8_t bank[64];
   uint8_t mirror[64];
   // A piece's plane is type * type_step, plus enemy_step if it is not the viewer's.
-  uint8_t type_step;
-  uint8_t enemy_step;
+  int type_step;
+  int enemy_step;
   // The output bucket, by the number of pieces.
   uint8_t output_bucket[chess::kMaxPieces + 1];
 
   HONE_HOST_DEVICE int FirstRow(int type, bool enemy) const {
-    return 64 * (type * type_step + (enemy ? enemy_step : 0));
+    return 64 * (type * type_step + static_cast<int>(enemy) * enemy_step);
   }
 
-  // `side` is 0 for the mover and 1 for the opponent.
-  HONE_HOST_DEVICE void Expand(const binpack::TrainingPosition& position, int side,
-                               View& view) const {
-    const int rank_flip = side * 56;
-    const int king = position.KingSquare(side) ^ rank_flip;
-    const int flip = rank_flip ^ mirror[king];
+  // Fills two views: the mover's, then the opponent's.
+  HONE_HOST_DEVICE void Expand(const binpack::TrainingPosition& position, View* views) const {
+    const int own_king = position.KingSquare(0);
+    const int their_king = position.KingSquare(1) ^ 56;
+    const int own_flip = mirror[own_king];
+    const int their_flip = mirror[their_king] ^ 56;
     uint32_t count = 0;
-    for (uint64_t pieces = position.Occupied(); pieces != 0; pieces &= pieces - 1) {
-      const chess::Square square = chess::LowestSquare(pieces);
-      const bool enemy = position.IsTheirs(square) != (side == 1);
-      view.rows[count++] = FirstRow(position.TypeAt(square), enemy) + (square ^ flip);
+    for (uint64_t pieces = position.Occupied(); pieces != 0; ++count) {
+      const chess::Square square = chess::PopLowestSquare(pieces);
+      const int type = position.TypeAt(square);
+      const bool theirs = position.IsTheirs(square);
+      views[0].rows[count] = FirstRow(type, theirs) + (square ^ own_flip);
+      views[1].rows[count] = FirstRow(type, !theirs) + (square ^ their_flip);
     }
-    view.count = count;
-    view.bank = bank[king];
+    views[0].count = views[1].count = count;
+    views[0].bank = bank[own_king];
+    views[1].bank = bank[their_king];
   }
 };
 

@@ -99,7 +99,7 @@ void Network::Run(double* loss_sum, bool backward) {
   head_.Prepare();
   for (int first = 0; first < count_; first += plan_.pass_positions) {
     const int count = std::min(plan_.pass_positions, count_ - first);
-    ForEach(device_, 2 * count,
+    ForEach(device_, count,
             ExpandOp{map_, positions_.device_data() + first, views_.data(), buckets_.data()});
     sparse_->Forward(views_.data(), 2 * count);
     RunHead(first, count, loss_sum, backward);

@@ -18,10 +18,10 @@ struct ExpandOp {
   View* views;
   uint8_t* buckets;
 
-  HONE_INLINE void operator()(int64_t view) const {
-    const binpack::TrainingPosition position = positions[view / 2];
-    map.Expand(position, view % 2, views[view]);
-    if (view % 2 == 0) buckets[view / 2] = map.output_bucket[position.PieceCount()];
+  HONE_INLINE void operator()(int64_t index) const {
+    const binpack::TrainingPosition position = positions[index];
+    map.Expand(position, views + 2 * index);
+    buckets[index] = map.output_bucket[position.PieceCount()];
   }
 };
 
