@@ -199,14 +199,18 @@ void GraphTrainer::Train(const std::string& graph_name, const std::string& model
   }
   task->AfterUpdate();
   const ModelHeader header = net_.ToHeader();
-  hone::Train({device, start.parameters, *task, header, seed, *output, initial_model_}, loop_, [&] {
-    task.reset();
-    Model model =
-        DownloadModel(device, header, start.parameters.layout, start.parameters.weights.data());
-    AttachGraph(start.graph, model);
-    WriteModel(model, *output);
-    Log("Wrote {}", output->name());
-  });
+  Model graph_alone;
+  AttachGraph(start.graph, graph_alone);
+  hone::Train(
+      {device, start.parameters, *task, header, seed, *output, initial_model_, graph_alone.tensors},
+      loop_, [&] {
+        task.reset();
+        Model model =
+            DownloadModel(device, header, start.parameters.layout, start.parameters.weights.data());
+        AttachGraph(start.graph, model);
+        WriteModel(model, *output);
+        Log("Wrote {}", output->name());
+      });
 }
 
 void GraphTrainer::ReportLoss(const std::string& graph_name, uint64_t seed) {

@@ -97,6 +97,7 @@ void WriteCheckpoint(const std::string& path, const RunState& run) {
     }
     tensors.push_back({{segment.name, segment.shape}, weights[segment].data()});
   }
+  for (const Tensor& tensor : run.untrained) tensors.push_back(tensor.view());
   for (const SavedState::Array& array : run.saved.arrays) {
     const auto length =
         static_cast<int64_t>(array.bytes / (array.holds_floats ? sizeof(float) : 1));

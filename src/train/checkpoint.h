@@ -17,6 +17,7 @@ struct RunState {
   Device& device;
   Parameters& parameters;
   ModelHeader header;
+  std::span<const Tensor> untrained;
   // What must not change between one start and the next, by name.
   OptionValues identity;
   SavedState saved;

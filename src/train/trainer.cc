@@ -74,7 +74,8 @@ class Loop {
                                                             : NewMinibatchStepper(in_)),
         reporter_(in_),
         validator_(in_, *stepper_, reporter_),
-        run_{job.device, job.parameters, job.header, IdentityOf(job, options, plan_), {}} {
+        run_{job.device, job.parameters, job.header, job.untrained, IdentityOf(job, options, plan_),
+             {}} {
     SavedState& state = run_.saved;
     state.Add("step", &step_);
     state.Add("finished", &finished_);

@@ -22,6 +22,8 @@ struct TrainingJob {
   const Output& output;
   // The file that the starting model came from, if any.
   std::string starting_file = {};
+  // The rest of the model file, such as names, so that a checkpoint is a whole model too.
+  std::span<const Tensor> untrained = {};
 };
 
 struct TrainingResult {

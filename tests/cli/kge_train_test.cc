@@ -132,6 +132,13 @@ TEST_F(KgeTrainTest, ValidationRanksWhatIsTrained) {
   }
 }
 
+TEST_F(KgeTrainTest, ACheckpointIsAWholeModel) {
+  ShellOk(dir_, Train("--dimension=8 --steps=5 --early-stopping=0 --checkpoint-dir=saved"));
+  EXPECT_EQ(Evaluate("saved/*").out, Evaluate("m").out);
+  ShellOk(dir_, "model-average saved/* m mean");
+  EXPECT_EQ(ShellOk(dir_, "kge-export mean -").out, ShellOk(dir_, "kge-export saved/* -").out);
+}
+
 TEST_F(KgeTrainTest, NewFactsForAModelAreTrainedOn) {
   ShellOk(dir_, Train("--dimension=8 --steps=2"));
   WriteFile(dir_ / "new.tsv", "p0\tknows\tp30\np1\tknows\tp40\np2\tknows\tp50\n");
