@@ -39,6 +39,7 @@ top_layer = $(or $(filter $(1),$(LAYERS)),$(TOP_LAYER.$(firstword $(subst -, ,$(
 TOP_LAYER.binpack := binpack
 TOP_LAYER.nnue := nnue
 TOP_LAYER.kge := kge
+TOP_LAYER.egs := kaldi
 link = $(CXX) $(HONE_LDFLAGS) $(LDFLAGS) -o $@ -Wl,--start-group $(filter %.o %.a,$^) -Wl,--end-group $(1) $(LIBRARIES)
 
 TOOLS := $(patsubst tools/%.cc,$(BUILD)/bin/%,$(wildcard tools/*.cc))

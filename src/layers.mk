@@ -1,14 +1,16 @@
 # The folders of src/, and the others that each may include and links against.
-LAYERS := base io chess binpack compute optim nnet train nnue kge tasks
+LAYERS := base io chess binpack kaldi compute optim nnet train nnue kge speech tasks
 
 USES.base :=
 USES.io := base
 USES.chess := io base
 USES.binpack := chess io base
+USES.kaldi := io base
 USES.compute := base
 USES.optim := compute base
 USES.nnet := optim compute io base
 USES.train := nnet $(USES.nnet)
 USES.nnue := binpack chess train $(USES.train)
 USES.kge := train $(USES.train)
-USES.tasks := nnue $(USES.nnue)
+USES.speech := kaldi train $(USES.train)
+USES.tasks := speech kaldi nnue $(USES.nnue)

@@ -1,0 +1,63 @@
+#pragma once
+
+// nnet3's training examples, plain ("egs") and discriminative ("degs").
+
+#include <string>
+#include <vector>
+
+#include "io/kaldi_matrix.h"
+#include "kaldi/lattice.h"
+
+namespace hone::kaldi {
+
+// The label of a row: sequence, frame, and a spare that speech models leave at 0.
+struct Index {
+  int32_t n = 0;
+  int32_t t = 0;
+  int32_t x = 0;
+
+  bool operator==(const Index&) const = default;
+};
+
+// An input, or the targets of a plain example; the model's node of that name tells which.
+struct NodeValues {
+  std::string name;
+  std::vector<Index> indexes;
+  // One row for each index.
+  AnyMatrix matrix;
+
+  bool operator==(const NodeValues&) const = default;
+};
+
+// Frame f of sequence s has place f * sequences + s among the indexes and the derivative weights,
+// and time s * frames + f in the alignment and the lattice.
+struct Supervision {
+  std::string name;
+  std::vector<Index> indexes;
+  float weight = 1;
+  int32_t sequences = 0;
+  int32_t frames = 0;
+  std::vector<int32_t> alignment;
+  // In topological order, starting from state 0.
+  Lattice lattice;
+  // May be empty.
+  std::vector<float> derivative_weights;
+
+  bool operator==(const Supervision&) const = default;
+};
+
+// Reading one checks that its sizes agree as said above.
+struct Example {
+  std::string key;
+  std::vector<NodeValues> values;
+  // Empty in a plain example.
+  std::vector<Supervision> supervision;
+
+  bool operator==(const Example&) const = default;
+};
+
+// Examples with the same names and indexes, or one merged example. The sequences of each follow
+// those of the one before.
+using Minibatch = std::vector<Example>;
+
+}  // namespace hone::kaldi

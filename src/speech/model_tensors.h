@@ -1,0 +1,51 @@
+#pragma once
+
+// An nnet3 model as the tensors that the training loop, checkpoints and averaging work on.
+
+#include <string>
+
+#include "kaldi/acoustic_model.h"
+#include "nnet/model.h"
+
+namespace hone::speech {
+
+inline constexpr std::string_view kKindName = "nnet3";
+
+// A trained component has a tensor of weights, [outputs][inputs], and may have a bias.
+inline std::string WeightsName(const kaldi::Component& of) { return of.name + ".weight"; }
+inline std::string BiasName(const kaldi::Component& of) { return of.name + ".bias"; }
+
+// Batch norm and activations have a tensor that no optimizer touches, with the rows below. It holds
+// sums, each count repeated in every column, so that adding and averaging need not know the rows.
+inline std::string StatisticsName(const kaldi::Component& of) { return of.name + ".statistics"; }
+
+// Rows of block_dim columns.
+struct BatchNormRows {
+  enum : int { kCount, kSum, kSquares, kRows };
+};
+
+// Rows of output_dim columns. The file's totals of the last two are their sums over the columns.
+struct ActivationRows {
+  enum : int {
+    kCount,
+    kValues,
+    kDerivatives,
+    kGradientCount,
+    kGradientSquares,
+    kRepaired,
+    kProcessed,
+    kRows
+  };
+};
+
+// The rate from which the components' own rates follow by their factors.
+double BaseLearningRate(const kaldi::Network& network);
+
+// A segment's rate is its component's, divided by BaseLearningRate.
+Layout LayoutOf(const kaldi::Network& network);
+
+// Besides the tensors of LayoutOf, the result has one of bytes with all else that the file holds.
+Model ToTensors(const kaldi::AcousticModel& model);
+kaldi::AcousticModel FromTensors(const Model& model);
+
+}  // namespace hone::speech
