@@ -18,6 +18,10 @@ struct Segment {
   float decay = 1;
   // Weights are kept within +-clamp after each update.
   float clamp = std::numeric_limits<float>::infinity();
+  // Kaldi's rule limits the 2-norm of one step's change to this tensor, and to those after it that
+  // join it, before it limits the whole change. 0 is no limit.
+  float max_change = 0;
+  bool joins_previous = false;
 
   int64_t offset = 0;
   int64_t size = 0;

@@ -25,6 +25,8 @@ void WithRule(const OptimizerOptions& options, const Use& use) {
       return use(SgdRule{});
     case Method::kMomentum:
       return use(MomentumRule{static_cast<float>(*options.momentum), options.momentum_form});
+    case Method::kKaldi:
+      return *options.momentum > 0 ? use(KaldiRule{Smoothing(*options.momentum)}) : use(SgdRule{});
     case Method::kAdam:
     case Method::kAdamW:
     case Method::kRanger:
@@ -75,6 +77,24 @@ void SetCorrections(const OptimizerOptions& options, StepScalars& now) {
   }
 }
 
+UpdatePlan FirstPlan(const OptimizerOptions& options) {
+  UpdatePlan plan;
+  if (options.method == Method::kKaldi) plan.momentum = *options.momentum;
+  return plan;
+}
+
+std::vector<ChangeGroup> GroupsOf(const Layout& layout) {
+  std::vector<ChangeGroup> groups;
+  for (const Segment& segment : layout.segments()) {
+    const int64_t first = segment.offset / Layout::kBlock;
+    if (groups.empty() || !segment.joins_previous) {
+      groups.push_back({first, first, segment.max_change});
+    }
+    groups.back().end_block += Layout::BlocksFor(segment.size);
+  }
+  return groups;
+}
+
 }  // namespace
 
 Optimizer::Optimizer(Device& device, Parameters& parameters, const OptimizerOptions& options,
@@ -83,7 +103,7 @@ Optimizer::Optimizer(Device& device, Parameters& parameters, const OptimizerOpti
       parameters_(parameters),
       options_(options),
       skip_non_finite_(skip_non_finite),
-      plan_(device, std::vector<UpdatePlan>(1)),
+      plan_(device, std::vector{FirstPlan(options)}),
       scalars_(device, 1) {
   const Layout layout = options.Adjust(parameters.layout);
   trained_weights_ = layout.TrainedWeights();
@@ -97,6 +117,11 @@ Optimizer::Optimizer(Device& device, Parameters& parameters, const OptimizerOpti
   }
   if (options.method == Method::kRangerLite && *options.weight_decay > 0) {
     mean_square_ = Buffer<float>(device, 1);
+  }
+  if (options.method == Method::kKaldi &&
+      std::ranges::any_of(layout.segments(), [](const Segment& of) { return of.max_change > 0; })) {
+    groups_ = Buffer<ChangeGroup>(device, GroupsOf(layout));
+    block_factors_ = Buffer<float>(device, layout.blocks());
   }
   Divide(layout, tables);
 }
@@ -164,9 +189,19 @@ void Optimizer::Plan(const double* loss) {
                        .trained_weights = trained_weights_});
 }
 
+// Kaldi's rule is never sparse, so its one region has a row for every block.
+template <class Op>
+void Optimizer::UpdateInGroups(const Op& update) {
+  const Extent blocks = update.view.region.extent;
+  SumRows(device_, blocks, update, block_factors_.data());
+  const auto groups = static_cast<int64_t>(groups_.size());
+  ForEachRow(device_, {groups, static_cast<int>(blocks.rows / groups)},
+             LimitGroupOp{groups_.data(), block_factors_.data()}, &plan_.data()->change_squares);
+}
+
 void Optimizer::Update(const double* loss, double* report) {
   if (skip_non_finite_ || *options_.clip_norm > 0 || mean_square_.size() > 0) Plan(loss);
-  const bool defer = *options_.max_change > 0;
+  const bool defer = *options_.max_change > 0 || groups_.size() > 0;
   WithRule(options_, [&]<class Rule>(const Rule& rule) {
     for (const Region& region : regions_) {
       const UpdateOp<Rule> update = {
@@ -178,13 +213,18 @@ void Optimizer::Update(const double* loss, double* report) {
           .l2 = static_cast<float>(*options_.l2),
           .weight_decay = static_cast<float>(*options_.weight_decay),
           .defer = defer};
+      if constexpr (std::is_same_v<Rule, KaldiRule> || std::is_same_v<Rule, SgdRule>) {
+        if (groups_.size() > 0) return UpdateInGroups(update);
+      }
       Map(device_, region.extent, update, defer ? &plan_.data()->change_squares : report);
     }
   });
   for (SparseRows& rows : sparse_) rows.EndStep(scalars(), plan_.data());
   if (!defer) return;
   ForEach(device_, 1, PlanChangeOp{plan_.data(), report, static_cast<float>(*options_.max_change)});
-  for (const Region& region : regions_) Map(device_, region.extent, ApplyChangeOp{View(region)});
+  for (const Region& region : regions_) {
+    Map(device_, region.extent, ApplyChangeOp{View(region), block_factors_.data()});
+  }
 }
 
 void Optimizer::Publish() {

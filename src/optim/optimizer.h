@@ -35,13 +35,16 @@ class Optimizer {
   void Publish();
 
   void List(SavedState& state);
-  // In device memory.
+  // Both are in device memory.
   const StepScalars* scalars() const { return scalars_.device_data(); }
+  const UpdateOutcome* outcome() const { return plan_.data(); }
 
  private:
   void Divide(const Layout& layout, const std::vector<SparseTable>& tables);
   UpdateView View(const Region& region) const;
   void Plan(const double* loss);
+  template <class Op>
+  void UpdateInGroups(const Op& update);
 
   Device& device_;
   Parameters& parameters_;
@@ -50,6 +53,9 @@ class Optimizer {
   double trained_weights_;
   std::vector<Region> regions_;
   Buffer<BlockSettings> blocks_;
+  // Empty unless some segment's change has a limit of its own.
+  Buffer<ChangeGroup> groups_;
+  Buffer<float> block_factors_;
   Buffer<UpdatePlan> plan_;
   Feed<StepScalars> scalars_;
   Buffer<float> state_;

@@ -21,6 +21,7 @@ struct MethodFacts {
 
 constexpr MethodFacts kMethods[] = {{"sgd", Method::kSgd, 0.1, 0},
                                     {"momentum", Method::kMomentum, 0.01, 0},
+                                    {"kaldi", Method::kKaldi, 1e-3, 0},
                                     {"adam", Method::kAdam, 1e-3, 1e-8},
                                     {"adamw", Method::kAdamW, 1e-3, 1e-8},
                                     {"adamax", Method::kAdamax, 2e-3, 1e-8},
@@ -89,7 +90,7 @@ void OptimizerOptions::Register(OptionSet& options) {
   options.AddChoice("optimizer", &method, methods, "Update rule");
   options.Add("learning-rate", &learning_rate, 0, kHuge,
               "Rate that the schedule multiplies. " + Join(rates, ", "));
-  options.Add("momentum", &momentum, 0, kAlmostOne, "For momentum: 0.9");
+  options.Add("momentum", &momentum, 0, kAlmostOne, "For momentum: 0.9. For kaldi: 0");
   options.AddChoice("momentum-form", &momentum_form,
                     {{"gradient", MomentumForm::kGradient},
                      {"velocity", MomentumForm::kVelocity},
@@ -124,7 +125,7 @@ void OptimizerOptions::Register(OptionSet& options) {
   options.Add("clip-norm", &clip_norm, 0, kHuge,
               "Limit on the 2-norm of the whole gradient. ranger-lite 2, others 0");
   options.Add("max-param-change", &max_change, 0, kHuge,
-              "Limit on the 2-norm of one step's change to all weights");
+              "Limit on the 2-norm of one step's change to all weights. kaldi 2, others 0");
 
   options.Section("Single tensors (PATTERN is a shell pattern on the names that model-info shows)");
   options.AddRepeated("tensor-rate", &tensor_rates, "PATTERN=FACTOR on the learning rate");
@@ -142,7 +143,7 @@ void OptimizerOptions::Finish(const OptionSet& options) {
   const MethodFacts& facts = FactsOf(method);
   const VariantOptions variant(options, "optimizer");
   variant.Settle("learning-rate", learning_rate, stochastic, DefaultRate(*this, facts));
-  variant.Settle("momentum", momentum, is(kMomentum), 0.9);
+  variant.Settle("momentum", momentum, is(kMomentum, kKaldi), is(kKaldi) ? 0 : 0.9);
   variant.Settle("beta1", beta1, adam_family, 0.9);
   variant.Settle("beta2", beta2, adam_family, 0.999);
   variant.Settle("bias-correction", bias_correction, is(kAdam, kAdamW), true);
@@ -156,7 +157,7 @@ void OptimizerOptions::Finish(const OptionSet& options) {
   variant.Settle("l1", l1, is(kOwlqn), 0);
   variant.Settle("clip-value", clip_value, stochastic, 0);
   variant.Settle("clip-norm", clip_norm, stochastic, is(kRangerLite) ? 2 : 0);
-  variant.Settle("max-param-change", max_change, stochastic, 0);
+  variant.Settle("max-param-change", max_change, stochastic, is(kKaldi) ? 2 : 0);
   if (!is(kMomentum)) variant.Refuse("momentum-form");
   if (!stochastic) {
     variant.Refuse("tensor-rate");

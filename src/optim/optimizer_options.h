@@ -15,6 +15,7 @@ class OptionSet;
 enum class Method {
   kSgd,
   kMomentum,
+  kKaldi,
   kAdam,
   kAdamW,
   kAdamax,

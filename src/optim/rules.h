@@ -83,6 +83,20 @@ struct MomentumRule {
   }
 };
 
+// Kaldi's nnet3 trainers keep a running change, and apply the share of it that they then forget.
+struct KaldiRule {
+  static constexpr int kSlots = 1;
+  Smoothing momentum;
+
+  template <class Lane>
+  HONE_INLINE Lane operator()(const Lane& gradient, RuleState<Lane> state, float rate,
+                              const StepScalars& /*now*/) const {
+    const Lane change = momentum(state[0], gradient * -rate);
+    state.Set(0, change);
+    return change;
+  }
+};
+
 template <class Lane>
 HONE_INLINE Lane AdamChange(const Lane& mean, const Lane& square, float rate,
                             const StepScalars& now) {

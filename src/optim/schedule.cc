@@ -120,6 +120,12 @@ void ScheduleOptions::Finish(const OptionSet& options) {
   factors.clear();
 }
 
+bool ScheduleOptions::NeedsLength() const {
+  using enum ScheduleKind;
+  return kind != kConstant && kind != kPiecewise && kind != kPlateau && !decay_steps &&
+         !half_cycle_steps;
+}
+
 Schedule::Schedule(ScheduleOptions options, int64_t steps, double steps_per_epoch)
     : options_(std::move(options)),
       steps_(steps),

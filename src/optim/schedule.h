@@ -27,6 +27,8 @@ struct ScheduleOptions {
   void Register(OptionSet& options);
   // Fills in the schedule's defaults, and refuses given options that it would ignore.
   void Finish(const OptionSet& options);
+  // Whether the rates depend on the length of the run or of an epoch.
+  bool NeedsLength() const;
 
   ScheduleKind kind = ScheduleKind::kConstant;
   int64_t warmup_steps = 0;

@@ -19,7 +19,8 @@ Region WholeOf(const Segment& segment) {
 
 // The option that rules out visiting some rows only, or "".
 std::string ObstacleToLazy(const OptimizerOptions& options) {
-  if (options.method == Method::kRanger || options.method == Method::kRangerLite) {
+  if (options.method == Method::kRanger || options.method == Method::kRangerLite ||
+      options.method == Method::kKaldi) {
     return "--optimizer=" + options.MethodName();
   }
   return *options.max_change > 0 ? "--max-param-change" : "";

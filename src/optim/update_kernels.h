@@ -6,6 +6,7 @@
 
 #include "optim/layout.h"
 #include "optim/rules.h"
+#include "optim/update_outcome.h"
 
 namespace hone {
 
@@ -37,13 +38,11 @@ struct Region {
 };
 
 // What one pass over all gradients finds out for the next.
-struct UpdatePlan {
+struct UpdatePlan : UpdateOutcome {
   double gradient_squares = 0;
   double change_squares = 0;
   float clip_factor = 1;
   float decay_factor = 1;
-  float change_factor = 1;
-  bool skip = false;
 };
 
 // What the passes share.
@@ -172,6 +171,41 @@ struct UpdateOp {
   }
 };
 
+// A limit of 0 is none.
+HONE_INLINE float LimitFactor(double norm, float limit) {
+  return limit > 0 && norm > limit ? limit / norm : 1;
+}
+
+// Neighbouring blocks whose change has one limit.
+struct ChangeGroup {
+  int64_t first_block;
+  int64_t end_block;
+  float max_change;
+};
+
+// Turns the squared change of each block into the factor that its group's limit asks for, and sums
+// the squares of the limited change.
+struct LimitGroupOp {
+  const ChangeGroup* groups;
+  float* of_blocks;
+
+  template <class Lane, class Team>
+  HONE_INLINE float Row(const Team& team, int64_t row) const {
+    const ChangeGroup group = groups[row];
+    const int64_t first = group.first_block + team.rank();
+    double own = 0;
+    for (int64_t block = first; block < group.end_block; block += team.size()) {
+      own += of_blocks[block];
+    }
+    const float norm = sqrtf(team.Sum(static_cast<float>(own)));
+    const float factor = LimitFactor(norm, group.max_change);
+    for (int64_t block = first; block < group.end_block; block += team.size()) {
+      of_blocks[block] = factor;
+    }
+    return static_cast<float>(own * factor * factor);
+  }
+};
+
 // Runs once, between a deferred UpdateOp and ApplyChangeOp.
 struct PlanChangeOp {
   UpdatePlan* plan;
@@ -181,20 +215,24 @@ struct PlanChangeOp {
   HONE_INLINE void operator()(int64_t /*index*/) const {
     const double norm = sqrt(plan->change_squares);
     plan->change_squares = 0;
-    plan->change_factor = norm > max_change ? max_change / norm : 1;
+    plan->change_norm = norm;
+    plan->change_factor = LimitFactor(norm, max_change);
     *report += Taint(norm);
   }
 };
 
 struct ApplyChangeOp {
   UpdateView view;
+  const float* block_factors;  // Null without groups.
 
   template <class Lane>
   HONE_INLINE void At(int64_t block, int col) const {
     const int64_t offset = view.region.Offset(block, col);
     const BlockSettings own = view.SettingsAt(offset);
     if (own.rate == 0 || view.plan->skip) return;
-    const Lane change = Lane::Load(view.gradients + offset) * view.plan->change_factor;
+    const float factor =
+        view.plan->change_factor * (block_factors == nullptr ? 1 : block_factors[block]);
+    const Lane change = Lane::Load(view.gradients + offset) * factor;
     view.Commit(offset, Lane::Load(view.weights + offset) + change, own.clamp);
   }
 };

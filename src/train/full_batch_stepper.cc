@@ -23,7 +23,7 @@ class FullBatchStepper : public Stepper {
         pass_gradients_(in_.device, in_.parameters.layout.size()) {}
 
   Outcome Step(int64_t done) override {
-    latest_.examples = 0;
+    latest_.batch.examples = 0;
     switch (owlqn_.Iterate([&] { return Evaluate(); })) {
       case Owlqn::Outcome::kMoved:
         break;
@@ -60,17 +60,18 @@ class FullBatchStepper : public Stepper {
     for (int64_t left = std::ceil(in_.plan.examples_per_epoch); left > 0;) {
       if (StopSignal() != 0) return std::nullopt;
       const Batch batch = in_.task.NextBatch(std::min(left, in_.options.batch_size), 1);
+      if (batch.examples == 0) Fail("the data ended {} examples before the end of its pass", left);
       // A step expects gradients of zero, so the total is gathered elsewhere.
       gradients.Zero();
       in_.task.Step(sums_.data());
       owlqn_.Combine(pass_gradients_, 1, pass_gradients_, 1, gradients);
       left -= batch.examples;
-      latest_.examples += batch.examples;
+      latest_.batch.examples += batch.examples;
       weight += batch.weight;
     }
     in_.device.Copy(gradients.data(), pass_gradients_.data(), gradients.bytes());
     latest_.sums = sums_.Download();
-    latest_.weight = weight;
+    latest_.batch.weight = weight;
     const double factor = GradientFactor(traits_, weight);
     return Owlqn::Value{latest_.sums.front() * factor * traits_.gradient_scale, factor};
   }

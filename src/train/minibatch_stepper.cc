@@ -19,35 +19,50 @@ class MinibatchStepper : public Stepper {
                    in_.task.sparse_tables()),
         sums_(in_.device, traits_.metrics.size() + 1),
         ring_(in_.device, sums_.size() * in_.plan.steps_per_execution),
+        outcome_ring_(in_.device, in_.plan.steps_per_execution),
         replayer_(in_.device.NewReplayer()) {
     schedule_.WarnIfCutShort();
     if (in_.options.average.window > 0) {
-      const double pass = std::ceil(in_.task.examples_per_pass() / in_.options.batch_size);
-      average_.emplace(in_.device, in_.parameters, in_.options.average, std::max(1.0, pass));
+      average_.emplace(in_.device, in_.parameters, in_.options.average,
+                       std::max(1.0, std::ceil(in_.plan.steps_per_pass)));
     }
   }
 
   Outcome Step(int64_t done) override {
-    const Batch batch =
-        in_.task.NextBatch(in_.options.batch_size, ShareOfRun(done, in_.plan.steps));
+    Batch batch = in_.task.NextBatch(in_.options.batch_size, ShareOfRun(done, in_.plan.steps));
+    if (batch.examples == 0) {
+      if (in_.plan.open_ended) return Outcome::kNothingLeft;
+      Fail("the data ended after {} of {} steps", done, in_.plan.steps);
+    }
     const double rate = *in_.options.optimizer.learning_rate * schedule_.Factor(done);
     optimizer_.BeginStep(done + 1, rate, GradientFactor(traits_, batch.weight));
     if (average_) average_->BeginStep();
     replayer_->Run(batch.shape, [&] { QueueStep(); });
     if (average_) average_->EndStep();
-    queued_.push_back({done + 1, batch.examples, batch.weight, rate, {}});
+    queued_.push_back({done + 1, std::move(batch), rate});
     return Outcome::kTaken;
   }
 
   std::vector<StepResult> Collect() override {
     if (queued_.empty()) return {};
     const std::vector<double> ring = ring_.Download();
+    const std::vector<UpdateOutcome> outcomes = outcome_ring_.Download();
     for (StepResult& result : queued_) {
-      const double* row = &ring[result.step % in_.plan.steps_per_execution * sums_.size()];
+      const int64_t place = result.step % in_.plan.steps_per_execution;
+      const double* row = &ring[place * sums_.size()];
       result.sums.assign(row, row + traits_.metrics.size());
       result.gradient_squares = row[traits_.metrics.size()];
+      result.update = outcomes[place];
+      in_.task.Report(result);
     }
     return std::exchange(queued_, {});
+  }
+
+  bool WeightsAreFinite() const override {
+    const Buffer<double> taint(in_.device, 1);
+    Map(in_.device, {in_.parameters.layout.blocks(), Layout::kBlock},
+        TaintOp{in_.parameters.weights.data()}, taint.data());
+    return taint.Download().front() == 0;
   }
 
   void Observe(double loss) override {
@@ -75,11 +90,13 @@ class MinibatchStepper : public Stepper {
     optimizer_.CatchUp();
     in_.task.Step(sums_.data());
     optimizer_.Update(sums_.data(), sums_.data() + traits_.metrics.size());
+    in_.task.Commit(optimizer_.outcome());
     in_.task.AfterUpdate();
     if (average_) average_->Add();
     ForEach(in_.device, sums_.size(),
-            RecordStepOp{sums_.data(), ring_.data(), optimizer_.scalars(),
-                         in_.plan.steps_per_execution, static_cast<int>(sums_.size())});
+            RecordStepOp{sums_.data(), ring_.data(), optimizer_.outcome(), outcome_ring_.data(),
+                         optimizer_.scalars(), in_.plan.steps_per_execution,
+                         static_cast<int>(sums_.size())});
   }
 
   StepperInputs in_;
@@ -90,6 +107,7 @@ class MinibatchStepper : public Stepper {
   // The task's metrics, then the optimizer's report.
   Buffer<double> sums_;
   Buffer<double> ring_;
+  Buffer<UpdateOutcome> outcome_ring_;
   std::unique_ptr<Replayer> replayer_;
   std::vector<StepResult> queued_;
 };

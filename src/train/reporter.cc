@@ -44,10 +44,10 @@ void Reporter::Open(int64_t step, bool validated) {
 
 void Reporter::Add(const StepResult& result) {
   for (size_t i = 0; i < sums_.size(); ++i) sums_[i] += result.sums[i];
-  weight_ += result.weight;
+  weight_ += result.batch.weight;
   gradient_norms_ += std::sqrt(result.gradient_squares);
   ++steps_;
-  timed_examples_ += result.examples;
+  timed_examples_ += result.batch.examples;
   rate_ = result.rate;
 }
 

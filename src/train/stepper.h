@@ -9,17 +9,6 @@
 
 namespace hone {
 
-struct StepResult {
-  int64_t step = 0;
-  int64_t examples = 0;
-  double weight = 0;
-  double rate = 0;
-  // The task's metrics, summed over that weight.
-  std::vector<double> sums;
-  // Not finite if a gradient or a new weight was not.
-  double gradient_squares = 0;
-};
-
 // The part of the loop that moves the weights: by minibatches, or by whole passes.
 class Stepper {
  public:
@@ -31,6 +20,9 @@ class Stepper {
   virtual Outcome Step(int64_t done) = 0;
   // Waits for the steps since the last call, of which there are at most steps_per_execution.
   virtual std::vector<StepResult> Collect() = 0;
+
+  // Catches what a task's own updates have done, which no step's result shows.
+  virtual bool WeightsAreFinite() const { return true; }
 
   // Reports a validation's figure, of which lower is better.
   virtual void Observe(double /*loss*/) {}

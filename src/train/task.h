@@ -6,6 +6,7 @@
 
 #include "base/options.h"
 #include "optim/sparse_table.h"
+#include "optim/update_outcome.h"
 
 namespace hone {
 
@@ -29,6 +30,9 @@ struct TaskTraits {
   // The validated metric that decides which model is best, and when a plateau is reached.
   int selection_metric = 0;
   bool higher_is_better = false;
+  // The task logs its own objective, so the loop leaves the training loss out of its progress and
+  // its results.
+  bool logs_own_loss = false;
 
   const std::vector<std::string>& Validated() const {
     return validation_metrics.empty() ? metrics : validation_metrics;
@@ -38,9 +42,24 @@ struct TaskTraits {
 struct Batch {
   // Batches of one shape queue the same operations on the same buffers.
   uint64_t shape = 0;
+  // 0 says that nothing is left, which only data of unknown length may do.
   int64_t examples = 0;
   // What the sums are over: examples, tokens or frames.
   double weight = 0;
+  // For messages, such as "minibatch merged-3-16".
+  std::string name = {};
+};
+
+struct StepResult {
+  // From 1.
+  int64_t step = 0;
+  Batch batch;
+  double rate = 0;
+  // The task's metrics, summed over the batch's weight.
+  std::vector<double> sums = {};
+  // Not finite if a gradient or a new weight was not.
+  double gradient_squares = 0;
+  UpdateOutcome update = {};
 };
 
 struct Evaluation {
@@ -57,7 +76,14 @@ class Task {
   virtual ~Task() = default;
 
   virtual TaskTraits traits() const = 0;
+  // 0 if the length is unknown. The run then reads the data once, until nothing is left; or, if its
+  // options need the length, it first calls CountPass.
   virtual double examples_per_pass() const = 0;
+  // For batches that vary in size: exactly how many a pass has. 0 goes by the examples.
+  virtual int64_t batches_per_pass() const { return 0; }
+  // Finds out those two, or fails if the data can be read only once. From then on NextBatch starts
+  // another pass where one ends.
+  virtual void CountPass(int64_t /*batch_size*/) {}
   // NextBatch must queue the filling of their lists of rows.
   virtual std::vector<SparseTable> sparse_tables() const { return {}; }
 
@@ -67,9 +93,15 @@ class Task {
   // Adds that batch's gradients to Parameters::gradients, which must be zero, and its metrics to
   // `metrics`. It only queues device work, so it can be replayed.
   virtual void Step(double* metrics) = 0;
+  // Queues, after the update and as part of the step, what the model changes by itself. `outcome`
+  // is in device memory. OWL-QN, which has no such updates, calls neither this nor Report.
+  virtual void Commit(const UpdateOutcome* /*outcome*/) {}
   // Restores constraints that are not a plain clamp. Replayed with the step, and also called on
   // averaged weights before they are validated or saved.
   virtual void AfterUpdate() {}
+  // Gets every step's result in order, skipped ones too, possibly many steps later. None is
+  // outstanding at a checkpoint or at LogSummary.
+  virtual void Report(const StepResult& /*result*/) {}
 
   virtual int64_t validation_examples() const = 0;
   // Scores validation examples [first, first + count) with the weights as they are now. It must
@@ -80,10 +112,12 @@ class Task {
   virtual std::string Cursor() const = 0;
   virtual void Seek(const std::string& cursor) = 0;
   // What must be the same for a run to resume, by name: the data by its content, and the options
-  // that shape batches and loss.
+  // that shape batches and loss. Asked only if the run has a place for checkpoints.
   virtual OptionValues Identity() const = 0;
   // Lists what checkpoints must hold besides weights and cursor, such as a preconditioner.
   virtual void List(SavedState& /*state*/) {}
+  // Brings what was listed up to date, before each checkpoint. It must not change the run.
+  virtual void Settle() {}
 
   virtual void LogSummary() const {}
 };

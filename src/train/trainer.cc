@@ -1,8 +1,6 @@
 #include "train/trainer.h"
 
-#include <cmath>
 #include <filesystem>
-#include <numeric>
 
 #include "base/hash.h"
 #include "base/log.h"
@@ -12,6 +10,7 @@
 #include "train/checkpoint_folder.h"
 #include "train/host_view.h"
 #include "train/reporter.h"
+#include "train/step_guard.h"
 #include "train/validator.h"
 
 namespace hone {
@@ -34,6 +33,7 @@ std::unique_ptr<CheckpointFolder> OpenFolder(const Output& output, const Trainer
   if (!options.checkpoint_dir.empty()) {
     return std::make_unique<CheckpointFolder>(options.checkpoint_dir);
   }
+  if (!options.checkpoints_beside_output) return nullptr;
   if (!output.folder().empty()) {
     return std::make_unique<CheckpointFolder>(output.name() + ".checkpoints");
   }
@@ -57,6 +57,10 @@ void CheckStartsElsewhere(const std::string& starting_file, const CheckpointFold
   }
 }
 
+[[noreturn]] void FailEmpty() {
+  Fail("the data holds no example to train on. No model is written");
+}
+
 bool IsPastStage(int64_t step, const TrainerOptions& options) {
   return step > options.stop_at_step.value_or(step);
 }
@@ -67,22 +71,26 @@ class Loop {
       : options_(options),
         folder_(folder),
         traits_(job.task.traits()),
-        plan_(options, job.task.examples_per_pass(), job.task.validation_examples(),
-              job.device.is_gpu()),
+        plan_(options, job.task, job.device.is_gpu()),
+        guard_(traits_, plan_),
         in_{job.device, job.parameters, job.task, options, plan_},
         stepper_(options.optimizer.method == Method::kOwlqn ? NewFullBatchStepper(in_)
                                                             : NewMinibatchStepper(in_)),
         reporter_(in_),
         validator_(in_, *stepper_, reporter_),
-        run_{job.device, job.parameters, job.header, job.untrained, IdentityOf(job, options, plan_),
+        run_{job.device,
+             job.parameters,
+             job.header,
+             job.untrained,
+             folder != nullptr ? IdentityOf(job, options, plan_) : IdentityOf(options, plan_),
              {}} {
     SavedState& state = run_.saved;
     state.Add("step", &step_);
     state.Add("finished", &finished_);
     state.Add("validated-step", &validated_step_);
-    state.Add("skipped-steps", &skipped_steps_);
     state.Add("examples-per-second", &examples_per_second_);
     state.Add("cursor", &cursor_);
+    guard_.List(state);
     stepper_->List(state);
     validator_.List(state);
     reporter_.List(state);
@@ -91,11 +99,7 @@ class Loop {
 
   // Leaves the weights that are to be kept in the parameters.
   TrainingResult Run() {
-    const std::optional<double> rate = options_.optimizer.learning_rate;
-    Log("Training {} weights for {} steps ({:.4g} epochs) in batches of {}, with {}{}",
-        in_.parameters.layout.TrainedWeights(), plan_.steps, plan_.steps / plan_.steps_per_epoch,
-        options_.batch_size, options_.optimizer.MethodName(),
-        rate ? fmt::format(" at rate {:g}, schedule {}", *rate, run_.identity.at("schedule")) : "");
+    LogPlan();
     Resume();
     if (IsPastStage(step_, options_)) return {step_, finished_, {}, {}};
     if (AtEnd() && validated_step_ == step_) {
@@ -103,8 +107,10 @@ class Loop {
     } else {
       reporter_.Open(step_, validated_step_ == step_);
       RunSteps();
+      Collect();
+      guard_.Conclude(step_, finished_);
+      CheckWeights();
       in_.task.LogSummary();
-      if (skipped_steps_ > 0) Warn("Skipped {} of {} steps", skipped_steps_, step_);
       // A short run leaves nothing behind; any other can tell a rerun that it is done.
       if (!finished_ || !newest_checkpoint_.empty() || !options_.checkpoint_dir.empty() ||
           options_.checkpoint_interval > 0 || options_.stop_at_step) {
@@ -118,6 +124,17 @@ class Loop {
 
  private:
   bool AtEnd() const { return finished_ || step_ >= options_.stop_at_step.value_or(plan_.steps); }
+
+  void LogPlan() const {
+    const std::string length =
+        plan_.open_ended ? "until the data ends"
+                         : fmt::format("for {} steps ({:.4g} epochs) in batches of {}", plan_.steps,
+                                       plan_.steps / plan_.steps_per_epoch, options_.batch_size);
+    const std::optional<double> rate = options_.optimizer.learning_rate;
+    Log("Training {} weights {}, with {}{}", in_.parameters.layout.TrainedWeights(), length,
+        options_.optimizer.MethodName(),
+        rate ? fmt::format(" at rate {:g}, schedule {}", *rate, run_.identity.at("schedule")) : "");
+  }
 
   void Resume() {
     if (folder_ == nullptr) return;
@@ -133,8 +150,9 @@ class Loop {
     Review();
     const Stopwatch clock;
     reporter_.StartClock();
-    const double examples_per_step = plan_.examples_per_epoch / plan_.steps_per_epoch;
-    Progress progress("examples", plan_.steps * examples_per_step, step_ * examples_per_step);
+    const double per_step = plan_.open_ended ? 1 : plan_.examples_per_epoch / plan_.steps_per_epoch;
+    Progress progress(plan_.open_ended ? "steps" : "examples",
+                      plan_.open_ended ? 0 : plan_.steps * per_step, step_ * per_step);
     since_checkpoint_.Restart();
     while (!AtEnd()) {
       TakeStep();
@@ -142,7 +160,8 @@ class Loop {
       Review();
       if (!AtEnd() && CheckpointIsDue()) Checkpoint();
       const std::optional<double> loss = reporter_.train_loss();
-      progress.Update(step_ * examples_per_step, loss ? fmt::format("loss {:.5g}", *loss) : "");
+      progress.Update(step_ * per_step,
+                      loss && !traits_.logs_own_loss ? fmt::format("loss {:.5g}", *loss) : "");
     }
   }
 
@@ -150,6 +169,7 @@ class Loop {
     const Stepper::Outcome outcome = stepper_->Step(step_);
     if (outcome == Stepper::Outcome::kInterrupted) Stop();
     if (outcome == Stepper::Outcome::kTaken) ++step_;
+    if (step_ == 0 && plan_.open_ended) FailEmpty();
     finished_ = outcome == Stepper::Outcome::kNothingLeft || step_ == plan_.steps;
     // If a stage ended here, its validation did not count, and the run's last one must.
     if (finished_ && step_ % plan_.validation_interval != 0) validated_step_ = -1;
@@ -161,31 +181,14 @@ class Loop {
 
   void Collect() {
     for (const StepResult& result : stepper_->Collect()) {
-      examples_ += result.examples;
-      if (!std::isfinite(std::reduce(result.sums.begin(), result.sums.end()))) {
-        NotFinite(result.step, "the loss");
-      } else if (!std::isfinite(result.gradient_squares)) {
-        NotFinite(result.step, "a gradient or an updated weight");
-      } else {
-        reporter_.Add(result);
-      }
+      examples_ += result.batch.examples;
+      if (guard_.Admit(result, newest_checkpoint_)) reporter_.Add(result);
     }
   }
 
-  void NotFinite(int64_t step, std::string_view what) {
-    const std::string left =
-        newest_checkpoint_.empty()
-            ? "No model is written"
-            : "A new run can start from the last good checkpoint, " + newest_checkpoint_;
-    if (!traits_.skip_non_finite) {
-      Fail("step {}: {} is not finite; a lower --learning-rate or --clip-norm may help. {}", step,
-           what, left);
-    }
-    if (++skipped_steps_ > traits_.most_skipped * plan_.steps) {
-      Fail("step {}: {} is not finite, and so over {:g}% of all steps would be skipped. {}", step,
-           what, 100 * traits_.most_skipped, left);
-    }
-    Warn("Skipping step {}: {} is not finite", step, what);
+  void CheckWeights() const {
+    if (stepper_->WeightsAreFinite()) return;
+    StepGuard::FailNotFinite(fmt::format("step {}", step_), "a weight", newest_checkpoint_);
   }
 
   // Validates if that is due, and answers a signal.
@@ -218,6 +221,8 @@ class Loop {
   void Checkpoint() {
     if (folder_ == nullptr) return;
     Collect();
+    CheckWeights();
+    in_.task.Settle();
     cursor_ = in_.task.Cursor();
     WriteCheckpoint(folder_->PathOf(step_), run_);
     folder_->Keep(options_.keep_checkpoints, step_);
@@ -228,7 +233,6 @@ class Loop {
 
   // A finished model is worth writing even where the larger checkpoint finds no room.
   void LastCheckpoint() {
-    Collect();
     try {
       Checkpoint();
     } catch (const Error& error) {
@@ -247,6 +251,7 @@ class Loop {
   const CheckpointFolder* folder_;
   TaskTraits traits_;
   RunPlan plan_;
+  StepGuard guard_;
   StepperInputs in_;
   std::unique_ptr<Stepper> stepper_;
   Reporter reporter_;
@@ -257,7 +262,6 @@ class Loop {
   int64_t step_ = 0;
   bool finished_ = false;
   int64_t validated_step_ = -1;
-  int64_t skipped_steps_ = 0;
   double examples_per_second_ = 0;
   std::string cursor_;
 
@@ -270,12 +274,18 @@ class Loop {
 
 TrainingResult Train(const TrainingJob& job, const TrainerOptions& options,
                      FunctionRef<void()> save) {
-  CatchStopSignals();
   const std::unique_ptr<CheckpointFolder> folder = OpenFolder(job.output, options);
-  if (folder) CheckStartsElsewhere(job.starting_file, *folder);
+  if (folder) {
+    CatchStopSignals();
+    CheckStartsElsewhere(job.starting_file, *folder);
+  }
   // The task's own constraints must see what is frozen. A copy leaves each Segment where it is.
   const Layout adjusted = options.optimizer.Adjust(job.parameters.layout);
   job.parameters.layout = adjusted;
+  if (job.task.examples_per_pass() == 0 && options.NeedsLength()) {
+    job.task.CountPass(options.batch_size);
+    if (job.task.examples_per_pass() == 0) FailEmpty();
+  }
   // The loop's memory is free again before the model is copied out.
   const TrainingResult result = Loop(job, options, folder.get()).Run();
   if (IsPastStage(result.steps, options)) {
@@ -287,7 +297,9 @@ TrainingResult Train(const TrainingJob& job, const TrainerOptions& options,
     return result;
   }
   save();
-  if (result.train_loss) LogForScripts("train-loss", *result.train_loss);
+  if (result.train_loss && !job.task.traits().logs_own_loss) {
+    LogForScripts("train-loss", *result.train_loss);
+  }
   if (result.valid_loss) LogForScripts("valid-loss", *result.valid_loss);
   LogForScripts("examples-per-second", result.examples_per_second);
   return result;

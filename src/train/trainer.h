@@ -38,7 +38,11 @@ struct TrainingResult {
 // kept into the parameters, calls `save` to write them, and logs the results for scripts. A run
 // that is already past the stage does none of this, and has no losses to return.
 //
-// On SIGTERM, SIGINT, SIGHUP or SIGUSR1 it writes a checkpoint and throws Stopped.
+// It fails, without calling `save`, if the data is empty, if too many steps were skipped, or if a
+// weight is not finite.
+//
+// On SIGTERM, SIGINT, SIGHUP or SIGUSR1 it writes a checkpoint and throws Stopped. A run with no
+// place for checkpoints leaves those signals to end the process.
 TrainingResult Train(const TrainingJob& job, const TrainerOptions& options,
                      FunctionRef<void()> save);
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "train/task.h"
+
 namespace hone {
 namespace {
 
@@ -14,6 +16,7 @@ constexpr int kGpuStepsPerExecution = 100;
 constexpr int64_t kCurvePoints = 100;
 constexpr int64_t kShortestLogInterval = 10;
 constexpr int64_t kLongestLogInterval = 1000;
+constexpr int64_t kOpenEndedLogInterval = 100;
 // Examples trained on for each one validated, which keeps validation to a few percent of the time.
 constexpr double kTrainingPerValidation = 20;
 constexpr int64_t kFewestSteeringValidations = 20;
@@ -24,6 +27,19 @@ int64_t DefaultValidationInterval(const TrainerOptions& options, int64_t steps,
       std::max(steps / kCurvePoints, static_cast<int64_t>(kTrainingPerValidation * share_of_step));
   if (options.ValidationSteers()) interval = std::min(interval, steps / kFewestSteeringValidations);
   return std::max<int64_t>(interval, 1);
+}
+
+void CheckCanValidate(const TrainerOptions& options, int64_t validation_examples) {
+  if (validation_examples > 0) return;
+  const char* needy = options.early_stopping > 0       ? "--early-stopping"
+                      : *options.keep_best             ? "--keep-best"
+                      : options.ValidationSteers()     ? "--schedule=plateau"
+                      : options.rolling_validation > 0 ? "--rolling-validation"
+                                                       : nullptr;
+  if (needy != nullptr) FailUsage("{} needs validation data, and there is none", needy);
+  if (options.validation_interval && options.log_dir.empty()) {
+    FailUsage("--validation-interval has no effect without validation data or --log-dir");
+  }
 }
 
 }  // namespace
@@ -67,7 +83,8 @@ void TrainerOptions::Register(OptionSet& options, const OptionValues& defaults) 
 
   options.Section("Checkpoints and logs");
   options.Add("checkpoint-dir", &checkpoint_dir,
-              "Where checkpoints are written and resumed from; by default MODEL-OUT.checkpoints");
+              std::string("Where checkpoints are written and resumed from; by default ") +
+                  (checkpoints_beside_output ? "MODEL-OUT.checkpoints" : "there are none"));
   options.Add("checkpoint-interval", &checkpoint_interval, 0, kMost,
               "Steps between checkpoints; 0 goes by time alone");
   options.Add("checkpoint-seconds", &checkpoint_seconds, 0, kMost,
@@ -84,6 +101,11 @@ void TrainerOptions::Register(OptionSet& options, const OptionValues& defaults) 
 void TrainerOptions::Finish(const OptionSet& options) {
   if (options.Given("steps")) options.Refuse({"epochs"}, "with --steps");
   if (options.Given("epochs")) steps.reset();
+  if (!checkpoints_beside_output && checkpoint_dir.empty()) {
+    options.Refuse(
+        {"stop-at-step", "checkpoint-interval", "checkpoint-seconds", "keep-checkpoints", "resume"},
+        "without --checkpoint-dir");
+  }
   optimizer.Finish(options);
   if (optimizer.method == Method::kOwlqn) {
     options.Refuse({"schedule", "warmup-steps", "average-window", "steps-per-execution"},
@@ -112,35 +134,42 @@ void TrainerOptions::Finish(const OptionSet& options) {
   }
 }
 
-RunPlan::RunPlan(const TrainerOptions& options, double examples_per_pass,
-                 int64_t validation_examples, bool on_gpu)
-    : examples_per_epoch(options.epoch_size ? *options.epoch_size : examples_per_pass) {
+bool TrainerOptions::NeedsLength() const {
+  return steps || epochs != 1 || epoch_size || optimizer.method == Method::kOwlqn ||
+         schedule.NeedsLength() || average.window > 0 ||
+         (ValidationSteers() && !validation_interval);
+}
+
+RunPlan::RunPlan(const TrainerOptions& options, const Task& task, bool on_gpu)
+    : open_ended(task.examples_per_pass() == 0),
+      examples_per_epoch(options.epoch_size ? *options.epoch_size : task.examples_per_pass()) {
   const bool full_batch = options.optimizer.method == Method::kOwlqn;
-  steps_per_epoch = full_batch ? 1 : examples_per_epoch / options.batch_size;
+  const auto steps_for = [&](double examples) {
+    const int64_t batches = task.batches_per_pass();
+    return batches > 0 ? examples / task.examples_per_pass() * batches
+                       : examples / options.batch_size;
+  };
+  steps_per_pass = steps_for(task.examples_per_pass());
+  steps_per_epoch = full_batch ? 1 : steps_for(examples_per_epoch);
   // Less a hair, so that 1.1 epochs of 10 steps are 11 steps.
   const double by_epochs = std::ceil(options.epochs * steps_per_epoch * (1 - 1e-14));
-  steps = options.steps.value_or(std::clamp(by_epochs, 1.0, kMost));
+  steps = options.steps.value_or(open_ended ? kMost : std::clamp(by_epochs, 1.0, kMost));
 
+  const int64_t validation_examples = task.validation_examples();
   const double scored = options.rolling_validation > 0
                             ? std::min(options.rolling_validation, validation_examples)
                             : validation_examples;
   validation_interval = options.validation_interval.value_or(
-      DefaultValidationInterval(options, steps, scored * steps_per_epoch / examples_per_epoch));
+      open_ended ? steps
+                 : DefaultValidationInterval(options, steps,
+                                             scored * steps_per_epoch / examples_per_epoch));
   log_interval = options.log_interval.value_or(
-      full_batch ? 1 : std::clamp(steps / kCurvePoints, kShortestLogInterval, kLongestLogInterval));
+      full_batch   ? 1
+      : open_ended ? kOpenEndedLogInterval
+                   : std::clamp(steps / kCurvePoints, kShortestLogInterval, kLongestLogInterval));
   steps_per_execution =
       options.steps_per_execution.value_or(on_gpu && !full_batch ? kGpuStepsPerExecution : 1);
-
-  if (validation_examples > 0) return;
-  const char* needy = options.early_stopping > 0       ? "--early-stopping"
-                      : *options.keep_best             ? "--keep-best"
-                      : options.ValidationSteers()     ? "--schedule=plateau"
-                      : options.rolling_validation > 0 ? "--rolling-validation"
-                                                       : nullptr;
-  if (needy != nullptr) FailUsage("{} needs validation data, and there is none", needy);
-  if (options.validation_interval && options.log_dir.empty()) {
-    FailUsage("--validation-interval has no effect without validation data or --log-dir");
-  }
+  CheckCanValidate(options, validation_examples);
 }
 
 OptionValues IdentityOf(TrainerOptions options, const RunPlan& plan) {

@@ -10,6 +10,8 @@
 
 namespace hone {
 
+class Task;
+
 struct TrainerOptions {
   // `defaults` are those of the model at hand, and show in --help. A name such as
   // "learning-rate/sgd" gives the rate for another rule than the default one.
@@ -21,6 +23,12 @@ struct TrainerOptions {
   bool ValidationSteers() const {
     return *keep_best || early_stopping > 0 || schedule.kind == ScheduleKind::kPlateau;
   }
+
+  // Whether the run is anything but one pass, at rates that do not depend on its length.
+  bool NeedsLength() const;
+
+  // Set before Register. If false, there are checkpoints only where --checkpoint-dir says.
+  bool checkpoints_beside_output = true;
 
   int64_t batch_size = 256;
   std::optional<int64_t> steps;
@@ -50,9 +58,11 @@ struct TrainerOptions {
 
 // The lengths and intervals of a run in steps, which depend on the size of its data.
 struct RunPlan {
-  RunPlan(const TrainerOptions& options, double examples_per_pass, int64_t validation_examples,
-          bool on_gpu);
+  RunPlan(const TrainerOptions& options, const Task& task, bool on_gpu);
 
+  // The run lasts until the data ends. `steps` is then out of reach, and passes and epochs are 0.
+  bool open_ended;
+  double steps_per_pass;
   double examples_per_epoch;
   double steps_per_epoch;
   int64_t steps;

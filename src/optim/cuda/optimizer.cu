@@ -9,6 +9,7 @@ HONE_CUDA_MAP(GradientSquaresOp);
 HONE_CUDA_FOR_EACH(PlanUpdateOp);
 HONE_CUDA_MAP(UpdateOp<SgdRule>);
 HONE_CUDA_MAP(UpdateOp<MomentumRule>);
+HONE_CUDA_MAP(UpdateOp<KaldiRule>);
 HONE_CUDA_MAP(UpdateOp<AdamRule>);
 HONE_CUDA_MAP(UpdateOp<RangerLiteRule>);
 HONE_CUDA_MAP(UpdateOp<AdamaxRule>);
@@ -17,6 +18,9 @@ HONE_CUDA_MAP(UpdateOp<DecayedAdaGradRule>);
 HONE_CUDA_MAP(UpdateOp<RmsPropRule<false>>);
 HONE_CUDA_MAP(UpdateOp<RmsPropRule<true>>);
 HONE_CUDA_MAP(UpdateOp<AdaDeltaRule>);
+HONE_CUDA_SUM_ROWS(UpdateOp<SgdRule>);
+HONE_CUDA_SUM_ROWS(UpdateOp<KaldiRule>);
+HONE_CUDA_FOR_EACH_ROW(LimitGroupOp);
 HONE_CUDA_FOR_EACH(PlanChangeOp);
 HONE_CUDA_MAP(ApplyChangeOp);
 

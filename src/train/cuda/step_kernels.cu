@@ -4,5 +4,6 @@
 namespace hone {
 
 HONE_CUDA_FOR_EACH(RecordStepOp);
+HONE_CUDA_MAP(TaintOp);
 
 }  // namespace hone
