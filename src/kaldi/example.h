@@ -60,4 +60,12 @@ struct Example {
 // those of the one before.
 using Minibatch = std::vector<Example>;
 
+int32_t SequencesOf(const Example& example);
+// Whether it has several sequences, or one and the key that merging gives it, `merged-N-1`.
+bool IsMerged(const Example& example);
+
+// Of either kind.
+Example ReadExample(KaldiReader& reader);
+void WriteExample(KaldiWriter& writer, const Example& example);
+
 }  // namespace hone::kaldi

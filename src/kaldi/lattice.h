@@ -5,6 +5,8 @@
 #include <span>
 #include <vector>
 
+#include "io/kaldi_stream.h"
+
 namespace hone::kaldi {
 
 // Negative natural logarithms.
@@ -44,5 +46,18 @@ struct Lattice {
   }
   bool operator==(const Lattice&) const = default;
 };
+
+// Kaldi's Lattice or CompactLattice, of either width, text or binary. An arc of the compact kind
+// becomes a chain of arcs, with the word and the costs on the first.
+Lattice ReadLattice(KaldiReader& reader);
+void WriteLattice(KaldiWriter& writer, const Lattice& lattice);
+
+// Numbers the states so that the start is 0 and arcs lead upwards, unless that is so already.
+// States that cannot be reached are then dropped. False if there is a cycle.
+[[nodiscard]] bool SortTopologically(Lattice& lattice);
+
+// Continues the paths of each part with those of the next: a final state gets an epsilon arc,
+// with its final costs, to the next start.
+Lattice Concatenate(std::span<const Lattice* const> parts);
 
 }  // namespace hone::kaldi

@@ -1,0 +1,88 @@
+#pragma once
+
+// The minibatches that speech trainers and evaluators work on.
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "kaldi/example.h"
+
+namespace hone {
+class OptionSet;
+}
+
+namespace hone::kaldi {
+
+struct ExampleSourceOptions {
+  // Kaldi's rules, such as 64, 32,16 or 300=32/150=64.
+  std::string minibatch_size = "64";
+  // 1 keeps the order, which is what an evaluator wants.
+  int buffer_size = 5000;
+  int frame_shift = 0;
+
+  // Adds --minibatch-size, --buffer-size and --frame-shift.
+  void Register(OptionSet& options);
+};
+
+// The same for every pass.
+struct PassSummary {
+  // A merged example counts once for each of its sequences.
+  int64_t examples = 0;
+  int64_t minibatches = 0;
+  // Those that the filter turned away.
+  int64_t held_out = 0;
+  // Of all that the tables hold.
+  uint64_t hash = 0;
+};
+
+// A merged example (see IsMerged) is a minibatch as it stands, and keeps its place. The others are
+// shuffled and grouped by shape, and none is left over. The order depends on the seed and the
+// pass, and not on the number of threads. With several threads, one reads ahead.
+class ExampleSource {
+ public:
+  // Whether to use an example. It may be called on another thread.
+  using Filter = std::function<bool(const Example&)>;
+
+  // Each of `tables` is an rspecifier or the name of an archive. Nothing is read yet.
+  ExampleSource(const std::vector<std::string>& tables, const ExampleSourceOptions& options,
+                uint64_t seed, Filter keep = {});
+  ~ExampleSource();
+
+  // False at the end of a pass; the call after that begins the next. Damaged data and a failed
+  // command throw, and so does a second pass over standard input.
+  bool Next(Minibatch& minibatch);
+  // The number of passes that have ended.
+  int64_t pass() const { return place_.pass; }
+
+  // False if a table is standard input or a named pipe.
+  bool CanReadAgain() const;
+  // Reads the tables once more, apart from Next, and so fails unless CanReadAgain.
+  PassSummary Summarize() const;
+
+  // The place after the last minibatch taken.
+  std::string Cursor() const;
+  // Reads that pass up to the place, and fails if the minibatches are not what they were.
+  void Seek(const std::string& cursor);
+
+ private:
+  struct Setup;
+  class Pass;
+  struct Place {
+    int64_t pass = 0;
+    int64_t minibatches = 0;
+    uint64_t hash = 0;
+  };
+
+  std::unique_ptr<const Setup> setup_;
+  std::unique_ptr<Pass> reading_;
+  Place place_;
+  bool opened_ = false;
+};
+
+// For messages: the key of a merged example, or the first key and the number of others.
+std::string NameOf(const Minibatch& minibatch);
+
+}  // namespace hone::kaldi
