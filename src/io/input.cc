@@ -94,6 +94,13 @@ Input::Input(const std::string& name) : name_(name) {
   }
 }
 
+Input::Input(std::string name, std::string bytes)
+    : name_(std::move(name)),
+      size_(bytes.size()),
+      buffer_(std::move(bytes)),
+      unread_(buffer_),
+      ended_(true) {}
+
 Input::~Input() = default;
 
 size_t Input::ReadSource(void* data, size_t size) {
@@ -115,12 +122,22 @@ void Input::ReadMore() {
   buffer_.resize(kBufferBytes);
   const size_t kept = unread_.size();
   if (kept > 0) std::memmove(buffer_.data(), unread_.data(), kept);
+  unread_ = {buffer_.data(), kept};  // In case the source throws.
   unread_ = {buffer_.data(), kept + ReadSource(&buffer_[kept], kBufferBytes - kept)};
 }
 
-bool Input::Refill() {
-  if (unread_.empty()) ReadMore();
-  return !unread_.empty();
+void Input::Gather(size_t fewest) {
+  while (!ended_ && unread_.size() < std::min(fewest, kBufferBytes)) ReadMore();
+}
+
+void Input::Seek(uint64_t offset) {
+  if (!size_) Fail("{}: expected a plain file, in which to go to offset {}", name_, offset);
+  if (offset > *size_) Fail("{}: expected an offset up to {}, found {}", name_, *size_, offset);
+  if (offset >= offset_ && offset - offset_ <= unread_.size()) return Skip(offset - offset_);
+  if (lseek(file_.descriptor(), offset, SEEK_SET) < 0) FailSystem("cannot read {}", name_);
+  unread_ = {};
+  offset_ = offset;
+  ended_ = false;
 }
 
 size_t Input::Read(void* data, size_t size) {
@@ -130,7 +147,7 @@ size_t Input::Read(void* data, size_t size) {
     size_t count = 0;
     if (unread_.empty() && size - done >= kBufferBytes) {
       count = ReadSource(bytes + done, size - done);
-    } else if (Refill()) {
+    } else if (!AtEnd()) {
       count = unread_.copy(bytes + done, size - done);
       unread_.remove_prefix(count);
     }
@@ -164,11 +181,10 @@ std::string Input::ReadUpTo(uint64_t most) {
 bool Input::ReadLine(std::string& line) {
   line.clear();
   const uint64_t start = offset_;
-  while (!line.ends_with('\n') && Refill()) {
+  while (!line.ends_with('\n') && !AtEnd()) {
     const size_t count = std::min(unread_.find('\n'), unread_.size() - 1) + 1;
     line += unread_.substr(0, count);
-    unread_.remove_prefix(count);
-    offset_ += count;
+    Skip(count);
     if (line.size() > kLongestLine) {
       Fail("{}, offset {}: expected text, found a line of over {} bytes", name_, start,
            kLongestLine);

@@ -17,6 +17,8 @@ class Process;
 class Input {
  public:
   explicit Input(const std::string& name);
+  // Reads `bytes`. The name is only for messages.
+  Input(std::string name, std::string bytes);
   ~Input();
 
   // Returns less than `size` only at the end.
@@ -30,9 +32,22 @@ class Input {
   bool ReadLine(std::string& line);
   // Whether ReadLine is sure to return without waiting for whoever writes to a pipe.
   bool LineReady();
-  bool AtEnd() { return !Refill(); }
+  bool AtEnd() { return Peek().empty(); }
   // Some of the bytes that come next, without taking them; enough to tell a format by.
-  std::string_view Peek() { return Refill() ? unread_ : std::string_view(); }
+  std::string_view Peek() { return Peek(1); }
+  // At least `fewest` of them, up to 64 KiB, unless the input ends first.
+  std::string_view Peek(size_t fewest) {
+    if (unread_.size() < fewest) [[unlikely]]
+      Gather(fewest);
+    return unread_;
+  }
+  // Takes bytes that Peek has shown.
+  void Skip(size_t count) {
+    unread_.remove_prefix(count);
+    offset_ += count;
+  }
+  // In a plain file only.
+  void Seek(uint64_t offset);
 
   const std::string& name() const { return name_; }
   // Bytes handed out so far, after decompression.
@@ -46,7 +61,7 @@ class Input {
   size_t ReadSource(void* data, size_t size);
   // Adds to the unread bytes, which must leave room in the buffer.
   void ReadMore();
-  bool Refill();
+  void Gather(size_t fewest);
 
   std::string name_;
   std::optional<uint64_t> size_;

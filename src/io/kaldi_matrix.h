@@ -36,6 +36,8 @@ struct CompressedMatrix {
   // As in the file, after the header.
   std::vector<uint8_t> bytes = {};
 
+  // The length that `bytes` must have.
+  uint64_t ByteCount() const;
   bool operator==(const CompressedMatrix&) const = default;
 };
 
@@ -61,9 +63,18 @@ using AnyMatrix = std::variant<DenseMatrix, CompressedMatrix, SparseMatrix>;
 int RowsOf(const AnyMatrix& matrix);
 int ColsOf(const AnyMatrix& matrix);
 DenseMatrix ToDense(const AnyMatrix& matrix);
+// Writes row r at out + r * row_stride.
+void CopyRows(const AnyMatrix& matrix, float* out, int64_t row_stride);
+
+// The values must be finite, and there must be some.
+CompressedMatrix Compress(const DenseMatrix& matrix, CompressedMatrix::Form form);
+// In the form that Kaldi would choose.
+CompressedMatrix Compress(const DenseMatrix& matrix);
+void Decompress(const CompressedMatrix& matrix, float* out, int64_t row_stride);
 
 std::vector<float> ReadVector(KaldiReader& reader);
 AnyMatrix ReadAnyMatrix(KaldiReader& reader);
+// Dense or compressed.
 DenseMatrix ReadMatrix(KaldiReader& reader);
 
 void WriteVector(KaldiWriter& writer, std::span<const float> values);

@@ -22,9 +22,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Writes are whole buffers. Aligned like this, and from the cache, they fill the kernel's pages
-// twice as fast as copy_file_range does with the odd sizes of binpack chunks.
-constexpr size_t kBufferBytes = 1 << 18;
 constexpr mode_t kFileMode = 0666;
 
 [[noreturn]] void FailExists(const std::string& name) {
@@ -103,6 +100,13 @@ Output::Output(const std::string& name, IfExists if_exists)
   }
 }
 
+Output::Output(std::string* bytes)
+    : name_("memory"),
+      if_exists_(IfExists::kReplace),
+      memory_(bytes),
+      gzip_(nullptr, gzclose),
+      buffer_(std::make_unique_for_overwrite<char[]>(kBufferBytes)) {}
+
 Output::~Output() {
   if (!draft_path_.empty()) unlink(draft_path_.c_str());
   ReplaceNamedDraft(draft_path_.c_str(), nullptr);
@@ -133,8 +137,11 @@ void Output::Reserve(uint64_t bytes) {
 }
 
 void Output::WriteThrough(const void* data, size_t size) {
-  if (!gzip_) return file_.Write(data, size);
-  if (gzfwrite(data, 1, size, gzip_.get()) != size) {
+  if (memory_ != nullptr) {
+    memory_->append(static_cast<const char*>(data), size);
+  } else if (!gzip_) {
+    file_.Write(data, size);
+  } else if (gzfwrite(data, 1, size, gzip_.get()) != size) {
     FailSystem("cannot write {} at offset {}", name_, offset_);
   }
 }
@@ -149,7 +156,7 @@ std::span<char> Output::TakeRoom(uint64_t most) {
   return room;
 }
 
-void Output::Write(const void* data, size_t size) {
+void Output::WriteInPieces(const void* data, size_t size) {
   for (size_t done = 0; done < size;) {
     const std::span<char> room = TakeRoom(size - done);
     std::memcpy(room.data(), static_cast<const char*>(data) + done, room.size());

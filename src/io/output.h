@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <memory>
 #include <span>
 #include <string>
@@ -21,9 +22,16 @@ enum class IfExists { kFail, kReplace };
 class Output {
  public:
   Output(const std::string& name, IfExists if_exists);
+  // Appends to a string, which is complete after Commit.
+  explicit Output(std::string* bytes);
   ~Output();
 
-  void Write(const void* data, size_t size);
+  void Write(const void* data, size_t size) {
+    if (size == 0 || size > kBufferBytes - buffered_) return WriteInPieces(data, size);
+    std::memcpy(&buffer_[buffered_], data, size);
+    buffered_ += size;
+    offset_ += size;
+  }
   void Write(std::string_view bytes) { Write(bytes.data(), bytes.size()); }
   // Appends a range of another file.
   void CopyFrom(const File& source, uint64_t offset, uint64_t size);
@@ -48,7 +56,12 @@ class Output {
   void Reserve(uint64_t bytes);
 
  private:
+  // Writes are whole buffers. Aligned like this, and from the cache, they fill the kernel's pages
+  // twice as fast as copy_file_range does with the odd sizes of binpack chunks.
+  static constexpr size_t kBufferBytes = 1 << 18;
+
   void OpenDraft();
+  void WriteInPieces(const void* data, size_t size);
   void WriteThrough(const void* data, size_t size);
   // The next part of the buffer, which the caller must fill.
   std::span<char> TakeRoom(uint64_t most);
@@ -60,6 +73,7 @@ class Output {
   std::string path_;
   std::string draft_path_;
   File file_;
+  std::string* memory_ = nullptr;
   std::unique_ptr<Process> process_;
   std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> gzip_;
   std::unique_ptr<char[]> buffer_;
