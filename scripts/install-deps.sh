@@ -6,9 +6,12 @@
 #   lint                Debian packages, and ruff in a private Python environment
 #   peers               Python programs that judge our files in the tests, in that environment
 #   baselines           PyTorch, which `make bench` runs beside the tools, in that environment
+#   kaldi               Kaldi's programs from conda-forge, in a private folder; needs micromamba
 set -euo pipefail
 
-environment=${XDG_CACHE_HOME:-$HOME/.cache}/hone/python
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/hone
+environment=$cache/python
+kaldi=
 debian=()
 python=()
 for group in "$@"; do
@@ -32,6 +35,7 @@ for group in "$@"; do
       debian+=(python3-venv)
       python+=(numpy torch)
       ;;
+    kaldi) kaldi='kaldi=5.5.1172=cpu*' ;;
     *)
       echo "$0: unknown group '$group'" >&2
       exit 1
@@ -63,4 +67,13 @@ for name in sys.argv[1:]: importlib.metadata.version(name)' "${python[@]}" 2>/de
   echo "Installing Python packages into $environment: ${python[*]}" >&2
   [[ -x $environment/bin/pip ]] || python3 -m venv "$environment"
   "$environment/bin/pip" install -q "${python[@]}"
+fi
+
+if [[ -n $kaldi ]] && ! PATH=$cache/kaldi/bin:$PATH command -v nnet3-discriminative-copy-egs >/dev/null; then
+  if ! command -v micromamba >/dev/null; then
+    echo "$0: installing Kaldi needs micromamba; install that, or put Kaldi's programs in \$PATH" >&2
+    exit 1
+  fi
+  echo "Installing conda-forge's $kaldi into $cache/kaldi" >&2
+  micromamba create -y -q -p "$cache/kaldi" --override-channels -c conda-forge "$kaldi"
 fi

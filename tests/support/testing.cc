@@ -16,11 +16,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string Environment(const char* name, const char* otherwise = "") {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : otherwise;
-}
-
 std::string ToolFolder() { return fs::canonical("/proc/self/exe").parent_path() / "../bin"; }
 
 }  // namespace
@@ -62,6 +57,11 @@ std::vector<Row> ReadTable(const std::string& path) {
     for (size_t i = 0; i < cells.size(); ++i) row[std::string(columns.at(i))] = cells[i];
   }
   return rows;
+}
+
+std::string Environment(const char* name, const char* otherwise) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : otherwise;
 }
 
 std::string DataPath(std::string_view relative) {

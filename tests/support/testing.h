@@ -37,6 +37,7 @@ void WriteFile(const std::string& path, std::string_view bytes);
 using Row = std::map<std::string, std::string>;
 std::vector<Row> ReadTable(const std::string& path);
 
+std::string Environment(const char* name, const char* otherwise = "");
 // A path within the reference data, which lies in $HONE_TEST_DATA.
 std::string DataPath(std::string_view relative);
 bool HaveData();
