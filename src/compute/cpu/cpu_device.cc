@@ -43,13 +43,6 @@ const float* ElementAt(const Factor& factor, int64_t row, int64_t col) {
   return factor.transposed ? factor.matrix.FloatRow(col) + row : factor.matrix.FloatRow(row) + col;
 }
 
-// OpenBLAS's build without threads returns wrong products when two threads call it at once.
-std::unique_lock<std::mutex> LockBlas() {
-  static std::mutex mutex;
-  if (openblas_get_parallel() != OPENBLAS_SEQUENTIAL) return {};
-  return std::unique_lock(mutex);
-}
-
 // Sums over the inner indices [begin, end).
 void MultiplyTiles(const Factor& left, const Factor& right, int64_t begin, int64_t end,
                    const Matrix& product, Write write) {
@@ -145,6 +138,12 @@ class CpuDevice : public Device {
 };
 
 }  // namespace
+
+std::unique_lock<std::mutex> LockBlas() {
+  static std::mutex mutex;
+  if (openblas_get_parallel() != OPENBLAS_SEQUENTIAL) return {};
+  return std::unique_lock(mutex);
+}
 
 std::unique_ptr<Device> NewDevice() { return std::make_unique<CpuDevice>(); }
 
