@@ -9,3 +9,12 @@
 #define HONE_HOST_DEVICE
 #define HONE_INLINE __attribute__((always_inline)) inline
 #endif
+
+// Before a loop of a few turns whose array must live in registers.
+#ifdef __CUDA_ARCH__
+#define HONE_UNROLL _Pragma("unroll")
+#elif defined(__CUDACC__)
+#define HONE_UNROLL
+#else
+#define HONE_UNROLL _Pragma("GCC unroll 8")
+#endif

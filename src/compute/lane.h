@@ -14,6 +14,7 @@
 // Mark such code HONE_INLINE.
 
 #include <cstdint>
+#include <utility>
 
 #include "base/host_device.h"
 
@@ -23,7 +24,34 @@ namespace hone {
 struct Extent {
   int64_t rows;
   int cols;
+  // False where a view's start or stride may break the rule of 8 elements (see Map).
+  bool aligned = true;
+
+  bool InEights() const { return aligned && cols % 8 == 0; }
 };
+
+// What an operation of SumColumns returns: a term of each of its sums.
+template <class Lane, int kCount>
+struct Terms {
+  static constexpr int kSums = kCount;
+  Lane of[kCount];
+};
+
+// The sums of op.At over the rows first, first + step... before `end`, of which there is one at
+// least.
+template <class Lane, class Op>
+HONE_INLINE auto SumDown(const Op& op, int64_t first, int64_t end, int step, int col) {
+  auto total = op.template At<Lane>(first, col);
+  for (int64_t row = first + step; row < end; row += step) {
+    const auto terms = op.template At<Lane>(row, col);
+    HONE_UNROLL
+    for (int sum = 0; sum < total.kSums; ++sum) total.of[sum] = total.of[sum] + terms.of[sum];
+  }
+  return total;
+}
+
+template <class Lane, class Op>
+inline constexpr int kSumsOf = decltype(std::declval<const Op&>().template At<Lane>(0, 0))::kSums;
 
 // The multipliers of Chris Wellons's lowbias32 hash.
 inline constexpr uint32_t kFirstScrambler = 0x7feb352d;

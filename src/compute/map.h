@@ -33,6 +33,15 @@ void SumRows(Device& device, Extent extent, const Op& op, float* sums) {
   cpu::SumRows(extent, op, sums);
 }
 
+// A Map whose op.At returns Terms: sums[k * cols + col] = the sum of term k down that column.
+template <class Op>
+void SumColumns(Device& device, Extent extent, const Op& op, double* sums) {
+  if constexpr (kBuiltWithCuda) {
+    if (device.is_gpu()) return cuda::SumColumns(device, extent, op, sums);
+  }
+  cpu::SumColumns(extent, op, sums);
+}
+
 // A Map whose rows may AddTo the same places, provided that two columns never do. A CPU gives each
 // strip of columns to one thread, so its sums do not depend on the thread count.
 template <class Op>

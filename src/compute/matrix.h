@@ -38,6 +38,9 @@ struct Matrix {
     return {data, rows * cols / col_count, col_count, col_count, type};
   }
 
+  // Whether every row starts where a GPU can move 8 elements at once.
+  bool aligned() const { return reinterpret_cast<uintptr_t>(data) % 16 == 0 && stride % 8 == 0; }
+
   HONE_INLINE explicit operator bool() const { return data != nullptr; }
   HONE_INLINE float* FloatRow(int64_t row) const {
     return static_cast<float*>(data) + row * stride;

@@ -48,6 +48,15 @@ struct SumSharedOp {
   }
 };
 
+struct ColumnSumsOp {
+  Matrix in;
+
+  template <class Lane>
+  HONE_INLINE Terms<Lane, 1> At(int64_t row, int col) const {
+    return {{in.Load<Lane>(row, col)}};
+  }
+};
+
 struct ClampSumOp {
   Matrix own;
   Matrix shared;

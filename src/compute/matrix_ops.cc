@@ -17,6 +17,10 @@ void SumShared(Device& device, const Matrix& in, const Matrix& total) {
   Map(device, {total.rows, total.cols}, SumSharedOp{in, total});
 }
 
+void ColumnSums(Device& device, const Matrix& in, double* sums) {
+  SumColumns(device, {in.rows, in.cols, in.aligned()}, ColumnSumsOp{in}, sums);
+}
+
 void ClampSum(Device& device, const Matrix& own, const Matrix& shared, float limit) {
   Map(device, {own.rows, own.cols}, ClampSumOp{own, shared, limit});
 }

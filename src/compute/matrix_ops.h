@@ -12,6 +12,9 @@ void AddShared(Device& device, const Matrix& in, const Matrix& shared, const Mat
 // The gradient of that for `shared`: total[row % total.rows] += in[row].
 void SumShared(Device& device, const Matrix& in, const Matrix& total);
 
+// sums[col] = the sum of that column.
+void ColumnSums(Device& device, const Matrix& in, double* sums);
+
 // Moves `own` so that own[row] + shared[row % shared.rows] lies within +-limit.
 void ClampSum(Device& device, const Matrix& own, const Matrix& shared, float limit);
 

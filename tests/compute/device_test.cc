@@ -80,6 +80,24 @@ TEST_P(ComputeTest, SharedRowsAreAddedSummedAndClamped) {
   }
 }
 
+TEST_P(ComputeTest, SumsColumnsOfAnyView) {
+  constexpr int kStride = 168;
+  for (const int rows : {1, 9, 1100}) {
+    const std::vector<float> values = RandomFloats(size_t{kStride} * rows, 1);
+    const Buffer<float> buffer(device(), values);
+    for (const auto& [first, cols] : {std::pair{0, 168}, {8, 8}, {3, 16}, {0, 37}}) {
+      const Buffer<double> sums(device(), std::vector<double>(cols, 7));
+      ColumnSums(device(), Matrix::Of(buffer.data(), rows, kStride).Cols(first, cols), sums.data());
+      const std::vector<double> actual = sums.Download();
+      for (int col = 0; col < cols; ++col) {
+        double expected = 0;
+        for (int row = 0; row < rows; ++row) expected += values[row * kStride + first + col];
+        ASSERT_NEAR(actual[col], expected, 1e-4) << rows << " rows, column " << first + col;
+      }
+    }
+  }
+}
+
 TEST_P(ComputeTest, ReplayedWorkSeesEachNewFeed) {
   Feed<float> feed(device(), 8);
   const Buffer<float> total(device(), 8);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <type_traits>
+#include <vector>
 
 #include "compute/cpu/simd.h"
 #include "compute/cpu/tasks.h"
@@ -66,6 +67,47 @@ void Map(Extent extent, const Op& op, double* total) {
 template <class Op>
 void SumRows(Extent extent, const Op& op, float* sums) {
   VisitRows(extent, op, sums);
+}
+
+// Sums a few rows in registers, and adds the result to a task's own sums.
+template <class Op>
+struct SumBandOp {
+  static constexpr int kRows = 8;
+
+  Op op;
+  int64_t end;
+  float* sums;
+  int cols;
+
+  template <class Lane>
+  HONE_INLINE void At(int64_t first, int col) const {
+    const auto band = SumDown<Lane>(op, first, std::min(first + kRows, end), 1, col);
+    HONE_UNROLL
+    for (int sum = 0; sum < band.kSums; ++sum) band.of[sum].AddTo(sums + sum * cols + col);
+  }
+};
+
+template <class Op>
+void SumColumns(Extent extent, const Op& op, double* sums) {
+  int64_t size = 0;
+  Vectorized([&]<class Lane>() { size = int64_t{kSumsOf<Lane, Op>} * extent.cols; });
+  const int64_t rows_per_task = std::clamp<int64_t>(RowsPerTask(extent), 64, 1024);
+  const int64_t tasks = (extent.rows + rows_per_task - 1) / rows_per_task;
+  std::vector<float> partial(tasks * size);
+  RunTasks(tasks, [&](int64_t task) {
+    Vectorized([&]<class Lane>() {
+      const int64_t begin = task * rows_per_task;
+      const SumBandOp<Op> band = {op, std::min(extent.rows, begin + rows_per_task),
+                                  &partial[task * size], extent.cols};
+      for (int64_t row = begin; row < band.end; row += band.kRows) {
+        VisitRow<Lane>(band, row, 0, band.cols);
+      }
+    });
+  });
+  std::fill_n(sums, size, 0);
+  for (int64_t task = 0; task < tasks; ++task) {
+    for (int64_t index = 0; index < size; ++index) sums[index] += partial[task * size + index];
+  }
 }
 
 template <class Op>

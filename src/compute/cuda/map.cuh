@@ -56,6 +56,41 @@ __global__ void __launch_bounds__(kBlockThreads)
   if (thread == 0) sums[row] = sum;
 }
 
+// A block of SumColumns is a square of threads, which takes a tile of this many lanes and rows.
+inline constexpr int kTileLanes = 16;
+inline constexpr int kTileRows = 128;
+
+template <class Lane, class Op>
+__global__ void __launch_bounds__(kBlockThreads)
+    SumColumnsKernel(Extent extent, const __grid_constant__ Op op, int tiles_across, double* sums) {
+  constexpr int kSums = kSumsOf<Lane, Op>;
+  constexpr int kTileCols = kTileLanes * Lane::kSize;
+  constexpr int kThreadsDown = kBlockThreads / kTileLanes;
+  alignas(16) __shared__ float partial[kSums][kThreadsDown][kTileCols];
+
+  const int first_col = blockIdx.x % tiles_across * kTileCols;
+  const int64_t first_row = int64_t{blockIdx.x / tiles_across} * kTileRows;
+  const int64_t end = std::min<int64_t>(first_row + kTileRows, extent.rows);
+  const int across = threadIdx.x % kTileLanes * Lane::kSize;
+  const int down = threadIdx.x / kTileLanes;
+  if (first_col + across < extent.cols && first_row + down < end) {
+    const auto own = SumDown<Lane>(op, first_row + down, end, kThreadsDown, first_col + across);
+    HONE_UNROLL
+    for (int sum = 0; sum < kSums; ++sum) own.of[sum].Store(&partial[sum][down][across]);
+  }
+  __syncthreads();
+  for (int index = threadIdx.x; index < kSums * kTileCols; index += kBlockThreads) {
+    const int sum = index / kTileCols;
+    const int col = index % kTileCols;
+    if (first_col + col >= extent.cols) continue;
+    float total = 0;
+    for (int row = 0; row < kThreadsDown && first_row + row < end; ++row) {
+      total += partial[sum][row][col];
+    }
+    atomicAdd(sums + sum * extent.cols + first_col + col, double{total});
+  }
+}
+
 // A row of fewer columns leaves most of a block idle, so it gets one warp.
 inline constexpr int kFewestColumnsForBlock = 1024;
 
@@ -138,14 +173,28 @@ void MapLanes(Device& device, Extent extent, const Op& op, double* total) {
 
 template <class Op>
 void Map(Device& device, Extent extent, const Op& op, double* total) {
-  if (extent.cols % 8 == 0) return MapLanes<Pack<8>>(device, extent, op, total);
+  if (extent.InEights()) return MapLanes<Pack<8>>(device, extent, op, total);
   MapLanes<Pack<1>>(device, extent, op, total);
 }
 
 template <class Op>
 void SumRows(Device& device, Extent extent, const Op& op, float* sums) {
-  Launch(device, extent.cols % 8 == 0 ? SumRowsKernel<Pack<8>, Op> : SumRowsKernel<Pack<1>, Op>,
+  Launch(device, extent.InEights() ? SumRowsKernel<Pack<8>, Op> : SumRowsKernel<Pack<1>, Op>,
          BlocksFor(extent.rows, kBlockWarps), kBlockThreads, extent, op, sums);
+}
+
+template <class Lane, class Op>
+void SumColumnLanes(Device& device, Extent extent, const Op& op, double* sums) {
+  device.Zero(sums, sizeof(double) * kSumsOf<Lane, Op> * extent.cols);
+  const auto tiles_across = static_cast<int>(BlocksFor(extent.cols, kTileLanes * Lane::kSize));
+  Launch(device, SumColumnsKernel<Lane, Op>, tiles_across * BlocksFor(extent.rows, kTileRows),
+         kBlockThreads, extent, op, tiles_across, sums);
+}
+
+template <class Op>
+void SumColumns(Device& device, Extent extent, const Op& op, double* sums) {
+  if (extent.InEights()) return SumColumnLanes<Pack<8>>(device, extent, op, sums);
+  SumColumnLanes<Pack<1>>(device, extent, op, sums);
 }
 
 template <class Op>
@@ -162,6 +211,8 @@ void ForEachRow(Device& device, Extent extent, const Op& op, double* total) {
 #define HONE_CUDA_MAP(...) template void cuda::Map(Device&, Extent, const __VA_ARGS__&, double*)
 #define HONE_CUDA_SUM_ROWS(...) \
   template void cuda::SumRows(Device&, Extent, const __VA_ARGS__&, float*)
+#define HONE_CUDA_SUM_COLUMNS(...) \
+  template void cuda::SumColumns(Device&, Extent, const __VA_ARGS__&, double*)
 #define HONE_CUDA_FOR_EACH_ROW(...) \
   template void cuda::ForEachRow(Device&, Extent, const __VA_ARGS__&, double*)
 #define HONE_CUDA_FOR_EACH(...) \

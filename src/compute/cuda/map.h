@@ -14,6 +14,9 @@ template <class Op>
 void SumRows(Device& device, Extent extent, const Op& op, float* sums);
 
 template <class Op>
+void SumColumns(Device& device, Extent extent, const Op& op, double* sums);
+
+template <class Op>
 void ForEachRow(Device& device, Extent extent, const Op& op, double* total = nullptr);
 
 template <class Op>

@@ -7,5 +7,6 @@ HONE_CUDA_MAP(FillOp);
 HONE_CUDA_MAP(AddSharedOp);
 HONE_CUDA_MAP(SumSharedOp);
 HONE_CUDA_MAP(ClampSumOp);
+HONE_CUDA_SUM_COLUMNS(ColumnSumsOp);
 
 }  // namespace hone
