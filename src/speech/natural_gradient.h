@@ -15,8 +15,8 @@ struct SavedState;
 
 namespace hone::speech {
 
-// What the gradient of one affine layer is made from. All matrices have the same rows, and any
-// stride and alignment.
+// What the gradient of one affine layer is made from. All matrices are fp32 and have the same rows,
+// one at least, with any stride and alignment.
 struct AffineRows {
   // Side by side, these are the input.
   std::span<const Matrix> inputs;

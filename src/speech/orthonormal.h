@@ -9,13 +9,19 @@ namespace hone::speech {
 // A negative scale lets the matrix keep its own.
 class OrthonormalConstraint {
  public:
+  // `weights` are a whole tensor, and `scale` is not 0.
   OrthonormalConstraint(Device& device, const Matrix& weights, float scale);
-  ~OrthonormalConstraint();
 
   // Only queues work, which does nothing if the step is skipped. `outcome` is in device memory.
   void Apply(const UpdateOutcome* outcome);
 
  private:
+  Device& device_;
+  Matrix weights_;
+  float scale_;
+  MatrixBuffer before_;
+  MatrixBuffer gram_;
+  Buffer<double> sums_;
 };
 
 }  // namespace hone::speech
