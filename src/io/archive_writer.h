@@ -1,45 +1,37 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
 #include <string_view>
 
-#include "io/output.h"
+#include "base/function_ref.h"
+#include "io/kaldi_matrix.h"
+#include "io/kaldi_names.h"
 
 namespace hone {
 
-// Kaldi's wspecifier: `ark:FILE`, `ark,t:FILE` or `ark,scp:FILE,SCRIPT`.
-struct WriteSpecifier {
-  std::string archive;
-  // Empty if none is wanted.
-  std::string script = {};
-  bool binary = true;
-
-  // Whether `text` is meant as one, and not as the name of a file.
-  static bool IsOne(std::string_view text);
-  static WriteSpecifier Parse(std::string_view text);
-};
-
-// Writes a Kaldi archive, and the script that points into it. Neither appears before Commit.
+// Writes a Kaldi table. An archive, and the script that points into it, appear in Commit.
 class ArchiveWriter {
  public:
   explicit ArchiveWriter(const WriteSpecifier& specifier, IfExists if_exists = IfExists::kReplace);
 
-  // Starts an entry. The caller writes its object, in binary with the mark `\0B` if it has one.
-  Output& Begin(std::string_view key);
+  // `write` begins with KaldiWriter::Mark, unless its object is a lattice.
+  void Write(std::string_view key, FunctionRef<void(KaldiWriter&)> write);
   void WriteVector(std::string_view key, std::span<const float> values);
+  void WriteMatrix(std::string_view key, const DenseMatrix& matrix);
   void Commit();
 
-  bool binary() const { return specifier_.binary; }
-
  private:
-  WriteSpecifier specifier_;
-  Output archive_;
-  std::unique_ptr<Output> script_;
-};
+  void WriteOwnFile(std::string_view key, FunctionRef<void(KaldiWriter&)> write);
 
-// Makes a key of any text that is not empty, by writing spaces, control characters and `%` as %XX.
-std::string ArchiveKey(std::string_view text);
+  WriteSpecifier specifier_;
+  IfExists if_exists_;
+  std::unique_ptr<Output> archive_;
+  std::unique_ptr<Output> script_;
+  // For `scp:`, which has no archive.
+  std::map<std::string, std::string, std::less<>> file_of_key_;
+};
 
 }  // namespace hone

@@ -84,11 +84,9 @@ void ReadSparseRow(KaldiReader& reader, SparseMatrix& matrix) {
   if (cols != matrix.cols) {
     reader.Fail(fmt::format("expected a row of {} columns, found {}", matrix.cols, cols));
   }
-  if (!binary) reader.Expect("[");
-  for (int left = binary ? reader.Count() : 0; binary ? left-- > 0 : !reader.AcceptText(']');) {
-    const int col = reader.Count();
+  ReadWeightedIds(reader, matrix.entries);
+  for (const auto [col, value] : std::span(matrix.entries).subspan(matrix.row_begin.back())) {
     if (col >= cols) reader.Fail(fmt::format("expected a column below {}, found {}", cols, col));
-    matrix.entries.push_back({col, static_cast<float>(reader.Real())});
   }
   matrix.row_begin.push_back(matrix.entries.size());
 }
@@ -114,12 +112,7 @@ void WriteSparse(KaldiWriter& writer, const SparseMatrix& matrix) {
   for (int row = 0; row < matrix.rows; ++row) {
     writer.output().Write(binary ? "SV " : "dim=");
     writer.Int(matrix.cols);
-    binary ? writer.Int(RowOf(matrix, row).size()) : writer.Token("[");
-    for (const auto [col, value] : RowOf(matrix, row)) {
-      writer.Int(col);
-      writer.Float(value);
-    }
-    if (!binary) writer.Token("]");
+    WriteWeightedIds(writer, RowOf(matrix, row));
   }
   writer.EndLine();
 }
@@ -192,6 +185,23 @@ DenseMatrix ReadMatrix(KaldiReader& reader) {
     reader.Fail("expected a dense matrix, found a sparse one");
   }
   return ToDense(matrix);
+}
+
+void ReadWeightedIds(KaldiReader& reader, std::vector<SparseMatrix::Entry>& entries) {
+  const bool binary = reader.binary();
+  if (!binary && !reader.AcceptText('[')) reader.FailExpecting("[");
+  for (int left = binary ? reader.Count() : 0; binary ? left-- > 0 : !reader.AcceptText(']');) {
+    entries.push_back({reader.Count(), static_cast<float>(reader.Real())});
+  }
+}
+
+void WriteWeightedIds(KaldiWriter& writer, std::span<const SparseMatrix::Entry> entries) {
+  writer.binary() ? writer.Int(entries.size()) : writer.Token("[");
+  for (const auto [id, weight] : entries) {
+    writer.Int(id);
+    writer.Float(weight);
+  }
+  if (!writer.binary()) writer.Token("]");
 }
 
 void WriteVector(KaldiWriter& writer, std::span<const float> values) {

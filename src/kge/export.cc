@@ -89,7 +89,7 @@ void ExportOptions::Register(OptionSet& options) {
 void ExportOptions::Finish(const OptionSet& options, const std::string& out) {
   const std::string extension = Lowercase(WithoutGz(out).extension().string());
   const bool is_file = IsPlainFileName(WithoutGz(out).string()) && !out.starts_with("/dev/");
-  if (WriteSpecifier::IsOne(out)) {
+  if (IsSpecifier(out)) {
     if (format != Format::kArk) options.Refuse({"format"}, "when OUT is a Kaldi table");
     format = Format::kArk;
   } else if (format == Format::kByName) {
@@ -115,7 +115,7 @@ void ExportVectors(const std::string& model_file, const std::string& out, Export
   const std::span<const std::string> inputs(&model_file, 1);
   if (options.format == Format::kArk) {
     // As in Kaldi, a table that is given by a specifier is replaced.
-    const bool is_table = WriteSpecifier::IsOne(out);
+    const bool is_table = IsSpecifier(out);
     const WriteSpecifier specifier = is_table ? WriteSpecifier::Parse(out) : WriteSpecifier{out};
     CheckNotAnInput(specifier.archive, inputs);
     CheckNotAnInput(specifier.script, inputs);

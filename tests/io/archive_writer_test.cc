@@ -29,16 +29,16 @@ TEST(ArchiveWriter, WritesVectorsAsKaldiDoes) {
 }
 
 TEST(ArchiveWriter, RefusesWhatKaldiCouldNotRead) {
-  EXPECT_FALSE(WriteSpecifier::IsOne("ark"));
-  EXPECT_FALSE(WriteSpecifier::IsOne("park:1.tsv"));
-  for (const char* text : {"scp:a", "scp,ark:a,b", "ark,scp:a", "ark,x:a", "ark:a "}) {
+  EXPECT_FALSE(IsSpecifier("ark"));
+  EXPECT_FALSE(IsSpecifier("park:1.tsv"));
+  for (const char* text : {"scp:", "scp,ark:a,b", "ark,scp:a", "ark,x:a", "ark:a "}) {
     EXPECT_FAILS(WriteSpecifier::Parse(text), "expected ark:FILE") << text;
   }
   for (const char* text : {"ark,scp:-,b", "ark,scp:a.gz,b", "ark,scp:a,./a"}) {
     EXPECT_FAILS(WriteSpecifier::Parse(text), "plain file") << text;
   }
   const TempDir dir;
-  EXPECT_FAILS(ArchiveWriter({dir / "a"}).Begin("two words"), "without white space");
+  EXPECT_FAILS(ArchiveWriter({dir / "a"}).WriteVector("two words", {}), "without white space");
   EXPECT_TRUE(dir.List().empty());
 }
 
