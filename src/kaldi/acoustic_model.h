@@ -19,8 +19,16 @@ struct AcousticModel {
   bool binary = true;
 };
 
+// Fails unless the network's output fits the transitions and the priors.
+void CheckAcousticModel(const AcousticModel& model);
+
 // Both refuse numbers that are not finite. Writing commits the output.
 AcousticModel ReadAcousticModel(Input& input);
 void WriteAcousticModel(const AcousticModel& model, Output& output);
+
+// All of a model but the values of its trained matrices, and the flag `binary`.
+std::string OutlineOf(const AcousticModel& model);
+// The trained matrices have their sizes and no values.
+AcousticModel FromOutline(std::string outline, const std::string& name);
 
 }  // namespace hone::kaldi

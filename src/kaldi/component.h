@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "io/kaldi_matrix.h"
@@ -27,6 +28,10 @@ enum class ComponentType {
   kFixedScale
 };
 
+// Of a component's input or output, and of a node.
+inline constexpr int kMostColumns = 1 << 20;
+
+// The ranks are at least 1, and may exceed the widths.
 struct NaturalGradientSettings {
   bool enabled = false;
   int rank_in = 20;
@@ -108,7 +113,7 @@ struct Component {
   ActivationStatistics activation;
   SelfRepair self_repair;
 
-  // Batch norm. The vectors have block_dim elements.
+  // Batch norm. The vectors have block_dim elements. Rounding can leave a variance just below 0.
   double count = 0;
   std::vector<float> mean;
   std::vector<float> variance;
@@ -134,5 +139,21 @@ struct Component {
   }
   bool operator==(const Component&) const = default;
 };
+
+// Such as TdnnComponent.
+std::string_view NameOf(ComponentType type);
+
+// Sets the widths that follow from the other members. A block_dim of 0 becomes the whole row.
+void DeriveWidths(Component& component);
+// Fails, naming the component, unless its sizes agree and its numbers are finite and in range.
+void CheckComponent(const Component& component);
+
+// With kShapes, a trained component's matrix is stored as its size alone and read back without
+// values. Only Hone reads that form.
+enum class StoredWeights { kValues, kShapes };
+
+// From <ComponentName> to the closing token. Neither checks the component.
+Component ReadComponent(KaldiReader& reader, StoredWeights stored);
+void WriteComponent(KaldiWriter& writer, const Component& component, StoredWeights stored);
 
 }  // namespace hone::kaldi

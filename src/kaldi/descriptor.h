@@ -1,6 +1,9 @@
 #pragma once
 
+#include <map>
+#include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace hone::kaldi {
@@ -32,5 +35,14 @@ struct Descriptor {
 
   bool operator==(const Descriptor&) const = default;
 };
+
+// No node looks further than this many frames from its own, through any chain of nodes.
+inline constexpr int kMostFramesAway = 10000;
+
+using NodePlaces = std::map<std::string, int, std::less<>>;
+
+// Leaves the widths at 0. A Sum of more than two parts becomes nested sums of two.
+Descriptor ParseDescriptor(std::string_view text, const NodePlaces& nodes);
+std::string FormatDescriptor(const Descriptor& descriptor, std::span<const std::string> node_names);
 
 }  // namespace hone::kaldi

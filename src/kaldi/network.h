@@ -47,6 +47,12 @@ struct Network {
   // Of the output node `output` on the input node "input".
   Context ContextOf(std::string_view output = "output") const;
 
+  // As Kaldi counts them: the weights and biases of the trained components.
+  int64_t ParameterCount() const;
+
+  // Derives the widths of the components, the descriptors and the nodes, and checks everything.
+  void Finish();
+
   bool operator==(const Network&) const = default;
 };
 
