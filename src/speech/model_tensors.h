@@ -38,13 +38,17 @@ struct ActivationRows {
   };
 };
 
-// The rate from which the components' own rates follow by their factors.
+// The tensor of bytes, which holds kaldi::OutlineOf the model.
+inline constexpr std::string_view kOutlineName = "outline";
+
+// The rate from which the components' own rates follow by their factors. 0 if all rates are.
 double BaseLearningRate(const kaldi::Network& network);
 
-// A segment's rate is its component's, divided by BaseLearningRate.
+// A segment's rate is its component's, divided by BaseLearningRate; its factor if that is 0.
 Layout LayoutOf(const kaldi::Network& network);
 
 // Besides the tensors of LayoutOf, the result has one of bytes with all else that the file holds.
+// Its header's architecture lists the nodes and the components' shapes.
 Model ToTensors(const kaldi::AcousticModel& model);
 kaldi::AcousticModel FromTensors(const Model& model);
 
