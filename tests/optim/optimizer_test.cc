@@ -13,6 +13,8 @@ const std::vector<std::string> kRules = {"--optimizer=sgd",
                                          "--optimizer=momentum",
                                          "--optimizer=momentum --momentum-form=velocity",
                                          "--optimizer=momentum --momentum-form=nesterov",
+                                         "--optimizer=kaldi",
+                                         "--optimizer=kaldi --momentum=0.7",
                                          "--optimizer=adam --beta1=0.8",
                                          "--optimizer=adamw",
                                          "--optimizer=adamw --bias-correction=false",
@@ -26,11 +28,11 @@ const std::vector<std::string> kRules = {"--optimizer=sgd",
                                          "--optimizer=ranger-lite"};
 
 Layout AwkwardLayout() {
-  return LayoutOf({{.name = "table", .shape = {37, 19}, .clamp = 0.9},
-                   {.name = "bias", .shape = {1}, .decay = 0},
+  return LayoutOf({{.name = "table", .shape = {37, 19}, .clamp = 0.9, .max_change = 0.1},
+                   {.name = "bias", .shape = {1}, .decay = 0, .joins_previous = true},
                    {.name = "head", .shape = {256}, .rate = 0.5},
                    {.name = "statistics", .shape = {3}, .rate = 0},
-                   {.name = "tail", .shape = {257}, .decay = 2}});
+                   {.name = "tail", .shape = {257}, .decay = 2, .max_change = 0.05}});
 }
 
 std::vector<float> Columns(const Row& row, const std::string& prefix) {
@@ -127,6 +129,30 @@ TEST_P(OptimizerTest, EveryRuleCombinesWithEveryLimit) {
   }
 }
 
+TEST_P(OptimizerTest, KaldisRuleLimitsEachGroupAndThenTheWhole) {
+  const Layout layout = LayoutOf({{.name = "a.weight", .shape = {1}, .max_change = 3},
+                                  {.name = "a.bias", .shape = {1}, .joins_previous = true},
+                                  {.name = "b", .shape = {1}}});
+  std::vector<float> gradients(layout.size());
+  gradients[layout["a.weight"].offset] = -12;
+  gradients[layout["a.bias"].offset] = -16;
+  gradients[layout["b"].offset] = -8;
+  // Half of the running change is (6, 8, 4), of which the first limit leaves (1.8, 2.4, 4).
+  for (const auto& [limit, factor] : {std::pair{"0", 1.0F}, {"2", 0.4F}}) {
+    Rig rig(device(), layout, std::vector<float>(layout.size()),
+            std::string("--optimizer=kaldi --momentum=0.5 --max-param-change=") + limit);
+    rig.Step(1, gradients);
+    EXPECT_FLOAT_EQ(rig.weights()[layout["a.weight"].offset], 1.8F * factor);
+    EXPECT_FLOAT_EQ(rig.weights()[layout["a.bias"].offset], 2.4F * factor);
+    EXPECT_FLOAT_EQ(rig.weights()[layout["b"].offset], 4 * factor);
+    UpdateOutcome outcome;
+    device().Download(&outcome, rig.optimizer.outcome(), sizeof outcome);
+    EXPECT_FLOAT_EQ(outcome.change_norm, 5);
+    EXPECT_FLOAT_EQ(outcome.change_factor, factor);
+    EXPECT_EQ(outcome.momentum, 0.5);
+  }
+}
+
 TEST_P(OptimizerTest, PatternsReachTheirTensorsOnly) {
   const Layout layout =
       LayoutOf({{"a.weight", {1}}, {"a.bias", {1}}, {"b.weight", {1}}, {"c", {1}}});
@@ -174,8 +200,9 @@ TEST_P(OptimizerTest, ASkippedStepLeavesNoTrace) {
   const std::vector<float> good = RandomFlat(layout, 2);
   std::vector<float> bad = good;
   bad[5] = NAN;
-  for (const char* line : {"--optimizer=momentum --l2=0.1", "--optimizer=adadelta --clip-value=0.5",
-                           "--optimizer=momentum --max-param-change=0.01"}) {
+  for (const char* line :
+       {"--optimizer=momentum --l2=0.1", "--optimizer=adadelta --clip-value=0.5",
+        "--optimizer=momentum --max-param-change=0.01", "--optimizer=kaldi --momentum=0.5"}) {
     Rig calm(device(), layout, RandomFlat(layout, 1), line);
     Rig upset(device(), layout, RandomFlat(layout, 1), line, true);
     for (int step = 0; step < 2; ++step) {

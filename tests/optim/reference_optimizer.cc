@@ -11,6 +11,17 @@ double Norm(const std::vector<double>& x) {
   return std::sqrt(std::inner_product(x.begin(), x.end(), x.begin(), 0.0));
 }
 
+void LimitGroups(const Layout& layout, std::vector<double>& changes) {
+  int64_t end = layout.size();
+  for (size_t i = layout.segments().size(); i-- > 0;) {
+    const Segment& first = layout.segments()[i];
+    if (first.joins_previous) continue;
+    const double norm = Norm({changes.begin() + first.offset, changes.begin() + end});
+    const double scale = first.max_change > 0 ? std::min(1.0, first.max_change / norm) : 1;
+    for (; end > first.offset; --end) changes[end - 1] *= scale;
+  }
+}
+
 }  // namespace
 
 ReferenceOptimizer::ReferenceOptimizer(const Layout& layout, std::span<const float> start,
@@ -64,6 +75,9 @@ double ReferenceOptimizer::Change(Weight& x, double g, double rate) const {
       if (o_.momentum_form == MomentumForm::kVelocity) return x.m = *o_.momentum * x.m - rate * g;
       x.m = *o_.momentum * x.m + g;
       return -rate * (o_.momentum_form == MomentumForm::kNesterov ? g + *o_.momentum * x.m : x.m);
+    case Method::kKaldi:
+      x.m = *o_.momentum * x.m - rate * g;
+      return (1 - *o_.momentum) * x.m;
     case Method::kAdaGrad:
       x.v += g * g;
       return -rate * g / (std::sqrt(x.v) + eps);
@@ -111,6 +125,7 @@ void ReferenceOptimizer::Step(double rate, std::vector<double> gradients) {
     if (x.segment) changes[i] -= rate * x.segment->rate * decay * x.segment->decay * x.w;
   }
 
+  if (o_.method == Method::kKaldi) LimitGroups(layout_, changes);
   const double scale = *o_.max_change > 0 ? std::min(1.0, *o_.max_change / Norm(changes)) : 1;
   const bool merges = (o_.method == Method::kRanger && t_ % 6 == 0) ||
                       (o_.method == Method::kRangerLite && t_ % 5 == 0);

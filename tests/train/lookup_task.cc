@@ -21,9 +21,18 @@ std::vector<SparseTable> LookupTask::sparse_tables() const {
   return {{"table", listed_.data(), kBatchSize}};
 }
 
+double LookupTask::examples_per_pass() const {
+  if (!settings_.streamed_batches) return kExamplesPerPass;
+  return std::ceil(0.75 * kBatchSize * batches_per_pass());
+}
+
 Batch LookupTask::NextBatch(int64_t examples, double progress) {
   const int64_t number = position_ / kBatchSize + 1;
   if (number == settings_.dies_at) Fail("died");
+  if (!counted && number > settings_.streamed_batches.value_or(number)) return {};
+  const int64_t gap = settings_.streamed_batches && number % 2 == 0 ? examples / 2 : 0;
+  position_ += gap;
+  examples -= gap;
   settings_.on_batch();
   ++batches_made;
   progresses.push_back(progress);
@@ -37,7 +46,7 @@ Batch LookupTask::NextBatch(int64_t examples, double progress) {
   }
   if (std::ranges::count(settings_.poisoned, number) > 0) targets_[0] = NAN;
   listed_.Upload(rows_);
-  return {0, examples, static_cast<double>(examples)};
+  return {0, examples, static_cast<double>(examples), fmt::format("batch-{}", number)};
 }
 
 void LookupTask::Step(double* metrics) {
@@ -54,6 +63,11 @@ void LookupTask::Step(double* metrics) {
   }
   parameters_.gradients.Upload(gradients);
   device_.Upload(metrics, sums, sizeof sums);
+}
+
+void LookupTask::Commit(const UpdateOutcome* outcome) {
+  device_.Download(&commits.emplace_back(), outcome, sizeof *outcome);
+  if (batches_made == settings_.spoils_at) parameters_.weights.Upload(std::vector{INFINITY});
 }
 
 Evaluation LookupTask::Validate(int64_t first, int64_t count) {

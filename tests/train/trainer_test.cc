@@ -1,5 +1,6 @@
 #include <cmath>
 #include <filesystem>
+#include <numeric>
 
 #include "base/log.h"
 #include "compute/device_options.h"
@@ -20,6 +21,10 @@ struct Trained : TrainingResult {
   int64_t batches = 0;
   std::vector<double> progresses;
   std::vector<std::pair<int64_t, int64_t>> validated;
+  bool counted = false;
+  std::vector<UpdateOutcome> commits;
+  std::vector<StepResult> reports;
+  std::vector<size_t> settled_at;
 };
 
 class TrainerTest : public DeviceTest {
@@ -36,12 +41,14 @@ class TrainerTest : public DeviceTest {
     const Output output(dir_ / out, IfExists::kReplace);
     const OptionValues defaults = {
         {"batch-size", "8"}, {"epochs", "2"}, {"optimizer", "sgd"}, {"learning-rate", "2"}};
+    TrainerOptions parsed = ParseOptions<TrainerOptions>(options, defaults);
+    parsed.checkpoints_beside_output = checkpoints_beside_output_;
     std::vector<float> weights;
     const TrainingResult result =
-        Train({*eager_, parameters, task, header_, seed_, output, starting_file_},
-              ParseOptions<TrainerOptions>(options, defaults),
+        Train({*eager_, parameters, task, header_, seed_, output, starting_file_}, parsed,
               [&] { weights = parameters.weights.Download(); });
-    return {result, weights, task.batches_made, task.progresses, task.validated};
+    return {result,       weights,      task.batches_made, task.progresses, task.validated,
+            task.counted, task.commits, task.reports,      task.settled_at};
   }
 
   std::string CheckpointAt(int step) const {
@@ -50,6 +57,13 @@ class TrainerTest : public DeviceTest {
 
   static LookupSettings DyingAt(int64_t batch, LookupSettings settings = {}) {
     settings.dies_at = batch;
+    return settings;
+  }
+  static LookupSettings Streamed(int64_t batches, std::vector<int64_t> poisoned = {}) {
+    LookupSettings settings;
+    settings.streamed_batches = batches;
+    settings.traits.skip_non_finite = true;
+    settings.poisoned = std::move(poisoned);
     return settings;
   }
   static LookupSettings Overfitting() {
@@ -64,6 +78,7 @@ class TrainerTest : public DeviceTest {
   uint64_t seed_ = 0;
   float first_weight_ = 0;
   std::string starting_file_;
+  bool checkpoints_beside_output_ = true;
 };
 
 TEST_P(TrainerTest, LearnsAndLeavesNoLitter) {
@@ -215,7 +230,7 @@ TEST_P(TrainerTest, NamesTheStepThatIsNotFiniteAndKeepsTheLastGoodCheckpoint) {
   LookupSettings settings;
   settings.poisoned = {23};
   const std::string options = "--checkpoint-interval=10 --steps-per-execution=100";
-  EXPECT_FAILS(Run(options, settings), "step 23: the loss is not finite");
+  EXPECT_FAILS(Run(options, settings), "step 23 (batch-23): the loss is not finite");
   EXPECT_FAILS(Run(options, settings), CheckpointAt(20));
   EXPECT_FALSE(fs::exists(CheckpointAt(30)));
   EXPECT_EQ(Run(options).weights, Run("", {}, "other").weights);
@@ -227,7 +242,95 @@ TEST_P(TrainerTest, SkipsAFewStepsIfTheTaskAllows) {
   settings.poisoned = {23};
   EXPECT_LT(*Run("--steps=100", settings).valid_loss, 0.01);
   settings.poisoned.push_back(40);
-  EXPECT_FAILS(Run("--steps=100", settings), "step 40: the loss is not finite, and so over 1%");
+  EXPECT_FAILS(Run("--steps=100", settings),
+               "step 40 (batch-40): the loss is not finite, and so over 1%");
+}
+
+TEST_P(TrainerTest, DataOfUnknownLengthIsCountedOnlyIfTheRunNeedsIt) {
+  const Trained once = Run("--epochs=1", Streamed(13));
+  EXPECT_FALSE(once.counted);
+  EXPECT_EQ(once.steps, 13);
+  EXPECT_TRUE(once.finished);
+  EXPECT_EQ(once.validated.size(), 2);
+  EXPECT_FALSE(Run("--epochs=1 --schedule=step --decay-steps=5", Streamed(13)).counted);
+  EXPECT_EQ(Run("--steps=13", Streamed(13)).weights, once.weights);
+  EXPECT_EQ(Run("--epochs=3", Streamed(13)).steps, 39);
+  for (const std::string options : {"--schedule=cosine", "--average-window=0.1", "--keep-best"}) {
+    const Trained run = Run("--epochs=1 " + options, Streamed(13));
+    EXPECT_TRUE(run.counted) << options;
+    EXPECT_EQ(run.steps, 13) << options;
+  }
+  EXPECT_FAILS(Run("--epochs=1", Streamed(0)), "holds no example");
+  EXPECT_FAILS(Run("--epochs=2", Streamed(0)), "holds no example");
+}
+
+TEST_P(TrainerTest, ARunOfUnknownLengthResumes) {
+  const std::string options = "--epochs=1 --optimizer=kaldi --learning-rate=2 --momentum=0.5";
+  const Trained whole = Run(options, Streamed(13));
+  EXPECT_FAILS(Run(options + " --checkpoint-interval=4", DyingAt(7, Streamed(13))), "died");
+  EXPECT_EQ(Run(options + " --stop-at-step=13", Streamed(13)).batches, 9);
+  const Trained resumed = Run(options, Streamed(13));
+  EXPECT_TRUE(resumed.finished);
+  EXPECT_EQ(resumed.weights, whole.weights);
+}
+
+TEST_P(TrainerTest, SkipsInARunOfUnknownLengthAreJudgedAtItsEndUnlessHopeless) {
+  EXPECT_EQ(Run("--epochs=1", Streamed(100, {1})).steps, 100);
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    EXPECT_FAILS(Run("--epochs=1 --checkpoint-interval=33", Streamed(99, {1})),
+                 "1 of 99 steps were skipped");
+  }
+  std::vector<int64_t> all(1000);
+  std::iota(all.begin(), all.end(), 1);
+  EXPECT_FAILS(Run("--epochs=1 --resume=false", Streamed(1000, all)), "step 50 (batch-50)");
+}
+
+TEST_P(TrainerTest, TheTaskHearsOfEveryStepInOrder) {
+  const Trained run =
+      Run("--epochs=1 --optimizer=kaldi --learning-rate=2 --max-param-change=0.5 "
+          "--steps-per-execution=7 --checkpoint-interval=45",
+          Streamed(100, {9}));
+  ASSERT_EQ(run.reports.size(), 100);
+  ASSERT_EQ(run.commits.size(), 100);
+  for (int i = 0; i < 100; ++i) {
+    const UpdateOutcome& update = run.reports[i].update;
+    EXPECT_EQ(run.reports[i].batch.name, fmt::format("batch-{}", i + 1));
+    EXPECT_EQ(update.skip, i == 8);
+    EXPECT_EQ(run.commits[i].skip, i == 8);
+    EXPECT_EQ(run.commits[i].change_factor, update.change_factor);
+    EXPECT_FLOAT_EQ(update.change_factor, std::min(1.0F, 0.5F / update.change_norm));
+  }
+  EXPECT_LT(run.reports.front().update.change_factor, 1);
+  EXPECT_EQ(run.settled_at, (std::vector<size_t>{45, 90, 100}));
+  EXPECT_EQ(Run("--resume=false --average-window=0.5").commits.size(), 50);
+}
+
+TEST_P(TrainerTest, AWeightThatIsNotFiniteIsNeverSkippedOrSaved) {
+  LookupSettings settings = Streamed(200);
+  settings.validation_examples = 0;
+  settings.traits.gradient_scale = 1e-10;
+  settings.traits.divide_by_weight = false;
+  EXPECT_FAILS(Run("--epochs=1 --learning-rate=1e30 --tensor-rate=table=3e8", settings),
+               "step 1 (batch-1): a gradient or an updated weight is not finite");
+  settings.spoils_at = 200;
+  EXPECT_FAILS(Run("--epochs=1 --learning-rate=0.1", settings), "step 200: a weight is not finite");
+  settings.spoils_at = 2;
+  EXPECT_FAILS(Run("--epochs=1 --checkpoint-interval=2", settings), "step 2: a weight is not");
+}
+
+TEST_P(TrainerTest, ATrainerMayHaveCheckpointsOnlyWhereAsked) {
+  Run("--stop-at-step=10");
+  checkpoints_beside_output_ = false;
+  EXPECT_EQ(Run("--checkpoint-seconds=1e-9").batches, 50);
+  EXPECT_FALSE(fs::exists(CheckpointAt(50)));
+  EXPECT_EQ(Run("--checkpoint-dir=" + dir_ / "out.checkpoints").batches, 40);
+
+  TrainerOptions parsed;
+  parsed.checkpoints_beside_output = false;
+  OptionSet options;
+  parsed.Register(options);
+  options.Set("checkpoint-interval", "5");
+  EXPECT_FAILS(parsed.Finish(options), "no effect without --checkpoint-dir");
 }
 
 TEST_P(TrainerTest, StopsEarlyAndKeepsTheBestModel) {
