@@ -48,6 +48,17 @@ struct SumSharedOp {
   }
 };
 
+struct AddScaledOp {
+  Matrix in;
+  float factor;
+  Matrix total;
+
+  template <class Lane>
+  HONE_INLINE void At(int64_t row, int col) const {
+    total.Store(row, col, total.Load<Lane>(row, col) + in.Load<Lane>(row, col) * factor);
+  }
+};
+
 struct ColumnSumsOp {
   Matrix in;
 

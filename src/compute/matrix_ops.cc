@@ -17,6 +17,10 @@ void SumShared(Device& device, const Matrix& in, const Matrix& total) {
   Map(device, {total.rows, total.cols}, SumSharedOp{in, total});
 }
 
+void AddScaled(Device& device, const Matrix& in, float factor, const Matrix& total) {
+  Map(device, {in.rows, in.cols, in.aligned() && total.aligned()}, AddScaledOp{in, factor, total});
+}
+
 void ColumnSums(Device& device, const Matrix& in, double* sums) {
   SumColumns(device, {in.rows, in.cols, in.aligned()}, ColumnSumsOp{in}, sums);
 }

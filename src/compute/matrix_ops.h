@@ -12,6 +12,9 @@ void AddShared(Device& device, const Matrix& in, const Matrix& shared, const Mat
 // The gradient of that for `shared`: total[row % total.rows] += in[row].
 void SumShared(Device& device, const Matrix& in, const Matrix& total);
 
+// total += factor * in.
+void AddScaled(Device& device, const Matrix& in, float factor, const Matrix& total);
+
 // sums[col] = the sum of that column.
 void ColumnSums(Device& device, const Matrix& in, double* sums);
 

@@ -24,4 +24,7 @@ struct Grid {
   int64_t rows() const { return sequences * static_cast<int64_t>(times.size()); }
 };
 
+// The place of a time among ascending ones, or -1.
+int PlaceOf(std::span<const int32_t> times, int32_t time);
+
 }  // namespace hone::speech

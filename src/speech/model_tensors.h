@@ -6,6 +6,7 @@
 
 #include "kaldi/acoustic_model.h"
 #include "nnet/model.h"
+#include "speech/statistics_rows.h"
 
 namespace hone::speech {
 
@@ -15,31 +16,10 @@ inline constexpr std::string_view kKindName = "nnet3";
 inline std::string WeightsName(const kaldi::Component& of) { return of.name + ".weight"; }
 inline std::string BiasName(const kaldi::Component& of) { return of.name + ".bias"; }
 
-// Batch norm and activations have a tensor that no optimizer touches, with the rows below. It holds
+// Batch norm and activations have a tensor that no optimizer touches, with the rows of
+// statistics_rows.h. It holds
 // sums, each count repeated in every column, so that adding and averaging need not know the rows.
 inline std::string StatisticsName(const kaldi::Component& of) { return of.name + ".statistics"; }
-
-// Rows of block_dim columns.
-struct BatchNormRows {
-  enum : int { kCount, kSum, kSquares, kRows };
-};
-
-// Rows of output_dim columns. The file's totals of the last two are their sums over the columns.
-struct ActivationRows {
-  enum : int {
-    kCount,
-    kValues,
-    kDerivatives,
-    kGradientCount,
-    kGradientSquares,
-    kRepaired,
-    kProcessed,
-    kRows
-  };
-};
-
-// The tensor of bytes, which holds kaldi::OutlineOf the model.
-inline constexpr std::string_view kOutlineName = "outline";
 
 // The rate from which the components' own rates follow by their factors. 0 if all rates are.
 double BaseLearningRate(const kaldi::Network& network);

@@ -10,6 +10,7 @@
 #include "kaldi/example.h"
 #include "kaldi/network.h"
 #include "optim/parameters.h"
+#include "speech/pass.h"
 
 namespace hone {
 struct SavedState;
@@ -33,14 +34,6 @@ struct NetworkOptions {
   int32_t max_gradient_time = std::numeric_limits<int32_t>::max();
   std::optional<int32_t> max_gradient_time_relative;
   uint64_t seed = 0;
-};
-
-enum class Pass {
-  // Stored batch-norm statistics, and no dropout.
-  kInference,
-  // Forward as in training, which goes by each component's test mode; nothing is learned.
-  kTrial,
-  kTraining
 };
 
 // An output node, and the times at which it is wanted, ascending.

@@ -6,6 +6,7 @@ namespace hone {
 HONE_CUDA_MAP(FillOp);
 HONE_CUDA_MAP(AddSharedOp);
 HONE_CUDA_MAP(SumSharedOp);
+HONE_CUDA_MAP(AddScaledOp);
 HONE_CUDA_MAP(ClampSumOp);
 HONE_CUDA_SUM_COLUMNS(ColumnSumsOp);
 

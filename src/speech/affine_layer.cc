@@ -1,0 +1,144 @@
+#include <algorithm>
+#include <optional>
+
+#include "compute/map.h"
+#include "compute/matrix_ops.h"
+#include "speech/affine_kernels.h"
+#include "speech/layer.h"
+#include "speech/model_tensors.h"
+#include "speech/natural_gradient.h"
+
+namespace hone::speech {
+namespace {
+
+// A CPU makes a narrow output a band at a time, so that all inputs add to it while it is in cache.
+constexpr int64_t kBandRows = 512;
+constexpr int kWidestBand = 512;
+
+class AffineLayer : public Layer {
+ public:
+  explicit AffineLayer(const LayerSetup& setup)
+      : setup_(setup), device_(setup.device), sums_(device_, setup.component.output_dim) {
+    const kaldi::Component& component = setup.component;
+    if (!component.IsTrained()) {
+      fixed_weights_ = Buffer<float>(device_, component.weights.values);
+      fixed_bias_ = Buffer<float>(device_, component.bias);
+      weights_ = Matrix::Of(fixed_weights_.data(), component.weights.rows, component.weights.cols);
+      if (!component.bias.empty()) bias_ = Matrix::Of(fixed_bias_.data(), 1, fixed_bias_.size());
+      return;
+    }
+    weights_ = setup.parameters.Weights(WeightsName(component));
+    bias_ = setup.parameters.Weights(BiasName(component));
+    if (setup_.shared) {
+      own_gradient_ = MatrixBuffer(device_, weights_.rows, weights_.cols);
+      own_bias_gradient_ = MatrixBuffer(device_, 1, weights_.rows);
+    }
+  }
+
+  LayerTraits Traits(Pass /*pass*/) const override {
+    return {.takes_views = true,
+            .in_place = false,
+            .backward_reads_input = Learns(),
+            .learns = Learns()};
+  }
+
+  void Forward(const Operands& operands) override {
+    const int64_t rows = operands.output.rows;
+    if (device_.is_gpu() || weights_.rows > kWidestBand) return ForwardRows(operands, 0, rows);
+    cpu::RunTasks((rows + kBandRows - 1) / kBandRows, [&](int64_t band) {
+      ForwardRows(operands, band * kBandRows, std::min(kBandRows, rows - band * kBandRows));
+    });
+  }
+
+  void Backward(const Operands& operands) override {
+    int col = 0;
+    for (size_t part = 0; part < operands.inputs.size(); ++part) {
+      const int cols = operands.inputs[part].cols;
+      if (const Matrix& gradient = operands.input_gradients[part]) {
+        device_.Multiply(operands.output_gradient, weights_.Cols(col, cols), gradient, Write::kAdd);
+      }
+      col += cols;
+    }
+    if (Learns()) AddWeightGradients(operands);
+  }
+
+  // Made on first use, which a network that only computes never comes to.
+  NaturalGradient* natural_gradient() override {
+    const kaldi::TrainingSettings& training = setup_.component.training;
+    if (!preconditioner_ && setup_.natural_gradient && training.natural_gradient.enabled &&
+        !training.is_gradient && Learns()) {
+      preconditioner_.emplace(device_, training.natural_gradient, weights_.cols, weights_.rows,
+                              static_cast<bool>(bias_));
+    }
+    return preconditioner_ ? &*preconditioner_ : nullptr;
+  }
+
+ private:
+  // The trainer's options may freeze a tensor after the layer is made.
+  bool Learns() const {
+    const auto learns = [&](const std::string& name) {
+      const Segment* segment = setup_.parameters.layout.Find(name);
+      return segment != nullptr && segment->rate != 0;
+    };
+    return learns(WeightsName(setup_.component)) || learns(BiasName(setup_.component));
+  }
+
+  void ForwardRows(const Operands& operands, int64_t first, int64_t count) const {
+    const Matrix output = operands.output.Rows(first, count);
+    if (bias_) Map(device_, {count, output.cols}, SpreadBiasOp{bias_.FloatRow(0), output});
+    int col = 0;
+    for (const Matrix& input : operands.inputs) {
+      device_.Multiply(input.Rows(first, count), Transposed(weights_.Cols(col, input.cols)), output,
+                       bias_ || col > 0 ? Write::kAdd : Write::kAssign);
+      col += input.cols;
+    }
+  }
+
+  // Each node that shares a component preconditions its own part of the gradient.
+  void AddWeightGradients(const Operands& operands) {
+    const Matrix total = setup_.parameters.Gradients(WeightsName(setup_.component));
+    const Matrix bias_total = setup_.parameters.Gradients(BiasName(setup_.component));
+    if (!setup_.shared) return FindWeightGradients(operands, total, bias_total);
+    FindWeightGradients(operands, own_gradient_, bias_ ? own_bias_gradient_ : Matrix());
+    AddScaled(device_, own_gradient_, 1, total);
+    if (bias_) AddScaled(device_, own_bias_gradient_, 1, bias_total);
+  }
+
+  void FindWeightGradients(const Operands& operands, const Matrix& gradient,
+                           const Matrix& bias_gradient) {
+    int col = 0;
+    for (const Matrix& input : operands.inputs) {
+      device_.Multiply(Transposed(operands.output_gradient), input, gradient.Cols(col, input.cols),
+                       Write::kAssign);
+      col += input.cols;
+    }
+    if (bias_) {
+      const double* sums = operands.output_gradient_sums;
+      if (sums == nullptr) ColumnSums(device_, operands.output_gradient, sums_.data());
+      ForEach(device_, bias_.cols,
+              NarrowOp{sums != nullptr ? sums : sums_.data(), bias_gradient.FloatRow(0)});
+    }
+    if (!preconditioner_) return;
+    preconditioner_->Precondition({operands.inputs, operands.output_gradient}, gradient,
+                                  bias_gradient);
+  }
+
+  LayerSetup setup_;
+  Device& device_;
+  Matrix weights_;
+  Matrix bias_;
+  Buffer<float> fixed_weights_;
+  Buffer<float> fixed_bias_;
+  Buffer<double> sums_;
+  MatrixBuffer own_gradient_;
+  MatrixBuffer own_bias_gradient_;
+  std::optional<NaturalGradient> preconditioner_;
+};
+
+}  // namespace
+
+std::unique_ptr<Layer> NewAffineLayer(const LayerSetup& setup) {
+  return std::make_unique<AffineLayer>(setup);
+}
+
+}  // namespace hone::speech

@@ -1,0 +1,285 @@
+#include "speech/network.h"
+
+#include <algorithm>
+#include <deque>
+#include <map>
+
+#include "base/error.h"
+#include "base/hash.h"
+#include "compute/matrix_ops.h"
+#include "optim/saved_state.h"
+#include "speech/execution.h"
+#include "speech/minibatch_inputs.h"
+#include "speech/model_tensors.h"
+#include "speech/natural_gradient.h"
+#include "speech/orthonormal.h"
+#include "speech/statistics.h"
+
+namespace hone::speech {
+namespace {
+
+using kaldi::ComponentType;
+
+constexpr size_t kMostPlans = 256;
+// Kaldi constrains each matrix in a random quarter of the steps. These are the ones in which
+// natural gradient refreshes, so that a GPU has only two kinds of step to capture.
+constexpr int kConstraintPeriod = 4;
+constexpr int kConstraintPhase = 2;
+
+struct Request {
+  NodeTimes inputs;
+  std::vector<WantedOutput> outputs;
+  Pass pass;
+
+  auto operator<=>(const Request&) const = default;
+};
+
+struct Compiled {
+  uint64_t number;
+  Execution execution;
+  // The step of each wanted output.
+  std::vector<int> outputs;
+};
+
+std::unique_ptr<Layer> NewLayer(const LayerSetup& setup) {
+  const kaldi::Component& component = setup.component;
+  if (component.IsTrained() || component.type == ComponentType::kFixedAffine) {
+    return NewAffineLayer(setup);
+  }
+  if (component.IsActivation()) return NewActivationLayer(setup);
+  if (component.type == ComponentType::kBatchNorm) return NewBatchNormLayer(setup);
+  if (component.type == ComponentType::kNormalize) return NewNormalizeLayer(setup);
+  return NewScalingLayer(setup);
+}
+
+TimeRange GradientTimes(const NetworkOptions& options, const std::vector<WantedOutput>& outputs) {
+  if (!options.max_gradient_time_relative) {
+    return {options.min_gradient_time, options.max_gradient_time};
+  }
+  int64_t last = std::numeric_limits<int32_t>::min();
+  for (const WantedOutput& output : outputs) last = std::max<int64_t>(last, output.times.back());
+  return {options.min_gradient_time, last + *options.max_gradient_time_relative};
+}
+
+}  // namespace
+
+class Network::State {
+ public:
+  State(Device& device, const kaldi::Network& description, Parameters& parameters,
+        const NetworkOptions& options)
+      : device_(device),
+        description_(description),
+        parameters_(parameters),
+        options_(options),
+        random_(device, 1),
+        statistics_(device, description, parameters, options.batch_norm_decay) {
+    for (const kaldi::Node& node : description.nodes) {
+      const int component = node.component;
+      if (node.kind != kaldi::Node::Kind::kComponent) {
+        layers_.emplace_back();
+        continue;
+      }
+      layers_.push_back(NewLayer(
+          {.device = device,
+           .component = description.components[component],
+           .parameters = parameters,
+           .new_statistics = options.store_statistics ? statistics_.Fresh(component) : Matrix(),
+           .random = random_.device_data(),
+           .node = static_cast<int>(layers_.size()),
+           .natural_gradient = options.natural_gradient,
+           .shared =
+               std::ranges::count(description.nodes, component, &kaldi::Node::component) > 1}));
+    }
+    if (!options.orthonormal_constraint) return;
+    for (const kaldi::Component& component : description.components) {
+      const float scale = component.training.orthonormal_constraint;
+      if (scale == 0) continue;
+      constrained_.push_back(WeightsName(component));
+      constraints_.emplace_back(device, parameters.Weights(constrained_.back()), scale);
+    }
+  }
+
+  uint64_t Load(const kaldi::Minibatch& minibatch, const std::vector<WantedOutput>& outputs,
+                Pass pass) {
+    const MinibatchInputs inputs(description_, minibatch);
+    current_ = &Compile({inputs.Times(), outputs, pass}, "example " + minibatch.front().key);
+    Upload(inputs);
+    std::vector<uint64_t> shape = {current_->number, uint64_t(workspace_.sequences), growths_};
+    if (pass == Pass::kTraining) BeginTrainingStep(shape);
+    const bool learns = pass == Pass::kTraining;
+    random_.SendOne(Random(options_.seed, "nnet3").Fork(learns).Fork(learns ? steps_ : trials_++));
+    return HashBytes(shape.data(), shape.size() * sizeof(uint64_t));
+  }
+
+  void Backward() const {
+    execution().Backward(workspace_);
+    for (const kaldi::Component& component : description_.components) {
+      const float factor = 2 * options_.l2_factor * component.training.l2 * workspace_.sequences;
+      if (factor == 0) continue;
+      for (const std::string& name : {WeightsName(component), BiasName(component)}) {
+        const Matrix weights = parameters_.Weights(name);
+        if (weights) AddScaled(device_, weights, factor, parameters_.Gradients(name));
+      }
+    }
+  }
+
+  void Commit(const UpdateOutcome* outcome) {
+    if (options_.store_statistics) statistics_.Commit(outcome);
+    for (size_t place = 0; constrains_ && place < constraints_.size(); ++place) {
+      if (parameters_.layout[constrained_[place]].rate != 0) constraints_[place].Apply(outcome);
+    }
+  }
+
+  void Settle() { NaturalGradient::Settle(std::exchange(unsettled_, {})); }
+
+  void List(SavedState& state) {
+    state.Add("network-steps", &steps_);
+    statistics_.List(state);
+    for (size_t node = 0; node < layers_.size(); ++node) {
+      if (NaturalGradient* preconditioner = PreconditionerOf(node)) {
+        preconditioner->List(fmt::format("preconditioner-{}", node), state);
+      }
+    }
+  }
+
+  const Execution& execution() const { return current_->execution; }
+  const Workspace& workspace() const { return workspace_; }
+  int StepOf(int output) const { return current_->outputs[output]; }
+  const Statistics& statistics() const { return statistics_; }
+
+ private:
+  NaturalGradient* PreconditionerOf(int node) const {
+    return layers_[node] ? layers_[node]->natural_gradient() : nullptr;
+  }
+
+  const Compiled& Compile(Request request, const std::string& example) {
+    if (const auto known = plans_.find(request); known != plans_.end()) return known->second;
+    if (plans_.size() == kMostPlans) plans_.clear();
+    NodeTimes wanted;
+    for (const WantedOutput& output : request.outputs) {
+      const int node = description_.FindNode(output.node);
+      if (node < 0 || description_.nodes[node].kind != kaldi::Node::Kind::kOutput) {
+        Fail("{}: the model has no output named '{}'", example, output.node);
+      }
+      if (output.times.empty() || !wanted.emplace(node, output.times).second) {
+        Fail("{}: the output '{}' is empty or given twice", example, output.node);
+      }
+    }
+    const Pass pass = request.pass;
+    Plan plan =
+        MakePlan(description_, TraceFrames(description_, request.inputs, wanted, example),
+                 pass == Pass::kTraining, [&](int node) { return layers_[node]->Traits(pass); });
+    std::vector<int> steps;
+    for (const WantedOutput& output : request.outputs) {
+      steps.push_back(
+          std::ranges::find(plan.steps, description_.FindNode(output.node), &Step::node) -
+          plan.steps.begin());
+    }
+    const TimeRange times = GradientTimes(options_, request.outputs);
+    Compiled compiled = {++plans_made_, {device_, std::move(plan), pass, times, layers_}, steps};
+    return plans_.emplace(std::move(request), std::move(compiled)).first->second;
+  }
+
+  void Upload(const MinibatchInputs& inputs) {
+    const int sequences = inputs.sequences();
+    const int64_t input_floats = execution().input_floats() * sequences;
+    const int64_t slot_floats = execution().slot_floats() * sequences;
+    // With room to spare, so that slowly growing shapes seldom move the buffers.
+    if (!feed_ || input_floats > feed_capacity_) {
+      feed_capacity_ = 2 * input_floats + 1;
+      feed_.emplace(device_, feed_capacity_);
+      ++growths_;
+    }
+    if (slot_floats > std::ssize(slots_)) {
+      const int64_t size = std::max<int64_t>(slot_floats, slots_.size() * 5 / 4);
+      slots_ = {};
+      slots_ = Buffer<float>(device_, size);
+      ++growths_;
+    }
+    workspace_ = {sequences, feed_->device_data(), slots_.data()};
+
+    float* const staged = feed_->Acquire().data();
+    const std::vector<Step>& steps = execution().plan().steps;
+    for (int place = 0; place < std::ssize(steps); ++place) {
+      if (steps[place].feeding != Feeding::kUploaded) continue;
+      inputs.Pack(steps[place].node, steps[place].times,
+                  staged + execution().InputsBefore(place) * sequences);
+    }
+    feed_->Send(input_floats);
+  }
+
+  // Adds to `shape` what varies among the steps of one plan.
+  void BeginTrainingStep(std::vector<uint64_t>& shape) {
+    Settle();
+    for (const Step& step : execution().plan().steps) {
+      NaturalGradient* preconditioner = PreconditionerOf(step.node);
+      const auto [first, end] = execution().GradientFrames(step);
+      if (preconditioner == nullptr || first == end) continue;
+      shape.push_back(preconditioner->BeginStep(int64_t{end - first} * workspace_.sequences));
+      unsettled_.push_back(preconditioner);
+    }
+    constrains_ = !constraints_.empty() && steps_ % kConstraintPeriod == kConstraintPhase;
+    shape.push_back(constrains_);
+    ++steps_;
+  }
+
+  Device& device_;
+  const kaldi::Network& description_;
+  Parameters& parameters_;
+  NetworkOptions options_;
+  Feed<Random> random_;
+  Statistics statistics_;
+  // By the place of their node.
+  std::vector<std::unique_ptr<Layer>> layers_;
+  std::deque<OrthonormalConstraint> constraints_;
+  std::vector<std::string> constrained_;
+
+  std::map<Request, Compiled> plans_;
+  uint64_t plans_made_ = 0;
+  std::optional<Feed<float>> feed_;
+  int64_t feed_capacity_ = 0;
+  Buffer<float> slots_;
+  uint64_t growths_ = 0;
+
+  const Compiled* current_ = nullptr;
+  Workspace workspace_;
+  std::vector<NaturalGradient*> unsettled_;
+  bool constrains_ = false;
+  int64_t steps_ = 0;
+  int64_t trials_ = 0;
+};
+
+Network::Network(Device& device, const kaldi::Network& description, Parameters& parameters,
+                 const NetworkOptions& options)
+    : state_(std::make_unique<State>(device, description, parameters, options)) {}
+
+Network::~Network() = default;
+
+uint64_t Network::Load(const kaldi::Minibatch& minibatch, const std::vector<WantedOutput>& outputs,
+                       Pass pass) {
+  return state_->Load(minibatch, outputs, pass);
+}
+
+int Network::sequences() const { return state_->workspace().sequences; }
+
+void Network::Forward() { state_->execution().Forward(state_->workspace()); }
+
+Matrix Network::Output(int output) const {
+  return state_->execution().Output(state_->workspace(), state_->StepOf(output));
+}
+
+Matrix Network::OutputGradient(int output) const {
+  return state_->execution().OutputGradient(state_->workspace(), state_->StepOf(output));
+}
+
+void Network::Backward() { state_->Backward(); }
+
+void Network::Commit(const UpdateOutcome* outcome) { state_->Commit(outcome); }
+
+void Network::ZeroStatistics() { state_->statistics().Zero(); }
+
+void Network::Settle() { state_->Settle(); }
+
+void Network::List(SavedState& state) { state_->List(state); }
+
+}  // namespace hone::speech

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "kaldi/network.h"
+#include "optim/parameters.h"
+
+namespace hone {
+struct SavedState;
+struct UpdateOutcome;
+}  // namespace hone
+
+namespace hone::speech {
+
+// Gathers the statistics of a step, and adds them to the model's if the step is not skipped.
+class Statistics {
+ public:
+  // `batch_norm_decay` is that of NetworkOptions.
+  Statistics(Device& device, const kaldi::Network& network, Parameters& parameters,
+             std::optional<float> batch_norm_decay);
+
+  // Where the layers of a component add theirs; empty if it has none that change.
+  Matrix Fresh(int component) const;
+  // Only queues work. `outcome` is in device memory.
+  void Commit(const UpdateOutcome* outcome) const;
+  void Zero() const;
+  void List(SavedState& state) const;
+
+ private:
+  struct Entry {
+    int component;
+    Matrix total;
+    // Its place in fresh_ and pending_.
+    int64_t offset;
+    float decay;
+  };
+
+  Device& device_;
+  std::vector<Entry> entries_;
+  Buffer<float> fresh_;
+  Buffer<float> pending_;
+};
+
+}  // namespace hone::speech
