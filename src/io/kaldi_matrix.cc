@@ -100,11 +100,6 @@ SparseMatrix ReadSparse(KaldiReader& reader, int rows) {
   return matrix;
 }
 
-std::span<const SparseMatrix::Entry> RowOf(const SparseMatrix& matrix, int row) {
-  return {matrix.entries.data() + matrix.row_begin[row],
-          matrix.entries.data() + matrix.row_begin[row + 1]};
-}
-
 void WriteSparse(KaldiWriter& writer, const SparseMatrix& matrix) {
   const bool binary = writer.binary();
   writer.output().Write(binary ? "SM " : "rows=");
@@ -112,7 +107,7 @@ void WriteSparse(KaldiWriter& writer, const SparseMatrix& matrix) {
   for (int row = 0; row < matrix.rows; ++row) {
     writer.output().Write(binary ? "SV " : "dim=");
     writer.Int(matrix.cols);
-    WriteWeightedIds(writer, RowOf(matrix, row));
+    WriteWeightedIds(writer, matrix.Row(row));
   }
   writer.EndLine();
 }
@@ -138,7 +133,7 @@ void CopyRows(const AnyMatrix& matrix, float* out, int64_t row_stride) {
     const auto& sparse = std::get<SparseMatrix>(matrix);
     for (int row = 0; row < sparse.rows; ++row, out += row_stride) {
       std::fill_n(out, sparse.cols, 0.0f);
-      for (const auto [col, value] : RowOf(sparse, row)) out[col] += value;
+      for (const auto [col, value] : sparse.Row(row)) out[col] += value;
     }
   }
 }

@@ -54,6 +54,14 @@ struct SparseMatrix {
   std::vector<int32_t> row_begin = {0};
   std::vector<Entry> entries = {};
 
+  std::span<const Entry> Row(int row) const {
+    return {entries.data() + row_begin[row], entries.data() + row_begin[row + 1]};
+  }
+  void AddRow(std::span<const Entry> row) {
+    entries.insert(entries.end(), row.begin(), row.end());
+    row_begin.push_back(static_cast<int32_t>(entries.size()));
+    ++rows;
+  }
   bool operator==(const SparseMatrix&) const = default;
 };
 

@@ -20,10 +20,11 @@ constexpr bool IsSpace(char byte) { return byte == ' ' || (byte >= '\t' && byte 
 // Reads one object. Errors name the input, the place, what was expected and what was found.
 class KaldiReader {
  public:
-  // Takes the mark `\0B` that opens a binary object, if it is there. `key` is for messages.
+  // Takes the mark `\0B` that opens a binary object, if it is there. `key` is its key in a table.
   explicit KaldiReader(Input& input, std::string_view key = {});
 
   bool binary() const { return binary_; }
+  const std::string& key() const { return key_; }
   Input& input() { return input_; }
 
   std::string Token();

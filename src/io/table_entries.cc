@@ -106,11 +106,11 @@ std::any PlaceReader::ReadWhole(const std::string& key, const ReadName& name) {
   if (name.offset) {
     if (!archive_ || archive_->name() != name.source) archive_ = name.Open();
     archive_->Seek(*name.offset);
-    KaldiReader reader(*archive_);
+    KaldiReader reader(*archive_, key);
     return read_(reader);
   }
   Input input(name.source);
-  KaldiReader reader(input);
+  KaldiReader reader(input, key);
   std::any value;
   const bool keyed = !reader.binary() && reader.PeekToken() == key;
   try {
@@ -133,7 +133,7 @@ std::any PlaceReader::Read(const std::string& key, std::string_view place) {
     if (matrix == nullptr) Fail("only a matrix can have a range, found {}", Excerpt(place));
     return CutRange(*matrix, place.substr(bracket), key);
   } catch (const Error& error) {
-    const std::string problem = fmt::format("{}, key {}: {}", table_, key, error.what());
+    const std::string problem = fmt::format("{}, entry {}: {}", table_, key, error.what());
     if (!permissive_) throw Error(problem, error.where());
     Warn("leaving out an entry, as the table's option p allows: {}", problem);
     return {};

@@ -60,11 +60,21 @@ struct Example {
 // those of the one before.
 using Minibatch = std::vector<Example>;
 
+// For messages: the key of a merged example, or the first key and the number of others.
+std::string NameOf(const Minibatch& minibatch);
+
 int32_t SequencesOf(const Example& example);
+// The distance in t from one of its frames to the next.
+int32_t FrameStepOf(const Supervision& output);
+
+std::string MergedKey(int64_t number, int64_t examples);
 // Whether it has several sequences, or one and the key that merging gives it, `merged-N-1`.
 bool IsMerged(const Example& example);
 
-// Of either kind.
+// Fails unless its sizes agree, and every path through a lattice has the right length.
+void CheckExample(const Example& example);
+
+// Of either kind. Writing begins with the binary mark.
 Example ReadExample(KaldiReader& reader);
 void WriteExample(KaldiWriter& writer, const Example& example);
 

@@ -82,7 +82,4 @@ class ExampleSource {
   bool opened_ = false;
 };
 
-// For messages: the key of a merged example, or the first key and the number of others.
-std::string NameOf(const Minibatch& minibatch);
-
 }  // namespace hone::kaldi

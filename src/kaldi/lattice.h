@@ -44,6 +44,11 @@ struct Lattice {
   std::span<const Arc> ArcsOf(int32_t state) const {
     return {arcs.data() + arc_begin[state], arcs.data() + arc_begin[state + 1]};
   }
+  // Adds a state, whose arcs are those added since the last.
+  void EndState(Costs final_costs) {
+    finals.push_back(final_costs);
+    arc_begin.push_back(static_cast<int32_t>(arcs.size()));
+  }
   bool operator==(const Lattice&) const = default;
 };
 
