@@ -6,7 +6,8 @@ shopt -s inherit_errexit
 export LC_NUMERIC=C
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 build=$(realpath "${BUILD:-$root/build}")
-PATH=$build/bin:$build/bench:${XDG_CACHE_HOME:-$HOME/.cache}/hone/python/bin:$PATH:/usr/games
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/hone
+PATH=$build/bin:$build/bench:$cache/python/bin:$PATH:$cache/kaldi/bin:/usr/games
 test_data=$(realpath -m "${HONE_TEST_DATA:-$root/../shared/data}")
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
