@@ -1,10 +1,11 @@
 # The folders of src/, and the others that each may include and links against.
-LAYERS := base io chess binpack kaldi compute optim nnet train nnue kge speech tasks
+LAYERS := base io chess binpack games kaldi compute optim nnet train nnue kge speech policy tasks
 
 USES.base :=
 USES.io := base
 USES.chess := io base
 USES.binpack := chess io base
+USES.games := chess io base
 USES.kaldi := io base
 USES.compute := base
 USES.optim := compute base
@@ -13,4 +14,5 @@ USES.train := nnet $(USES.nnet)
 USES.nnue := binpack chess train $(USES.train)
 USES.kge := train $(USES.train)
 USES.speech := kaldi train $(USES.train)
-USES.tasks := speech kaldi nnue $(USES.nnue)
+USES.policy := games chess train $(USES.train)
+USES.tasks := policy games speech kaldi nnue $(USES.nnue)
