@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <ranges>
 
 namespace hone::testing {
 namespace {
@@ -80,8 +81,8 @@ void SumForwardBackward(Graph& graph) {
   std::vector<Partial> beta = alpha;
   alpha.front().log_weight = beta.back().log_weight = 0;
   for (const Edge& edge : graph.edges) alpha[edge.target].Add(alpha[edge.source], edge);
-  for (auto edge = graph.edges.rbegin(); edge != graph.edges.rend(); ++edge) {
-    beta[edge->source].Add(beta[edge->target], *edge);
+  for (const Edge& edge : std::views::reverse(graph.edges)) {
+    beta[edge.source].Add(beta[edge.target], edge);
   }
   graph.log_total = beta.front().log_weight;
   graph.mean_accuracy = beta.front().accuracy;

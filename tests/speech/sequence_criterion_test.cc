@@ -4,10 +4,9 @@
 
 #include "base/command_line.h"
 #include "base/threads.h"
-#include "compute/buffer.h"
 #include "kaldi/example_source.h"
+#include "speech/criterion_rig.h"
 #include "speech/lattice_survey.h"
-#include "speech/plain_criterion.h"
 #include "speech/toy_lattices.h"
 #include "support/devices.h"
 #include "support/testing.h"
@@ -89,63 +88,10 @@ void ExpectNear(const SequenceAnswer& actual, const SequenceAnswer& expected) {
   ExpectNear(actual.xent_gradient, expected.xent_gradient);
 }
 
-// An output on the device, with a gradient that is full of NaNs until it is written.
-struct DeviceOutput {
-  DeviceOutput(Device& device, const std::vector<float>& output, int width) {
-    if (output.empty()) return;
-    values = Buffer<float>(device, output);
-    gradient = Buffer<float>(device, std::vector<float>(output.size(), NAN));
-    const int64_t rows = std::ssize(output) / width;
-    view = {Matrix::Of(values.data(), rows, width), Matrix::Of(gradient.data(), rows, width)};
-  }
-
-  std::vector<double> Gradient() const {
-    if (!view.gradient) return {};
-    const std::vector<float> floats = gradient.Download();
-    return {floats.begin(), floats.end()};
-  }
-
-  Buffer<float> values;
-  Buffer<float> gradient;
-  speech::ScoredOutput view;
-};
-
-class Rig {
- public:
-  Rig(Device& device, const SequenceProblem& problem)
-      : width_(problem.transitions.pdf_count()),
-        criterion_(device, problem.transitions, problem.priors, problem.options),
-        output_(device, problem.output, width_),
-        xent_(device, problem.xent, width_),
-        sums_(device, SequenceSums::kCount),
-        replayer_(device.NewReplayer()) {}
-
-  void DropGradients() { output_.view.gradient = xent_.view.gradient = {}; }
-  uint64_t shape() const { return shape_; }
-
-  // The sums go on from those of earlier steps.
-  SequenceAnswer Step(const kaldi::Minibatch& minibatch) {
-    shape_ = criterion_.Load(minibatch, 0, width_);
-    replayer_->Run(shape_, [&] { criterion_.Run(output_.view, xent_.view, sums_.data()); });
-    SequenceAnswer answer = {.gradient = output_.Gradient(), .xent_gradient = xent_.Gradient()};
-    std::ranges::copy(sums_.Download(), answer.sums.begin());
-    return answer;
-  }
-
- private:
-  int width_;
-  SequenceCriterion criterion_;
-  DeviceOutput output_;
-  DeviceOutput xent_;
-  Buffer<double> sums_;
-  std::unique_ptr<Replayer> replayer_;
-  uint64_t shape_ = 0;
-};
-
 class SequenceCriterionTest : public DeviceTest {
  protected:
   SequenceAnswer Solve(const SequenceProblem& problem) {
-    return Rig(device(), problem).Step(problem.minibatch);
+    return CriterionRig(device(), problem).Step(problem.minibatch);
   }
   double Objective(const SequenceProblem& problem) {
     return Solve(problem).sums[SequenceSums::kObjective];
@@ -226,7 +172,7 @@ TEST_P(SequenceCriterionTest, HandlesLevelsWiderThanATeamAndLongRunsOfEpsilons) 
 
 TEST_P(SequenceCriterionTest, ReplaysAsLatticesChangeAndGrow) {
   SequenceProblem problem = ToyProblem(kVariants[4], 1, 3, 4, 1);
-  Rig rig(device(), problem);
+  CriterionRig rig(device(), problem);
   std::array<double, SequenceSums::kCount> earlier = {};
   int changes = 0;
   for (int step = 0; step < 12; ++step) {
@@ -256,7 +202,7 @@ TEST_P(SequenceCriterionTest, GivesTheSameBitsOnAnyThreadsAndWithoutGradients) {
   EXPECT_TRUE(Solve(problem) == alone);
   SetThreadCount(threads);
 
-  Rig rig(device(), problem);
+  CriterionRig rig(device(), problem);
   rig.DropGradients();
   EXPECT_EQ(rig.Step(problem.minibatch).sums, alone.sums);
 }
