@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,7 @@
 
 namespace hone {
 
+struct Model;
 struct SavedState;
 
 // What one step adds up on the device is an array of doubles: the loss, then the task's other
@@ -68,6 +70,7 @@ struct Evaluation {
   int64_t examples = 0;
   // What the means are over, if that is not the examples.
   double weight = 0;
+  std::optional<double> accuracy = {};
 };
 
 // A kind of model, as the training loop sees it. It works on Parameters that its caller owns.
@@ -120,6 +123,8 @@ class Task {
   virtual void Settle() {}
 
   virtual void LogSummary() const {}
+  // Puts into the trained model, before it is written, what only the whole run can tell.
+  virtual void Complete(Model& /*trained*/) const {}
 };
 
 }  // namespace hone
