@@ -97,7 +97,7 @@ class NaturalGradient::State {
 
  private:
   void Measure(Preconditioner& side, std::span<const Matrix> parts) const {
-    if (steps_ == 0) side.Initialize(parts);
+    if (steps_ == 0) return side.MeasureFirst(parts);
     side.Measure(parts, refreshing_);
   }
 

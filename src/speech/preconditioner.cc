@@ -5,17 +5,12 @@
 #include <numeric>
 
 #include "compute/map.h"
-#include "compute/matrix_ops.h"
 #include "optim/saved_state.h"
 #include "speech/host_algebra.h"
 #include "speech/update_kernels.h"
 
 namespace hone::speech {
 namespace {
-
-// A CPU makes all its passes over this many rows while they are in its cache.
-constexpr int64_t kCpuTileRows = 256;
-constexpr int64_t kMostCpuTasks = 16;
 
 // These are Kaldi's.
 constexpr double kSmallestVariance = 1e-10;
@@ -25,8 +20,6 @@ constexpr double kWorstCondition = 1e6;
 constexpr int kFirstRefreshes = 3;
 // Keeps the first basis from holding a row of ones, to which some gradients are orthogonal.
 constexpr double kFirstElement = 1.1;
-
-int64_t TilesFor(int64_t rows, int64_t tile_rows) { return (rows + tile_rows - 1) / tile_rows; }
 
 double Total(std::span<const double> values) {
   return std::accumulate(values.begin(), values.end(), 0.0);
@@ -52,25 +45,11 @@ Preconditioner::Preconditioner(Device& device, const PreconditionerSettings& set
       basis_(device, columns(), rank()),
       spectrum_(device, rank() + 1),
       factors_(device, size_t{2} * rank()),
+      projector_(device, settings.dim, settings.has_ones, rank()),
       square_(device, size_t{1} * rank() * rank()) {}
 
-bool Preconditioner::Reserve(int64_t rows) {
-  rows_ = rows;
-  tile_rows_ = device_.is_gpu() ? rows : kCpuTileRows;
-  const int64_t tiles = TilesFor(rows, tile_rows_);
-  const int64_t tasks = std::min(tiles, kMostCpuTasks);
-  if (tasks * tile_rows_ <= projections_.rows &&
-      std::cmp_less_equal(tiles * sums_width(), sums_.size())) {
-    return false;
-  }
-  projections_ = MatrixBuffer(device_, tasks * tile_rows_, rank());
-  products_ = MatrixBuffer(device_, tasks * columns(), rank());
-  sums_ = Buffer<double>(device_, tiles * sums_width());
-  return true;
-}
-
 double Preconditioner::Novelty() const {
-  return std::min(kMostNovelty, 1 - std::exp(-rows_ / settings_.history));
+  return std::min(kMostNovelty, 1 - std::exp(-projector_.rows() / settings_.history));
 }
 
 void Preconditioner::Reset() {
@@ -86,72 +65,35 @@ void Preconditioner::Reset() {
   UploadSpectrum();
 }
 
-void Preconditioner::Initialize(std::span<const Matrix> parts) {
+void Preconditioner::MeasureFirst(std::span<const Matrix> parts) {
   Reset();
-  for (int round = 0; round < (rows_ > rank() ? kFirstRefreshes : 1); ++round) {
-    Measure(parts, true);
-    if (!Fetch()) return;
+  Measure(parts, true);
+  const int rounds = projector_.rows() > rank() ? kFirstRefreshes : 1;
+  for (int round = 0; round < rounds && Fetch(); ++round) {
     Solve();
     Install();
-  }
-}
-
-void Preconditioner::MeasureTile(std::span<const Matrix> parts, int64_t tile, int64_t task,
-                                 bool refresh) {
-  const int64_t first = tile * tile_rows_;
-  const int64_t rows = std::min(tile_rows_, rows_ - first);
-  const Matrix projection = projections_.Rows(task * tile_rows_, rows);
-  double* sums = sums_.data() + tile * sums_width();
-  int col = 0;
-  for (const Matrix& whole : parts) {
-    const Matrix part = whole.Rows(first, rows);
-    Map(device_, {rows, part.cols, part.aligned()}, SquaresOp{part}, sums + sums_width() - 1);
-    device_.Multiply(part, basis_.Rows(col, part.cols), projection,
-                     col == 0 ? Write::kAssign : Write::kAdd);
-    col += part.cols;
-  }
-  const float* of_ones = settings_.has_ones ? basis_.FloatRow(settings_.dim) : nullptr;
-  SumColumns(device_, {rows, rank()}, ProjectionSumsOp{projection, of_ones}, sums);
-  if (!refresh) return;
-  int64_t product_row = task * columns();
-  for (const Matrix& whole : parts) {
-    device_.Multiply(Transposed(whole.Rows(first, rows)), projection,
-                     products_.Rows(product_row, whole.cols), Write::kAdd);
-    product_row += whole.cols;
+    projector_.ProjectAgain(parts, basis_);
+    FindScale();
+    BeginRefresh();
   }
 }
 
 void Preconditioner::Measure(std::span<const Matrix> parts, bool refresh) {
-  const int64_t tiles = TilesFor(rows_, tile_rows_);
-  const int64_t tasks = std::min(tiles, kMostCpuTasks);
-  sums_.Zero();
-  const auto run_task = [&](int64_t task) {
-    if (refresh) {
-      device_.Zero(products_.FloatRow(task * columns()), sizeof(float) * columns() * rank());
-    }
-    for (int64_t tile = tiles * task / tasks; tile < tiles * (task + 1) / tasks; ++tile) {
-      MeasureTile(parts, tile, task, refresh);
-    }
-  };
-  if (tasks == 1) {
-    run_task(0);
-  } else {
-    cpu::RunTasks(tasks, run_task);
-    ForEach(device_, sums_width(), AddTilesOp{sums_.data(), tiles, sums_width()});
-  }
-  const double ones = settings_.has_ones ? rows_ : 0;
-  ForEach(device_, 1, FindScaleOp{sums_.data(), squares(), ones, damping(), rank(), scale_});
-  if (refresh) BeginRefresh(tasks);
+  projector_.Project(parts, basis_, refresh);
+  FindScale();
+  if (refresh) BeginRefresh();
 }
 
-void Preconditioner::BeginRefresh(int64_t tasks) {
-  const Matrix blend = products_.Rows(0, columns());
-  if (tasks > 1) SumShared(device_, products_.Rows(columns(), (tasks - 1) * columns()), blend);
-  if (settings_.has_ones) {
-    ForEach(device_, rank(), OnesRowOp{sums_.data() + rank(), blend.FloatRow(settings_.dim)});
-  }
+void Preconditioner::FindScale() {
+  ForEach(device_, 1,
+          FindScaleOp{projector_.projection_squares(), projector_.squares(), ones(), damping(),
+                      rank(), scale_});
+}
+
+void Preconditioner::BeginRefresh() {
+  const Matrix blend = projector_.product();
   Map(device_, {columns(), rank()},
-      BlendBasisOp{blend, basis_, variances(), static_cast<float>(Novelty() / rows_),
+      BlendBasisOp{blend, basis_, variances(), static_cast<float>(Novelty() / projector_.rows()),
                    static_cast<float>(1 - Novelty())});
   const ExactProducts exact(device_);
   device_.Multiply(Transposed(blend), blend, Matrix::Of(square_.data(), rank(), rank()),
@@ -181,7 +123,7 @@ void Preconditioner::ApplyToColumns(const Matrix& matrix, float* scratch) {
 bool Preconditioner::Fetch() {
   host_square_ = DownloadDoubles(device_, square_.data(), square_.size());
   host_spectrum_ = spectrum_.Download();
-  device_.Download(&host_squares_, squares(), sizeof host_squares_);
+  device_.Download(&host_squares_, projector_.squares(), sizeof host_squares_);
   return std::isfinite(host_squares_ + Total(host_square_));
 }
 
@@ -191,7 +133,8 @@ void Preconditioner::Solve() {
   const std::span<double> excess = std::span(host_spectrum_).first(rank());
   double& rho = host_spectrum_.back();
   const double kept = 1 - Novelty();
-  const double whole = Novelty() / rows_ * host_squares_ + kept * (columns() * rho + Total(excess));
+  const double whole = Novelty() / projector_.rows() * (host_squares_ + ones()) +
+                       kept * (columns() * rho + Total(excess));
   const double least = kept * rho * kept * rho;
 
   std::vector<double> vectors = host_square_;
@@ -231,7 +174,7 @@ void Preconditioner::UploadSpectrum() {
 void Preconditioner::MixIntoBasis(std::span<const double> mixture) {
   const ExactProducts exact(device_);
   UploadDoubles(device_, square_.data(), mixture);
-  device_.Multiply(products_.Rows(0, columns()), Matrix::Of(square_.data(), rank(), rank()), basis_,
+  device_.Multiply(projector_.product(), Matrix::Of(square_.data(), rank(), rank()), basis_,
                    Write::kAssign);
 }
 
@@ -243,7 +186,7 @@ void Preconditioner::Reorthonormalize() {
                    Write::kAssign);
   std::vector<double> gram = DownloadDoubles(device_, square_.data(), square_.size());
   if (ToGramSchmidt(gram, rank())) {
-    device_.Copy(products_.data, basis_.data, size * sizeof(float));
+    device_.Copy(projector_.product().data, basis_.data, size * sizeof(float));
     return MixIntoBasis(gram);
   }
   std::vector<double> basis = DownloadDoubles(device_, basis_.data, size);

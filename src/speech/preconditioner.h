@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "compute/buffer.h"
+#include "speech/projector.h"
 
 namespace hone {
 struct SavedState;
@@ -35,9 +35,10 @@ class Preconditioner {
   Preconditioner(Device& device, const PreconditionerSettings& settings, float* scale);
 
   // Says how many rows X has next. True if that moved a buffer.
-  bool Reserve(int64_t rows);
-  // Makes a first estimate from X, given as parts side by side. It waits for the device.
-  void Initialize(std::span<const Matrix> parts);
+  bool Reserve(int64_t rows) { return projector_.Reserve(rows); }
+  // Makes a first estimate from X, given as parts side by side, and then measures X with a refresh.
+  // It waits for the device.
+  void MeasureFirst(std::span<const Matrix> parts);
 
   // These three only queue work. Measure finds the scale, and may begin a refresh.
   void Measure(std::span<const Matrix> parts, bool refresh);
@@ -57,16 +58,14 @@ class Preconditioner {
 
  private:
   int columns() const { return settings_.dim + (settings_.has_ones ? 1 : 0); }
-  // Of a tile: the sums of H's squares, those of H, and the sum of X's squares.
-  int sums_width() const { return 2 * rank() + 1; }
-  double* squares() const { return sums_.data() + sums_width() - 1; }
+  double ones() const { return settings_.has_ones ? projector_.rows() : 0; }
   const float* damping() const { return factors_.data(); }
   const float* variances() const { return factors_.data() + rank(); }
   // The weight of the new rows in a refresh.
   double Novelty() const;
 
-  void MeasureTile(std::span<const Matrix> parts, int64_t tile, int64_t task, bool refresh);
-  void BeginRefresh(int64_t tasks);
+  void FindScale();
+  void BeginRefresh();
   void Reset();
   void UploadSpectrum();
   void Reorthonormalize();
@@ -82,12 +81,8 @@ class Preconditioner {
   Buffer<double> spectrum_;
   Buffer<float> factors_;
 
-  int64_t rows_ = 0;
-  int64_t tile_rows_ = 0;
-  // Each task has a tile of H and a share of X'H. The first share becomes K.
-  MatrixBuffer projections_;
-  MatrixBuffer products_;
-  Buffer<double> sums_;
+  // Its product becomes K.
+  Projector projector_;
   // K'K, or another matrix of that size on its way to or from the host.
   Buffer<float> square_;
 

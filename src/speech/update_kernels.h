@@ -48,17 +48,37 @@ struct AddTilesOp {
   }
 };
 
+// Completes a symmetric matrix from its upper triangle, and sums its diagonal.
+struct MirrorOp {
+  Matrix square;
+
+  HONE_INLINE float operator()(int64_t row) const {
+    for (int col = 0; col < row; ++col) square.FloatRow(row)[col] = square.FloatRow(col)[row];
+    return square.FloatRow(row)[row];
+  }
+};
+
+struct ColumnDotsOp {
+  Matrix left;
+  Matrix right;
+
+  template <class Lane>
+  HONE_INLINE Terms<Lane, 1> At(int64_t row, int col) const {
+    return {{Lane::Load(left.FloatRow(row) + col) * Lane::Load(right.FloatRow(row) + col)}};
+  }
+};
+
 // Finds |X| / |X'|. Outside the basis X' is X, and along each of its columns X' is (1 - e) H.
 struct FindScaleOp {
   const double* projection_squares;
-  double* squares;
+  const double* squares;
   double ones;
   const float* damping;
   int rank;
   float* scale;
 
   HONE_INLINE void operator()(int64_t /*index*/) const {
-    const double whole = *squares += ones;
+    const double whole = *squares + ones;
     double outside = whole;
     double inside = 0;
     for (int col = 0; col < rank; ++col) {

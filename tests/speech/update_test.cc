@@ -28,8 +28,9 @@ Dense RandomDense(int rows, int cols, uint64_t seed, double bound = 1) {
 
 // Rows within `directions` directions of falling variance, which are the same for every seed.
 Dense Correlated(int rows, int cols, int directions, uint64_t seed) {
-  Dense mixture = RandomDense(directions, cols, 99);
-  for (size_t i = 0; i < mixture.values.size(); ++i) mixture.values[i] /= 1 + 0.5 * (i / cols);
+  const Dense even = RandomDense(directions, cols, 99);
+  const Dense mixture(directions, cols,
+                      [&](int row, int col) { return even(row, col) / (1 + 0.5 * row); });
   return RandomDense(rows, directions, seed) * mixture;
 }
 
@@ -90,8 +91,10 @@ class Layer {
     const Matrix y = Place(rows.y, shape_.outputs, y_);
     std::vector<Matrix> parts;
     int col = 0;
-    for (const int cols : shape_.parts)
-      parts.push_back(x.Cols(std::exchange(col, col + cols), cols));
+    for (const int cols : shape_.parts) {
+      parts.push_back(x.Cols(col, cols));
+      col += cols;
+    }
     const std::vector<double> plain = Gradient(shape_, rows.x, rows.y);
     gradient_.Upload(std::vector<float>(plain.begin(), plain.end()));
     const Matrix weights = Matrix::Of(gradient_.data(), y.cols, x.cols);
@@ -164,6 +167,13 @@ TEST_P(NaturalGradientTest, FollowsTheFormulas) {
                    .settings = {true, 5, 3, 3, 2000, 2, 6},
                    .margin = 3},
                   19, 1e-4);
+  ExpectReference({.name = "narrow",
+                   .parts = {40},
+                   .outputs = 37,
+                   .has_bias = false,
+                   .rows = {70, 530, 70},
+                   .settings = {true, 32, 27}},
+                  13, 1e-4);
   ExpectReference({.name = "no bias", .parts = {21}, .has_bias = false}, 4, 1e-4);
   ExpectReference({.name = "ranks cut", .parts = {5}, .outputs = 4, .rows = {4500}}, 2, 1e-4);
   ExpectReference({.name = "one output", .outputs = 1}, 3, 1e-4);
@@ -186,6 +196,7 @@ TEST_P(NaturalGradientTest, FollowsThemOnRowsThatLackRank) {
   };
   ExpectReference({.name = "few rows", .rows = {3}}, 1, 1e-3);
   ExpectReference({.name = "few directions", .directions = 3}, 8, 1e-3);
+  ExpectReference({.name = "narrow", .settings = {true, 8, 20}, .directions = 3}, 8, 1e-3);
   ExpectReference({.name = "zero gradient", .alter = zero_gradient}, 8, 1e-3);
   ExpectReference({.name = "dead units", .alter = dead_units}, 8, 1e-3);
   ExpectReference({.name = "softmax", .outputs = 12, .alter = sums_to_zero}, 8, 1e-3);
@@ -207,7 +218,7 @@ TEST_P(NaturalGradientTest, ASingleRowKeepsItsNorm) {
 }
 
 TEST_P(NaturalGradientTest, ForgetsRowsThatAreNotFinite) {
-  const Shape shape;
+  const Shape shape = {.name = "one narrow side", .settings = {true, 8, 20}};
   Layer calm(device(), shape);
   Layer upset(device(), shape);
   for (int step = 0; step < 3; ++step) {

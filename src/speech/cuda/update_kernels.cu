@@ -6,6 +6,8 @@ namespace hone {
 HONE_CUDA_MAP(speech::SquaresOp);
 HONE_CUDA_SUM_COLUMNS(speech::ProjectionSumsOp);
 HONE_CUDA_FOR_EACH(speech::AddTilesOp);
+HONE_CUDA_FOR_EACH(speech::MirrorOp);
+HONE_CUDA_SUM_COLUMNS(speech::ColumnDotsOp);
 HONE_CUDA_FOR_EACH(speech::FindScaleOp);
 HONE_CUDA_FOR_EACH(speech::OnesRowOp);
 HONE_CUDA_MAP(speech::BlendBasisOp);
