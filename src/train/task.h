@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -70,7 +69,6 @@ struct Evaluation {
   int64_t examples = 0;
   // What the means are over, if that is not the examples.
   double weight = 0;
-  std::optional<double> accuracy = {};
 };
 
 // A kind of model, as the training loop sees it. It works on Parameters that its caller owns.
