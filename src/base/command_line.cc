@@ -50,29 +50,79 @@ std::vector<po::option> Tokenize(const std::vector<std::string>& words) {
       .options;
 }
 
-void Apply(const po::option& token, OptionSet& options) {
-  const OptionSet::Option* option = options.Find(token.string_key);
-  if (token.value.empty() && option != nullptr && !option->is_flag) {
-    FailUsage("--{0} needs a value, written --{0}=VALUE", option->name);
-  }
-  options.Set(token.string_key, token.value.empty() ? "true" : token.value.front());
+std::optional<std::string> ValueOf(const po::option& token) {
+  return token.value.empty() ? std::nullopt : std::optional(token.value.front());
 }
 
 bool IsConfig(const po::option& token) { return Lowercase(token.string_key) == "config"; }
 
 }  // namespace
 
-std::vector<std::string> ParseCommandLine(const std::vector<std::string>& words,
-                                          OptionSet& options) {
+CommandLine::CommandLine(const std::vector<std::string>& words) {
   const std::vector<po::option> tokens = Tokenize(words);
   for (const po::option& token : tokens) {
     if (!IsConfig(token)) continue;
     if (token.value.empty()) FailUsage("--config needs a value, written --config=FILE");
-    ReadConfigFile(token.value.front(), options);
+    ReadConfigFile(token.value.front());
   }
   for (const po::option& token : tokens) {
-    if (!token.string_key.empty() && !IsConfig(token)) Apply(token, options);
+    if (token.string_key.empty() || IsConfig(token)) continue;
+    settings_.push_back({token.string_key, ValueOf(token), ""});
   }
+}
+
+void CommandLine::ApplyTo(OptionSet& options) const {
+  for (const Setting& setting : settings_) Apply(setting, options);
+}
+
+void CommandLine::ApplyKnownTo(OptionSet& options) const {
+  for (const Setting& setting : settings_) {
+    if (options.Find(setting.name) != nullptr) Apply(setting, options);
+  }
+}
+
+void CommandLine::Apply(const Setting& setting, OptionSet& options) {
+  const OptionSet::Option* option = options.Find(setting.name);
+  if (!setting.value && option != nullptr && !option->is_flag) {
+    FailUsage("{0}--{1} needs a value, written --{1}=VALUE", setting.place, option->name);
+  }
+  try {
+    options.Set(setting.name, setting.value.value_or("true"));
+  } catch (const UsageError& error) {
+    FailUsage("{}{}", setting.place, error.what());
+  }
+}
+
+void CommandLine::ReadConfigFile(const std::string& path) {
+  std::ifstream file(path);
+  if (!file) FailSystem("cannot open the config file {}", path);
+  std::string line;
+  bool has_options = false;
+  for (int number = 1; std::getline(file, line); ++number) {
+    const std::string_view text = WithoutByteOrderMark(line);
+    const std::string_view word = Trim(text.substr(0, text.find('#')));
+    const std::string place = fmt::format("{}, line {}: ", path, number);
+    try {
+      // A lone carriage return would let a comment hide the options after it.
+      if (Trim(text).find('\r') != text.npos) FailUsage("lines must end with LF or CRLF, not CR");
+      if (word.empty()) continue;
+      if (!word.starts_with("--") || word == "--") {
+        FailUsage("expected --name=value in UTF-8, found {}", Excerpt(word));
+      }
+      const po::option token = Tokenize({std::string(word)}).front();
+      settings_.push_back({token.string_key, ValueOf(token), place});
+      has_options = true;
+    } catch (const UsageError& error) {
+      FailUsage("{}{}", place, error.what());
+    }
+  }
+  if (file.bad()) FailSystem("cannot read the config file {}", path);
+  if (!has_options) Warn("the config file {} holds no options", path);
+}
+
+std::vector<std::string> ParseCommandLine(const std::vector<std::string>& words,
+                                          OptionSet& options) {
+  CommandLine(words).ApplyTo(options);
   return ArgumentsOf(words);
 }
 
@@ -82,31 +132,6 @@ std::vector<std::string> ArgumentsOf(const std::vector<std::string>& words) {
     if (token.string_key.empty()) arguments.push_back(token.value.front());
   }
   return arguments;
-}
-
-void ReadConfigFile(const std::string& path, OptionSet& options) {
-  std::ifstream file(path);
-  if (!file) FailSystem("cannot open the config file {}", path);
-  std::string line;
-  bool has_options = false;
-  for (int number = 1; std::getline(file, line); ++number) {
-    const std::string_view text = WithoutByteOrderMark(line);
-    const std::string_view word = Trim(text.substr(0, text.find('#')));
-    try {
-      // A lone carriage return would let a comment hide the options after it.
-      if (Trim(text).find('\r') != text.npos) FailUsage("lines must end with LF or CRLF, not CR");
-      if (word.empty()) continue;
-      if (!word.starts_with("--") || word == "--") {
-        FailUsage("expected --name=value in UTF-8, found {}", Excerpt(word));
-      }
-      Apply(Tokenize({std::string(word)}).front(), options);
-      has_options = true;
-    } catch (const UsageError& error) {
-      FailUsage("{}, line {}: {}", path, number, error.what());
-    }
-  }
-  if (file.bad()) FailSystem("cannot read the config file {}", path);
-  if (!has_options) Warn("the config file {} holds no options", path);
 }
 
 std::string DescribeOptions(const OptionSet& options) {

@@ -3,7 +3,6 @@
 #include <csignal>
 #include <cstdio>
 
-#include "base/command_line.h"
 #include "base/threads.h"
 
 namespace hone {
@@ -24,6 +23,13 @@ std::vector<std::string> Tool::PeekArguments() const {
   return ArgumentsOf({words_.begin() + 1, words_.end()});
 }
 
+const CommandLine& Tool::command_line() {
+  if (!command_line_) command_line_.emplace(std::vector(words_.begin() + 1, words_.end()));
+  return *command_line_;
+}
+
+void Tool::PeekOptions() { command_line().ApplyKnownTo(options_); }
+
 std::vector<std::string> Tool::Parse(size_t fewest, size_t most) {
   threads_ = AvailableCores();
   options_.Section("Common options");
@@ -34,8 +40,8 @@ std::vector<std::string> Tool::Parse(size_t fewest, size_t most) {
   options_.Add("version", &version_, "Print the version");
   options_.Add("help", &help_, "Print this text");
 
-  std::vector<std::string> arguments =
-      ParseCommandLine({words_.begin() + 1, words_.end()}, options_);
+  command_line().ApplyTo(options_);
+  std::vector<std::string> arguments = PeekArguments();
   if (version_) {
     Report("hone", kVersion);
     throw EarlyExit{0};

@@ -15,6 +15,7 @@
 #include <string>
 #include <vector>
 
+#include "base/command_line.h"
 #include "base/function_ref.h"
 #include "base/log.h"
 #include "base/options.h"
@@ -31,13 +32,18 @@ class Tool {
   OptionSet& options() { return options_; }
   // For tools whose options depend on an argument.
   std::vector<std::string> PeekArguments() const;
+  // For tools whose options depend on other options: sets those that have been added so far.
+  void PeekOptions();
   // Adds the common options, handles --help, and returns the positional arguments.
   std::vector<std::string> Parse(size_t fewest, size_t most);
   uint64_t seed() const { return seed_; }
 
  private:
+  const CommandLine& command_line();
+
   std::vector<std::string> words_;
   std::string_view usage_;
+  std::optional<CommandLine> command_line_;
   OptionSet options_;
   uint64_t seed_ = 0;
   int threads_ = 1;
