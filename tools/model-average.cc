@@ -1,11 +1,13 @@
 #include "base/tool.h"
 #include "nnet/model_average.h"
+#include "tasks/model_file.h"
 
 namespace {
 
 constexpr std::string_view kUsage = R"(
 Averages models of one architecture, reading them one after another. Checkpoints count as models,
-so with one input this also takes the model out of a checkpoint.
+so with one input this also takes the model out of a checkpoint. An average of nnet3 models has
+the first one's format and settings, and its transitions and priors if it is an .mdl.
 
 Usage:   model-average [options] MODEL... OUT
 Example: model-average --weights=1:1:2 1.safetensors 2.safetensors 3.safetensors mean.safetensors
@@ -35,7 +37,7 @@ int main(int argc, char** argv) {
     CheckNotAnInput(out, files);
     const auto output =
         overwrite ? OpenModelOutput(out) : std::make_unique<Output>(out, IfExists::kFail);
-    WriteModel(AverageModels(files, weights), *output);
+    WriteAnyModel(AverageAnyModels(files, weights), *output);
     Log("Wrote the average of {} models to {}", files.size(), output->name());
   });
 }

@@ -6,8 +6,9 @@
 namespace {
 
 constexpr std::string_view kUsage = R"(
-Scores a model on every example of the data, and prints `loss` and `examples`. The options of the
-data and the loss depend on the model: name it after --help to see them with its defaults.
+Scores a model on every example of the data, and prints `loss`, `accuracy` if the model has one, and
+`examples`. The options of the data and the loss depend on the model: name it after --help to see
+them with its defaults.
 
 Usage:   nnet-evaluate [options] MODEL DATA...
 Example: nnet-evaluate final.safetensors validation.binpack
@@ -25,13 +26,16 @@ int main(int argc, char** argv) {
     model.kind().Register(tool.options(), ModelKind::Use::kEvaluation);
     DeviceOptions device_options;
     device_options.Register(tool.options());
-    const std::vector<std::string> files = tool.Parse(2, Tool::kAny);
+    const std::vector<std::string> files = model.Parse(2);
 
     const std::unique_ptr<Device> device = OpenDevice(device_options);
     Parameters parameters = UploadModel(*device, model.Take(), model.kind().layout());
     const Evaluation result = model.kind().Evaluate(
         {*device, parameters, {files.begin() + 1, files.end()}, batch_size, tool.seed()});
-    Report("loss", fmt::format("{:.7g}", result.metrics.front()));
+    const std::vector<std::string> keys = model.kind().EvaluationKeys();
+    for (size_t i = 0; i < keys.size(); ++i) {
+      Report(keys[i], fmt::format("{:.7g}", result.metrics.at(i)));
+    }
     Report("examples", result.examples);
   });
 }

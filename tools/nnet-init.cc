@@ -1,10 +1,12 @@
 #include "base/tool.h"
-#include "nnue/initialize.h"
+#include "tasks/designs.h"
+#include "tasks/model_file.h"
 
 namespace {
 
 constexpr std::string_view kUsage = R"(
 Makes an untrained model. The architecture is given as options, normally from a config file.
+They depend on --kind: `nnet-init --kind=tdnn --help` shows those of a TDNN.
 
 Usage:   nnet-init [options] MODEL-OUT
 Example: nnet-init --config=egs/nnue/conf/simple-768.conf 0.safetensors
@@ -15,12 +17,12 @@ Example: nnet-init --config=egs/nnue/conf/simple-768.conf 0.safetensors
 int main(int argc, char** argv) {
   using namespace hone;
   return RunTool(argc, argv, kUsage, [](Tool& tool) {
-    nnue::Architecture net;
-    net.Register(tool.options());
-    const std::vector<std::string> files = tool.Parse(1, 1);
-    net.Finish(tool.options());
-    const auto output = OpenModelOutput(files[0]);
-    WriteModel(nnue::NewModel(net, tool.seed()), *output);
+    const DesignOptions options(tool);
+    const std::string out = tool.Parse(1, 1)[0];
+    CheckNotAnInput(out, options.design().Inputs());
+    const Model model = options.design().NewModel(tool.options(), tool.seed());
+    const auto output = OpenModelOutput(out);
+    WriteAnyModel(model, *output);
     Log("Wrote {}", output->name());
   });
 }

@@ -1,6 +1,7 @@
 #include "compute/device_options.h"
 #include "nnet/transfer.h"
 #include "tasks/kinds.h"
+#include "tasks/model_file.h"
 #include "train/trainer.h"
 
 namespace {
@@ -25,7 +26,7 @@ int main(int argc, char** argv) {
     options.Register(tool.options(), kind.TrainerDefaults());
     kind.Register(tool.options(), ModelKind::Use::kTraining);
     device_options.Register(tool.options());
-    const std::vector<std::string> files = tool.Parse(3, Tool::kAny);
+    const std::vector<std::string> files = start.Parse(3);
     options.Finish(tool.options());
 
     Model model = start.Take();
@@ -34,17 +35,20 @@ int main(int argc, char** argv) {
     const auto output = OpenModelOutput(files.back());
     const auto device = OpenDevice(device_options);
     Parameters parameters = UploadModel(*device, model, kind.layout());
-    model.tensors.clear();
+    std::erase_if(model.tensors, [](const Tensor& tensor) { return tensor.dtype == "F32"; });
     auto task = kind.NewTask({.device = *device,
                               .parameters = parameters,
                               .files = {files.begin() + 1, files.end() - 1},
                               .batch_size = options.batch_size,
                               .seed = tool.seed()});
-    const TrainingJob job = {*device,     parameters, *task,        model.header,
-                             tool.seed(), *output,    files.front()};
+    const TrainingJob job = {*device,     parameters, *task,         model.header,
+                             tool.seed(), *output,    files.front(), model.tensors};
     Train(job, options, [&] {
-      WriteModel(DownloadModel(*device, model.header, parameters.layout, parameters.weights.data()),
-                 *output);
+      Model trained =
+          DownloadModel(*device, model.header, parameters.layout, parameters.weights.data());
+      trained.tensors.insert(trained.tensors.end(), model.tensors.begin(), model.tensors.end());
+      task->Complete(trained);
+      WriteAnyModel(trained, *output);
       Log("Wrote {}", output->name());
     });
   });

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "base/text.h"
 #include "io/input.h"
 
 namespace hone {
@@ -20,9 +21,18 @@ const Tensor* FindTensor(const Model& model, std::string_view name) {
   return found == model.tensors.end() ? nullptr : &*found;
 }
 
+// A GMM, too, starts with a transition model.
+bool HoldsNnet3(Input& input) {
+  for (std::string line; input.ReadLine(line);) {
+    if (line.find("<Nnet3>") != std::string::npos) return true;
+  }
+  return false;
+}
+
 bool HoldsModel(const std::string& name) {
   try {
     Input input(name);
+    if (StartsLikeKaldiModel(input)) return HoldsNnet3(input);
     return SafetensorsReader(input).metadata().contains(kKindKey);
   } catch (const Error&) {
     return false;
@@ -105,10 +115,39 @@ void CheckFinite(const Tensor& tensor, const std::string& file_name) {
   }
 }
 
-Model ReadModel(const std::string& name) {
-  Input input(name);
-  SafetensorsReader reader(input);
-  Model model{ModelHeader::FromMetadata(reader.metadata(), input.name()), {}, input.name()};
+bool StartsLikeKaldiModel(Input& input) {
+  constexpr std::string_view kBinaryMark("\0B", 2);
+  constexpr size_t kEnough = 64;
+  std::string_view start = input.Peek(kEnough);
+  start = start.starts_with(kBinaryMark) ? start.substr(kBinaryMark.size())
+                                         : Trim(WithoutByteOrderMark(start));
+  return start.starts_with("<Nnet3>") || start.starts_with("<TransitionModel>");
+}
+
+ModelReader::ModelReader(const std::string& name, KaldiModelReader read_kaldi)
+    : input_(std::make_unique<Input>(name)) {
+  if (StartsLikeKaldiModel(*input_)) {
+    if (read_kaldi == nullptr) Fail("{}: this tool does not handle Kaldi's models", input_->name());
+    rest_ = read_kaldi(*input_);
+    tensors_.assign(rest_.tensors.begin(), rest_.tensors.end());
+  } else {
+    safetensors_.emplace(*input_);
+    rest_.header = ModelHeader::FromMetadata(safetensors_->metadata(), input_->name());
+    tensors_ = safetensors_->tensors();
+  }
+  rest_.source = input_->name();
+}
+
+ModelReader::~ModelReader() = default;
+
+Tensor ModelReader::Next() {
+  const size_t place = next_++;
+  return safetensors_ ? safetensors_->Next() : std::move(rest_.tensors[place]);
+}
+
+Model ReadModel(const std::string& name, KaldiModelReader read_kaldi) {
+  ModelReader reader(name, read_kaldi);
+  Model model{reader.header(), {}, reader.name()};
   while (!reader.AtEnd()) {
     Tensor tensor = reader.Next();
     if (BelongsToModel(tensor)) model.tensors.push_back(std::move(tensor));

@@ -5,17 +5,17 @@
 #include <map>
 #include <numeric>
 
-#include "io/input.h"
-
 namespace hone {
 namespace {
 
 // Everything in which two models must agree, by a name for messages.
 OptionValues Describe(const ModelHeader& header, const std::vector<TensorInfo>& tensors) {
   OptionValues facts = {{"the kind of model", header.kind}};
-  for (const auto& [name, value] : header.architecture) facts["--" + name] = value;
+  for (const auto& [name, value] : header.architecture) {
+    facts[name.find('.') == std::string::npos ? "--" + name : name] = value;
+  }
   for (const TensorInfo& tensor : tensors) {
-    if (BelongsToModel(tensor)) {
+    if (BelongsToModel(tensor) && tensor.name != kOutlineName) {
       facts["tensor " + tensor.name] = FormatShape(tensor.shape) + " " + tensor.dtype;
     }
   }
@@ -24,20 +24,18 @@ OptionValues Describe(const ModelHeader& header, const std::vector<TensorInfo>& 
 
 class Averager {
  public:
-  void Add(const std::string& file, double weight) {
-    Input input(file);
-    SafetensorsReader reader(input);
-    const ModelHeader header = ModelHeader::FromMetadata(reader.metadata(), input.name());
+  void Add(ModelReader reader, double weight) {
+    const ModelHeader& header = reader.header();
     const bool is_first = facts_.empty();
     if (is_first) {
       facts_ = Describe(header, reader.tensors());
-      mean_ = {header, {}, input.name()};
+      mean_ = {header, {}, reader.name()};
     }
-    CheckAlike(Describe(header, reader.tensors()), input.name());
+    CheckAlike(Describe(header, reader.tensors()), reader.name());
     while (!reader.AtEnd()) {
       Tensor tensor = reader.Next();
-      if (!BelongsToModel(tensor)) continue;
-      CheckFinite(tensor, input.name());
+      if (!BelongsToModel(tensor) || (!is_first && tensor.name == kOutlineName)) continue;
+      CheckFinite(tensor, reader.name());
       if (tensor.dtype == "F32") {
         Accumulate(tensor, weight);
         std::string().swap(tensor.bytes);
@@ -46,7 +44,7 @@ class Averager {
         mean_.tensors.push_back(std::move(tensor));
       } else if (std::ranges::find(mean_.tensors, tensor.name, &Tensor::name)->bytes !=
                  tensor.bytes) {
-        Fail("{}: tensor {} cannot be averaged, and differs from that of {}", input.name(),
+        Fail("{}: tensor {} cannot be averaged, and differs from that of {}", reader.name(),
              Excerpt(tensor.name), mean_.source);
       }
     }
@@ -96,7 +94,8 @@ std::vector<double> DecayingWeights(size_t count, double newest_share) {
   return weights;
 }
 
-Model AverageModels(const std::vector<std::string>& files, std::vector<double> weights) {
+Model AverageModels(const std::vector<std::string>& files, std::vector<double> weights,
+                    KaldiModelReader read_kaldi) {
   if (weights.size() != files.size()) {
     FailUsage("--weights: expected one for each of the {} models, found {}", files.size(),
               weights.size());
@@ -107,7 +106,9 @@ Model AverageModels(const std::vector<std::string>& files, std::vector<double> w
               FormatValue(weights));
   }
   Averager averager;
-  for (size_t i = 0; i < files.size(); ++i) averager.Add(files[i], weights[i] / total);
+  for (size_t i = 0; i < files.size(); ++i) {
+    averager.Add(ModelReader(files[i], read_kaldi), weights[i] / total);
+  }
   return averager.Finish();
 }
 

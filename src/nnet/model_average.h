@@ -13,7 +13,8 @@ std::vector<double> DecayingWeights(size_t count, double newest_share);
 
 // The weighted mean of models or checkpoints of one architecture. The weights need not sum to 1.
 // Reads one tensor at a time, so memory does not grow with the number of files. Tensors that are
-// not F32, such as tables of names, must be the same in all.
-Model AverageModels(const std::vector<std::string>& files, std::vector<double> weights);
+// not F32, such as tables of names, must be the same in all; the outline is the first model's.
+Model AverageModels(const std::vector<std::string>& files, std::vector<double> weights,
+                    KaldiModelReader read_kaldi);
 
 }  // namespace hone

@@ -3,9 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "io/input.h"
-#include "nnet/model.h"
-
 namespace hone {
 namespace {
 
@@ -46,30 +43,31 @@ std::string Statistics(std::span<const float> values) {
 
 }  // namespace
 
-std::vector<std::pair<std::string, std::string>> SummarizeModel(const std::string& name) {
-  Input input(name);
-  SafetensorsReader reader(input);
-  const ModelHeader header = ModelHeader::FromMetadata(reader.metadata(), input.name());
+Facts SummarizeModel(ModelReader& reader, FunctionRef<Facts(const Tensor& outline)> describe) {
+  const ModelHeader& header = reader.header();
   int64_t parameters = 0;
   for (const TensorInfo& tensor : reader.tensors()) {
     if (tensor.dtype == "F32") parameters += ElementCount(tensor.shape);
   }
 
-  std::vector<std::pair<std::string, std::string>> lines;
+  Facts overview = {{"parameters", std::to_string(parameters)}};
+  Facts lines;
   const auto add = [&](const std::string& key, const std::string& value) {
     if (!value.empty()) lines.emplace_back(OneLine(key), OneLine(value));
   };
   add("kind", header.kind);
-  add("parameters", std::to_string(parameters));
+  const size_t overview_place = lines.size();
   add("tensors", std::to_string(reader.tensors().size()));
   for (const auto& [key, value] : header.architecture) add("architecture." + key, value);
   for (const auto& [key, value] : header.notes) add("note." + key, value);
   while (!reader.AtEnd()) {
     const Tensor tensor = reader.Next();
+    if (tensor.name == kOutlineName) overview = describe(tensor);
     add("tensor." + tensor.name,
         fmt::format("shape={} type={}{}", FormatShape(tensor.shape), tensor.dtype,
                     tensor.dtype == "F32" ? Statistics(tensor.floats()) : ""));
   }
+  lines.insert(lines.begin() + overview_place, overview.begin(), overview.end());
   return lines;
 }
 

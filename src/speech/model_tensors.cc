@@ -208,4 +208,6 @@ kaldi::AcousticModel FromTensors(const Model& model) {
   return result;
 }
 
+Model ReadNnet3(Input& input) { return ToTensors(kaldi::ReadAcousticModel(input)); }
+
 }  // namespace hone::speech

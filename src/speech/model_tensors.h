@@ -17,8 +17,8 @@ inline std::string WeightsName(const kaldi::Component& of) { return of.name + ".
 inline std::string BiasName(const kaldi::Component& of) { return of.name + ".bias"; }
 
 // Batch norm and activations have a tensor that no optimizer touches, with the rows of
-// statistics_rows.h. It holds
-// sums, each count repeated in every column, so that adding and averaging need not know the rows.
+// statistics_rows.h. It holds sums, each count repeated in every column, so that adding and
+// averaging need not know the rows.
 inline std::string StatisticsName(const kaldi::Component& of) { return of.name + ".statistics"; }
 
 // The rate from which the components' own rates follow by their factors. 0 if all rates are.
@@ -27,9 +27,12 @@ double BaseLearningRate(const kaldi::Network& network);
 // A segment's rate is its component's, divided by BaseLearningRate; its factor if that is 0.
 Layout LayoutOf(const kaldi::Network& network);
 
-// Besides the tensors of LayoutOf, the result has one of bytes with all else that the file holds.
+// Besides the tensors of LayoutOf, the result has an outline with all else that the file holds.
 // Its header's architecture lists the nodes and the components' shapes.
 Model ToTensors(const kaldi::AcousticModel& model);
 kaldi::AcousticModel FromTensors(const Model& model);
+
+// A KaldiModelReader, with which ReadModel takes nnet3 files as well as checkpoints.
+Model ReadNnet3(Input& input);
 
 }  // namespace hone::speech

@@ -23,7 +23,4 @@ struct ActivationRows {
   };
 };
 
-// The tensor of bytes, which holds kaldi::OutlineOf the model.
-inline constexpr std::string_view kOutlineName = "outline";
-
 }  // namespace hone::speech

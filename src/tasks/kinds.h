@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "base/tool.h"
 #include "nnet/model.h"
@@ -11,23 +12,27 @@
 
 namespace hone {
 
-std::unique_ptr<ModelKind> KindOf(const ModelHeader& header, const std::string& file_name);
+std::unique_ptr<ModelKind> KindOf(const Model& model);
 
 // The model named by a tool's first argument. It is read before the options are parsed, because
 // it decides which options there are and their defaults.
 class ModelArgument {
  public:
   // Without a readable model, stands in a plain NNUE, so that --help and usage errors come first.
-  explicit ModelArgument(const Tool& tool);
+  explicit ModelArgument(Tool& tool);
 
   ModelKind& kind() const { return *kind_; }
+  // Tool::Parse. An option may be unknown only because the model is unreadable, so it says that
+  // too.
+  std::vector<std::string> Parse(size_t fewest_arguments) const;
   // Call after parsing. Throws what reading it threw.
   Model Take();
 
  private:
+  Tool& tool_;
   Model model_;
   std::unique_ptr<ModelKind> kind_;
-  std::exception_ptr failure_;
+  std::optional<Error> failure_;
 };
 
 }  // namespace hone

@@ -33,6 +33,8 @@ class ModelKind {
   // These come after the options are parsed.
   virtual Layout layout() const = 0;
   virtual std::unique_ptr<Task> NewTask(const TaskInputs& inputs) const = 0;
+  // The keys under which nnet-evaluate prints the first metrics of Evaluate, such as "accuracy".
+  virtual std::vector<std::string> EvaluationKeys() const { return {"loss"}; }
   // Scores every example of the files once.
   virtual Evaluation Evaluate(const TaskInputs& inputs) const = 0;
 };
