@@ -1,0 +1,81 @@
+#pragma once
+
+// What frame-level and sequence training have in common.
+
+#include <optional>
+
+#include "kaldi/acoustic_model.h"
+#include "speech/runner.h"
+#include "train/model_kind.h"
+
+namespace hone::speech {
+
+struct ExampleTaskOptions {
+  kaldi::ExampleSourceOptions source;
+  NetworkOptions network;
+  bool zero_statistics = true;
+  // Kaldi's rates are for summed gradients, those of the other rules for means.
+  bool sum_gradients = true;
+
+  void Register(OptionSet& options);
+  // Call after parsing. `options` also hold those of the loop.
+  void Finish(const OptionSet& options);
+};
+
+// The options that `settings` register, by name.
+template <class Settings>
+OptionValues ValuesOf(Settings settings) {
+  OptionSet options;
+  settings.Register(options);
+  return options.Values();
+}
+
+// Trains a network on the minibatches of Kaldi's tables.
+class ExampleTask : public Task {
+ public:
+  TaskTraits traits() const override;
+  double examples_per_pass() const override { return counted_ ? Summary().examples : 0; }
+  int64_t batches_per_pass() const override { return counted_ ? Summary().minibatches : 0; }
+  void CountPass(int64_t batch_size) override;
+
+  Batch NextBatch(int64_t examples, double progress) override;
+  void Step(double* metrics) override { runner_.Run(metrics); }
+  void Commit(const UpdateOutcome* outcome) override { runner_.network().Commit(outcome); }
+
+  std::string Cursor() const override { return source_.Cursor(); }
+  void Seek(const std::string& cursor) override { source_.Seek(cursor); }
+  OptionValues Identity() const override;
+  void List(SavedState& state) override;
+  void Settle() override { runner_.network().Settle(); }
+
+  // Gives batch norm that no minibatch has reached the statistics that it started with.
+  void Complete(Model& trained) const override;
+
+ protected:
+  // `model` must outlive this.
+  ExampleTask(const kaldi::AcousticModel& model, std::unique_ptr<Objective> objective,
+              const ExampleTaskOptions& options, const TaskInputs& inputs,
+              kaldi::ExampleSource::Filter keep = {});
+
+  const kaldi::AcousticModel& start() const { return start_; }
+  Runner& runner() { return runner_; }
+  const kaldi::ExampleSource& source() const { return source_; }
+  // The one that NextBatch took last.
+  const kaldi::Minibatch& minibatch() const { return minibatch_; }
+  bool has_begun() const { return frames_ > 0; }
+  // Reads the data, the first time.
+  const kaldi::PassSummary& Summary() const;
+
+ private:
+  const kaldi::AcousticModel& start_;
+  ExampleTaskOptions options_;
+  std::unique_ptr<Objective> objective_;
+  Runner runner_;
+  kaldi::ExampleSource source_;
+  mutable std::optional<kaldi::PassSummary> summary_;
+  bool counted_ = false;
+  kaldi::Minibatch minibatch_;
+  double frames_ = 0;
+};
+
+}  // namespace hone::speech
