@@ -1,6 +1,7 @@
 #include <filesystem>
 #include <sstream>
 
+#include "support/kaldi.h"
 #include "support/kill_and_resume.h"
 #include "support/testing.h"
 
@@ -137,6 +138,16 @@ TEST_F(KgeTrainTest, ACheckpointIsAWholeModel) {
   EXPECT_EQ(Evaluate("saved/*").out, Evaluate("m").out);
   ShellOk(dir_, "model-average saved/* m mean");
   EXPECT_EQ(ShellOk(dir_, "kge-export mean -").out, ShellOk(dir_, "kge-export saved/* -").out);
+}
+
+TEST_F(KgeTrainTest, KaldiReadsExportedVectors) {
+  SKIP_WITHOUT_KALDI();
+  ShellOk(dir_, Train("--dimension=8 --steps=2"));
+  ShellOk(dir_, "kge-export m ark,scp:v.ark,v.scp && kge-export m ark,t:v.txt");
+  for (const std::string table : {"ark:v.ark", "scp:v.scp", "ark:v.txt"}) {
+    EXPECT_TRUE(KaldiShellOk(dir_, "copy-vector " + table + " ark,t:- | cmp - v.txt")
+                    .Logged("Copied 60 vectors"));
+  }
 }
 
 TEST_F(KgeTrainTest, NewFactsForAModelAreTrainedOn) {
