@@ -228,7 +228,7 @@ TEST_F(Nnet3Models, KaldiReadsAndTrainsWhatWeWrite) {
     const Outcome theirs = KaldiShellOk(dir_, "nnet3-am-info mean");
     EXPECT_EQ(theirs.Value("num-parameters:"), ours.Value("parameters"));
     EXPECT_EQ(theirs.Value("right-context:"), ours.Value("right-context"));
-    KaldiShellOk(dir_, "nnet3-train --use-gpu=no b ark:data/egs/merged.egs trained");
+    KaldiShellOk(dir_, "nnet3-train --use-gpu=no b ark:data/egs/tiny.egs trained");
     EXPECT_GT(RootMeanSquare(Load("trained").network.components.rbegin()[1].weights.values), 0);
   }
 }
