@@ -1,0 +1,357 @@
+#include "speech/network.h"
+
+#include <cmath>
+#include <numeric>
+
+#include "io/table_reader.h"
+#include "kaldi/node_lines.h"
+#include "nnet/transfer.h"
+#include "optim/update_outcome.h"
+#include "speech/compute_outputs.h"
+#include "speech/grid.h"
+#include "speech/model_tensors.h"
+#include "support/devices.h"
+#include "support/testing.h"
+
+namespace hone::speech {
+namespace {
+
+using kaldi::Component;
+using kaldi::ComponentType;
+using testing::DataPath;
+using testing::RandomFloats;
+
+Component Affine(const std::string& name, int inputs, int outputs) {
+  Component affine;
+  affine.name = name;
+  affine.type = ComponentType::kAffine;
+  affine.weights = {outputs, inputs,
+                    RandomFloats(size_t(inputs) * outputs, inputs, 2 / std::sqrt(inputs))};
+  affine.bias = RandomFloats(outputs, outputs);
+  return affine;
+}
+
+Component Plain(const std::string& name, ComponentType type, int dim, int block_dim = 0) {
+  Component plain;
+  plain.name = name;
+  plain.type = type;
+  plain.input_dim = dim;
+  plain.block_dim = block_dim > 0 ? block_dim : dim;
+  if (type == ComponentType::kBatchNorm) {
+    plain.mean.assign(plain.block_dim, 0);
+    plain.variance.assign(plain.block_dim, 0);
+  }
+  return plain;
+}
+
+std::vector<int32_t> Times(int first, int count, int step = 1) {
+  std::vector<int32_t> times(count);
+  for (int frame = 0; frame < count; ++frame) times[frame] = first + frame * step;
+  return times;
+}
+
+kaldi::NodeValues RandomInput(const std::string& name, int sequences, int first, int frames,
+                              int dim) {
+  kaldi::NodeValues input = {name, {}, {}};
+  for (int row = 0; row < sequences * frames; ++row) {
+    input.indexes.push_back({row / frames, first + row % frames});
+  }
+  input.matrix = DenseMatrix{sequences * frames, dim, RandomFloats(input.indexes.size() * dim, 7)};
+  return input;
+}
+
+// A network on a device, with one output.
+class Rig {
+ public:
+  Rig(Device& device, const kaldi::AcousticModel& model, const NetworkOptions& options = {})
+      : device_(device),
+        model_(model),
+        parameters(UploadModel(device, ToTensors(model), LayoutOf(model.network))),
+        network(device, model_.network, parameters, options) {}
+  Rig(Device& device, const std::vector<std::string>& lines, std::vector<Component> components,
+      const NetworkOptions& options = {})
+      : Rig(device, {kaldi::NodeLines(lines).Connect(std::move(components)), {}, {}}, options) {}
+
+  uint64_t Load(std::vector<kaldi::NodeValues> inputs, const std::vector<int32_t>& times,
+                Pass pass = Pass::kTraining) {
+    return network.Load({{"toy", std::move(inputs), {}}}, {{"output", times}}, pass);
+  }
+  std::vector<float> Download(const Matrix& matrix) const {
+    std::vector<float> values(matrix.rows * matrix.cols);
+    device_.Download(values.data(), matrix.data, values.size() * sizeof(float));
+    return values;
+  }
+  std::vector<float> Forward() {
+    network.Forward();
+    return Download(network.Output(0));
+  }
+  std::vector<float> Backward(const std::vector<float>& gradient) {
+    parameters.gradients.Zero();
+    device_.Upload(network.OutputGradient(0).data, gradient.data(),
+                   gradient.size() * sizeof(float));
+    network.Backward();
+    return parameters.gradients.Download();
+  }
+  void Commit(const UpdateOutcome& outcome = {}) {
+    const Buffer<UpdateOutcome> on_device(device_, std::vector{outcome});
+    network.Commit(on_device.data());
+    device_.Synchronize();
+  }
+
+ private:
+  Device& device_;
+  kaldi::AcousticModel model_;
+
+ public:
+  Parameters parameters;
+  Network network;
+};
+
+kaldi::AcousticModel Fixture(const std::string& name) {
+  Input input(DataPath("speech/models/" + name));
+  return kaldi::ReadAcousticModel(input);
+}
+
+class NetworkTest : public testing::DeviceTest {
+ protected:
+  // These tests are about the plan and the layers, which precision does not change.
+  void SetUp() override {
+    DeviceTest::SetUp();
+    if (!IsSkipped() && !HasFatalFailure()) device().SetExactProducts(true);
+  }
+};
+
+// Smooth layers only, through which differences are exact enough; all ways of feeding a layer.
+Rig Zoo(Device& device, int width) {
+  Component tdnn = Affine("tdnn", 2 * width, width);
+  tdnn.type = ComponentType::kTdnn;
+  tdnn.time_offsets = {0, 1};
+  tdnn.bias.clear();
+  Component normalize = Plain("normalize", ComponentType::kNormalize, width, width / 2);
+  normalize.add_log_stddev = true;
+  normalize.target_rms = 0.7F;
+  Component scale = Plain("scale", ComponentType::kFixedScale, width);
+  scale.scales = RandomFloats(width, 3);
+  Component dropout = Plain("dropout", ComponentType::kGeneralDropout, width, width / 2);
+  dropout.dropout = {.proportion = 0.2F, .time_period = 2};
+  Component norm = Plain("norm", ComponentType::kBatchNorm, width);
+  norm.target_rms = 0.5F;
+  return {
+      device,
+      {"input-node name=input dim=5", "input-node name=ivector dim=3",
+       "component-node name=speaker component=speaker input=ivector",
+       "component-node name=first component=first input=Append(Offset(input, -1), input, "
+       "Scale(0.5, ReplaceIndex(speaker, t, 0)), Const(0.3, 2))",
+       "component-node name=tanh component=tanh input=first",
+       "component-node name=norm component=norm input=tanh",
+       "component-node name=dropout component=dropout input=norm",
+       "component-node name=tdnn component=tdnn input=dropout",
+       "component-node name=splice component=splice input=Append(tdnn, Offset(tdnn, 1))",
+       "component-node name=sigmoid component=sigmoid input=splice",
+       "component-node name=blocks component=blocks input=sigmoid",
+       "component-node name=again component=splice input=Append(blocks, Offset(blocks, 3))",
+       "component-node name=scale component=scale input=Sum(again, Scale(0.66, Round(norm, 2)))",
+       "component-node name=normalize component=normalize input=scale",
+       "dim-range-node name=part input-node=tanh dim-offset=1 dim=5",
+       "component-node name=softmax component=softmax input=Switch(part, Failover(Offset(part, "
+       "9), IfDefined(Offset(part, -4))))",
+       "component-node name=last component=last input=Append(normalize, softmax)",
+       "component-node name=log component=log input=last", "output-node name=output input=log"},
+      {Affine("speaker", 3, 4), Affine("first", 16, width),
+       Plain("tanh", ComponentType::kTanh, width), norm, dropout, tdnn,
+       Affine("splice", 2 * width, width), Plain("sigmoid", ComponentType::kSigmoid, width),
+       Plain("blocks", ComponentType::kBatchNorm, width, width / 2), scale, normalize,
+       Plain("softmax", ComponentType::kSoftmax, 5), Affine("last", width + 7, 19),
+       Plain("log", ComponentType::kLogSoftmax, 19)}};
+}
+
+TEST_P(NetworkTest, GradientsMatchFiniteDifferences) {
+  for (const auto& [width, step] : {std::pair{48, 1}, {10, 3}}) {
+    Rig rig = Zoo(device(), width);
+    rig.Load({RandomInput("input", 2, -2, 17, 5), RandomInput("ivector", 2, 0, 1, 3)},
+             Times(0, 4, step));
+    const std::vector<float> of_output = RandomFloats(rig.Forward().size(), 1);
+    const std::vector<float> gradients = rig.Backward(of_output);
+    const std::vector<float> weights = rig.parameters.weights.Download();
+    for (const Segment& segment : rig.parameters.layout.segments()) {
+      if (segment.rate == 0) continue;
+      const std::span own(&gradients[segment.offset], segment.size);
+      const double norm = std::sqrt(std::inner_product(own.begin(), own.end(), own.begin(), 0.0));
+      // Partly along the gradient, so that the slope is large, and partly at random.
+      std::vector<float> way = RandomFloats(segment.size, 2, 1 / std::sqrt(segment.size));
+      for (int64_t i = 0; i < segment.size; ++i) way[i] += own[i] / norm;
+      const auto loss = [&](double distance) {
+        std::vector<float> moved = weights;
+        for (int64_t i = 0; i < segment.size; ++i) moved[segment.offset + i] += distance * way[i];
+        rig.parameters.weights.Upload(moved);
+        const std::vector<float> output = rig.Forward();
+        return std::inner_product(output.begin(), output.end(), of_output.begin(), 0.0);
+      };
+      const double expected = std::inner_product(own.begin(), own.end(), way.begin(), 0.0);
+      EXPECT_NEAR((loss(0.005) - loss(-0.005)) / 0.01, expected, 0.003 * norm)
+          << segment.name << " at width " << width;
+    }
+  }
+}
+
+TEST_P(NetworkTest, ReusesPlansAndTellsShapesApart) {
+  Rig rig(device(),
+          {"input-node name=input dim=2", "output-node name=output input=Offset(input, 1)"}, {});
+  const auto load = [&](int sequences, int frames) {
+    return rig.Load({RandomInput("input", sequences, 0, 9, 2)}, Times(0, frames), Pass::kInference);
+  };
+  const uint64_t first = load(3, 8);
+  EXPECT_NE(load(2, 8), first);
+  EXPECT_NE(load(3, 7), first);
+  EXPECT_EQ(load(3, 8), first);
+  load(50, 8);
+  EXPECT_NE(load(3, 8), first) << "the buffers have moved";
+
+  EXPECT_FAILS(load(3, 9), "example toy: the model needs 'input' from t=1 to t=9");
+  EXPECT_FAILS(rig.Load({RandomInput("input", 1, 0, 9, 3)}, {0}), "has dimension 2, but");
+  EXPECT_FAILS(rig.Load({RandomInput("other", 1, 0, 9, 2)}, {0}), "none of the model's inputs");
+  kaldi::NodeValues ragged = RandomInput("input", 2, 0, 9, 2);
+  ragged.indexes.back().t = 20;
+  EXPECT_FAILS(rig.Load({ragged}, {0}), "every sequence to have the same frames");
+}
+
+TEST_P(NetworkTest, SelfRepairPushesDeadAndSaturatedUnits) {
+  Component affine = Affine("affine", 1, 3);
+  affine.weights.values = {1, 1, 1};
+  affine.bias = {-5, 0, 5};
+  Component relu = Plain("relu", ComponentType::kRectifiedLinear, 3);
+  relu.self_repair.scale = 0.01F;
+  Rig rig(device(),
+          {"input-node name=input dim=1", "component-node name=affine component=affine input=input",
+           "component-node name=relu component=relu input=affine",
+           "output-node name=output input=relu"},
+          {affine, relu});
+  const int64_t bias = rig.parameters.layout["affine.bias"].offset;
+  int repairs = 0;
+  for (int step = 0; step < 60; ++step) {
+    rig.Load({RandomInput("input", 2, 0, 25, 1)}, Times(0, 25));
+    const std::vector<float> gradients = rig.Backward(std::vector<float>(rig.Forward().size()));
+    rig.Commit();
+    if (gradients[bias] == 0) continue;
+    ++repairs;
+    EXPECT_GT(step, 0) << "there were no statistics yet";
+    EXPECT_NEAR(gradients[bias], -50 * 0.02, 1e-5);
+    EXPECT_EQ(gradients[bias + 1], 0);
+    EXPECT_NEAR(gradients[bias + 2], 50 * 0.02, 1e-5);
+  }
+  EXPECT_NEAR(repairs, 30, 12);
+  const Matrix statistics = rig.parameters.Weights("relu.statistics");
+  EXPECT_EQ(rig.Download(statistics.Rows(ActivationRows::kRepaired, 1)),
+            (std::vector<float>{float(repairs), 0, float(repairs)}));
+
+  const std::vector<float> before = rig.Download(statistics);
+  rig.Forward();
+  rig.Commit({.skip = true});
+  rig.Commit();
+  EXPECT_EQ(rig.Download(statistics), before);
+}
+
+TEST_P(NetworkTest, NoGradientFlowsOutsideTheGivenTimes) {
+  Rig rig(device(),
+          {"input-node name=input dim=1", "component-node name=affine component=affine input=input",
+           "output-node name=output input=Sum(Offset(affine, -2), Offset(affine, 2))"},
+          {Affine("affine", 1, 1)},
+          {.batch_norm_decay = {}, .min_gradient_time = -1, .max_gradient_time_relative = 0});
+  rig.Load({RandomInput("input", 2, -2, 14, 1)}, Times(0, 10));
+  const std::vector<float> gradients = rig.Backward(std::vector<float>(rig.Forward().size(), 1));
+  // Of the times -2 to 7 and 2 to 11, those from -1 to 9 count.
+  EXPECT_EQ(gradients[rig.parameters.layout["affine.bias"].offset], 2 * (9 + 8));
+}
+
+// The mask of a component, as [frame][sequence][column].
+std::vector<float> MaskOf(Device& device, const Component& component, Pass pass = Pass::kTraining) {
+  Rig rig(device,
+          {"input-node name=input dim=24", "component-node name=drop component=drop input=input",
+           "output-node name=output input=drop"},
+          {component});
+  kaldi::NodeValues ones = RandomInput("input", 100, 0, 40, 24);
+  std::ranges::fill(std::get<DenseMatrix>(ones.matrix).values, 1);
+  rig.Load({ones}, Times(0, 40), pass);
+  return rig.Forward();
+}
+
+TEST_P(NetworkTest, DropoutMasksHaveTheirMeansAndShapes) {
+  constexpr int kNextFrame = 100 * 24;
+  struct Case {
+    ComponentType type;
+    kaldi::DropoutSettings settings;
+    double mean;
+    bool varies_in_time;
+    bool varies_in_columns;
+  };
+  using enum ComponentType;
+  for (const Case& one : std::vector<Case>{
+           {kDropout, {.proportion = 0.3F}, 0.7, true, true},
+           {kDropout, {.proportion = 0.3F, .per_frame = true}, 0.7, true, false},
+           {kGeneralDropout, {.proportion = 0.3F}, 1, false, true},
+           {kGeneralDropout, {.proportion = 0.3F, .time_period = 5}, 1, true, true},
+           {kGeneralDropout, {.proportion = 0.3F, .continuous = true}, 1, false, true},
+           {kGeneralDropout,
+            {.specaugment_max_proportion = 0.5F, .specaugment_max_regions = 3},
+            0.75,
+            false,
+            true},
+           {kSpecAugmentTimeMask,
+            {.proportion = 0.25F, .time_mask_max_frames = 6},
+            0.75,
+            true,
+            false}}) {
+    Component component = Plain("drop", one.type, 24);
+    component.dropout = one.settings;
+    const std::vector<float> mask = MaskOf(device(), component);
+    EXPECT_NEAR(std::reduce(mask.begin(), mask.end(), 0.0) / mask.size(), one.mean, 0.04);
+    EXPECT_NE(std::equal(mask.begin() + kNextFrame, mask.end(), mask.begin()), one.varies_in_time);
+    bool varies = false;
+    for (size_t i = 0; i < mask.size(); ++i) varies |= mask[i] != mask[i - i % 24];
+    EXPECT_EQ(varies, one.varies_in_columns);
+    EXPECT_EQ(MaskOf(device(), component, Pass::kInference),
+              std::vector<float>(mask.size(), one.type == kDropout ? 1 - 0.3F : 1));
+  }
+}
+
+TEST_P(NetworkTest, GivesKaldisOutputsForWholeUtterances) {
+  SKIP_WITHOUT_DATA();
+  const testing::TempDir folder;
+  for (const std::string name : {"tdnn", "tiny"}) {
+    TableReader features(DataPath("speech/golden/input.ark"), ReadMatrix);
+    ArchiveWriter writer({folder / "out.ark"});
+    OutputOptions options;
+    options.batch_size = 5;
+    ComputeOutputs(device(), ToTensors(Fixture(name + ".mdl")), options, features, writer);
+    writer.Commit();
+    TableReader ours(folder / "out.ark", ReadMatrix);
+    TableReader golden(DataPath("speech/golden/" + name + ".output.ark"), ReadMatrix);
+    while (golden.Next()) {
+      ASSERT_TRUE(ours.Next());
+      EXPECT_EQ(ours.key(), golden.key());
+      ASSERT_EQ(ours.value().values.size(), golden.value().values.size());
+      for (size_t i = 0; i < golden.value().values.size(); ++i) {
+        ASSERT_NEAR(ours.value().values[i], golden.value().values[i], 1e-4) << name << " " << i;
+      }
+    }
+    EXPECT_FALSE(ours.Next());
+  }
+}
+
+TEST_P(NetworkTest, GivesKaldisOutputWithMinibatchStatistics) {
+  SKIP_WITHOUT_DATA();
+  TableReader examples(DataPath("speech/degs/tiny-merged.degs"), kaldi::ReadExample);
+  TableReader golden(DataPath("speech/golden/tdnnf.batch-stats.output.ark"), ReadMatrix);
+  ASSERT_TRUE(examples.Next() && golden.Next());
+  Rig rig(device(), Fixture("tdnnf.mdl"));
+  rig.Load(examples.value().values, Grid::Of(examples.value().supervision[0].indexes, "").times,
+           Pass::kTrial);
+  const std::vector<float> output = rig.Forward();
+  ASSERT_EQ(output.size(), golden.value().values.size());
+  for (size_t i = 0; i < output.size(); ++i) ASSERT_NEAR(output[i], golden.value().values[i], 1e-4);
+}
+
+ON_EVERY_DEVICE(NetworkTest);
+
+}  // namespace
+}  // namespace hone::speech
