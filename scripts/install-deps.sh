@@ -17,8 +17,8 @@ python=()
 for group in "$@"; do
   case $group in
     build)
-      debian+=(g++ make libboost-program-options-dev libcsv-dev libfmt-dev libhwy-dev libopenblas-pthread-dev
-        libprotozero-dev libtbb-dev libxxhash-dev nlohmann-json3-dev zlib1g-dev)
+      debian+=(g++ make libarchive-dev libboost-program-options-dev libcsv-dev libdeflate-dev libfmt-dev libhwy-dev
+        libopenblas-pthread-dev libprotozero-dev libtbb-dev libxxhash-dev libzstd-dev nlohmann-json3-dev zlib1g-dev)
       ;;
     demo) debian+=(stockfish) ;;
     test) debian+=(curl libgtest-dev stockfish time wordnet-base) ;;
@@ -29,7 +29,7 @@ for group in "$@"; do
       ;;
     peers)
       debian+=(python3-venv)
-      python+=(numpy safetensors tensorboard)
+      python+=(chess numpy safetensors tensorboard)
       ;;
     baselines)
       debian+=(python3-venv)
