@@ -44,6 +44,23 @@ bool IsLegal(const Position& position, Move move) {
   return !after.OpponentInCheck();
 }
 
+Move MoveBetween(const Position& position, Square from, Square to, PieceType promotion) {
+  if ((position.ours() & Bit(to)) != 0) return {from, to, MoveKind::kCastling};
+  const MoveKind kind = KindOfMove(position, from, to);
+  return {from, to, kind, kind == MoveKind::kPromotion ? promotion : kNoPiece};
+}
+
+Position AfterMoveOrPass(Position position, Move move) {
+  if (!move.IsNone()) {
+    position.Play(move);
+    return position;
+  }
+  Position after(position.types(), position.Pieces(kBlack), Opponent(position.side_to_move()));
+  after.set_castling_rights(position.castling_rights());
+  after.set_fifty_move_counter(position.fifty_move_counter() + 1);
+  return after;
+}
+
 std::vector<Move> LegalMoves(const Position& position) {
   std::vector<Move> moves;
   const auto add_if_legal = [&](Move move) {

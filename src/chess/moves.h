@@ -14,6 +14,13 @@ bool IsPlayable(const Position& position, Move move);
 
 bool IsLegal(const Position& position, Move move);
 
+// The move, legal or not, that joins two squares. A king that goes to a piece of its own castles.
+// `promotion` counts only if a pawn reaches the last rank.
+Move MoveBetween(const Position& position, Square from, Square to, PieceType promotion);
+
+// Takes "no move" for a pass, which analysts use to show a threat.
+Position AfterMoveOrPass(Position position, Move move);
+
 // In a fixed order; empty at checkmate and stalemate.
 std::vector<Move> LegalMoves(const Position& position);
 
