@@ -11,7 +11,8 @@ namespace {
 constexpr const char* kProgram = "nnet3-discriminative-copy-egs";
 
 std::string WithKaldi(const std::string& command) {
-  return "PATH=$PATH:" + ShellQuote(KaldiFolder()) + "\n" + command;
+  // Its BLAS threads spin, which on shared cores makes small jobs a hundred times slower.
+  return "export OPENBLAS_NUM_THREADS=1; PATH=$PATH:" + ShellQuote(KaldiFolder()) + "\n" + command;
 }
 
 }  // namespace
