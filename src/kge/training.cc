@@ -162,6 +162,7 @@ void GraphTrainer::FinishLoopOptions(bool can_validate) {
   if (options_.Given("validation-interval")) {
     options_.Refuse({"validation-epochs"}, "with --validation-interval");
   }
+  if (options_.Given("warmup-epochs")) options_.Refuse({"warmup-fraction"}, "with --warmup-epochs");
   if (options_.Given("warmup-steps")) options_.Refuse({"warmup-epochs"}, "with --warmup-steps");
   if (loop_.optimizer.method == Method::kOwlqn) {
     options_.Refuse({"warmup-epochs"}, "with --optimizer=owlqn");

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <tuple>
 
 #include "base/log.h"
 #include "optim/saved_state.h"
@@ -21,20 +22,36 @@ double CosineBetween(double from, double to, double share) {
   return std::lerp(to, from, (1 + std::cos(std::numbers::pi * share)) / 2);
 }
 
-void CheckPieces(const std::vector<int64_t>& boundaries, const std::vector<double>& factors) {
-  if (boundaries.empty() || boundaries.size() != factors.size()) {
+void CheckPieces(const ScheduleOptions& pieces) {
+  const auto& [boundaries, fractions, factors] =
+      std::tie(pieces.boundaries, pieces.boundary_fractions, pieces.factors);
+  const size_t count = boundaries.size() + fractions.size();
+  if (count == 0 || count != factors.size()) {
     FailUsage(
-        "--schedule=piecewise needs --rate-boundaries and as many --rate-factors, found {} "
-        "and {}",
-        boundaries.size(), factors.size());
+        "--schedule=piecewise needs --rate-boundaries or --boundary-fractions, and as many "
+        "--rate-factors, found {} and {}",
+        count, factors.size());
   }
-  if (boundaries[0] < 0 ||
-      std::ranges::adjacent_find(boundaries, std::greater_equal()) != boundaries.end()) {
+  const auto rises = [](const auto& places) {
+    return places.empty() || (places[0] >= 0 && std::ranges::adjacent_find(
+                                                    places, std::greater_equal()) == places.end());
+  };
+  if (!rises(boundaries)) {
     FailUsage("--rate-boundaries: expected rising steps, found {}", FormatValue(boundaries));
+  }
+  if (!rises(fractions) || (!fractions.empty() && fractions.back() >= 1)) {
+    FailUsage("--boundary-fractions: expected rising shares below 1, found {}",
+              FormatValue(fractions));
   }
   if (std::ranges::min(factors) < 0) {
     FailUsage("--rate-factors: expected 0 or more, found {}", FormatValue(factors));
   }
+}
+
+// The nearest number of steps, but at least one, and fewer than the run has.
+int64_t StepsIn(double fraction, int64_t steps) {
+  if (fraction == 0) return 0;
+  return std::min<int64_t>(std::max(1LL, std::llround(fraction * steps)), steps - 1);
 }
 
 }  // namespace
@@ -57,6 +74,7 @@ void ScheduleOptions::Register(OptionSet& options) {
                     "How the rate changes");
   options.Add("warmup-steps", &warmup_steps, 0, kMostSteps,
               "Steps over which any schedule is ramped up from zero");
+  options.Add("warmup-fraction", &warmup_fraction, 0, 0.99, "The same as a share of the run");
   options.Add("initial-rate-factor", &initial_factor, 0, 1,
               "The first rate over --learning-rate. one-cycle 0.04, cyclic 0.01");
   options.Add("final-rate-factor", &final_factor, 0, 1e6,
@@ -77,6 +95,8 @@ void ScheduleOptions::Register(OptionSet& options) {
               "Validations without gain that plateau lets pass: 2");
   options.Add("rate-boundaries", &boundaries,
               "For piecewise: numbers of steps after which the rate changes, as 8000:9000");
+  options.Add("boundary-fractions", &boundary_fractions,
+              "The same as shares of the run, as 0.8:0.9");
   options.Add("rate-factors", &factors,
               "For piecewise: the factor on --learning-rate after each boundary, as 0.1:0.01");
 }
@@ -113,25 +133,45 @@ void ScheduleOptions::Finish(const OptionSet& options) {
   if (is(kPlateau) && (final_factor >= 1 || decay == 1)) {
     FailUsage("--schedule=plateau needs --rate-decay and --final-rate-factor below 1");
   }
-  if (is(kPiecewise)) return CheckPieces(boundaries, factors);
+  if (options.Given("warmup-steps")) {
+    options.Refuse({"warmup-fraction"}, "with --warmup-steps");
+    warmup_fraction.reset();
+  }
+  if (options.Given("rate-boundaries")) {
+    options.Refuse({"boundary-fractions"}, "with --rate-boundaries");
+    boundary_fractions.clear();
+  }
+  if (is(kPiecewise)) return CheckPieces(*this);
   variant.Refuse("rate-boundaries");
+  variant.Refuse("boundary-fractions");
   variant.Refuse("rate-factors");
   boundaries.clear();
+  boundary_fractions.clear();
   factors.clear();
 }
 
 bool ScheduleOptions::NeedsLength() const {
   using enum ScheduleKind;
+  if (warmup_fraction > 0 || !boundary_fractions.empty()) return true;
   return kind != kConstant && kind != kPiecewise && kind != kPlateau && !decay_steps &&
          !half_cycle_steps;
 }
 
-Schedule::Schedule(ScheduleOptions options, int64_t steps, double steps_per_epoch)
+Schedule::Schedule(ScheduleOptions options, int64_t steps, double steps_per_epoch, int devices)
     : options_(std::move(options)),
       steps_(steps),
       decay_steps_(std::ceil(static_cast<double>(steps) / kDefaultStages)) {
   if (options_.decay_epochs) decay_steps_ = *options_.decay_epochs * steps_per_epoch;
   if (options_.decay_steps) decay_steps_ = *options_.decay_steps;
+  if (options_.kind == ScheduleKind::kPiecewise) {
+    rate_scale_ = devices;
+    options_.warmup_steps /= devices;
+    for (int64_t& boundary : options_.boundaries) boundary /= devices;
+  }
+  if (options_.warmup_fraction) options_.warmup_steps = StepsIn(*options_.warmup_fraction, steps);
+  for (const double fraction : options_.boundary_fractions) {
+    options_.boundaries.push_back(StepsIn(fraction, steps));
+  }
 }
 
 void Schedule::WarnIfCutShort() const {
@@ -148,7 +188,7 @@ void Schedule::WarnIfCutShort() const {
 
 double Schedule::Factor(int64_t done) const {
   const auto warmup = static_cast<double>(options_.warmup_steps);
-  return Shape(done) * (done < options_.warmup_steps ? done / warmup : 1);
+  return rate_scale_ * Shape(done) * (done < options_.warmup_steps ? done / warmup : 1);
 }
 
 double Schedule::Shape(int64_t done) const {

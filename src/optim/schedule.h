@@ -32,6 +32,7 @@ struct ScheduleOptions {
 
   ScheduleKind kind = ScheduleKind::kConstant;
   int64_t warmup_steps = 0;
+  std::optional<double> warmup_fraction;
   std::optional<double> initial_factor;
   std::optional<double> final_factor;
   std::optional<double> decay;
@@ -42,13 +43,16 @@ struct ScheduleOptions {
   std::optional<int64_t> half_cycle_steps;
   std::optional<int> patience;
   std::vector<int64_t> boundaries;
+  std::vector<double> boundary_fractions;
   std::vector<double> factors;
 };
 
 // The factor by which each step multiplies the learning rate.
 class Schedule {
  public:
-  Schedule(ScheduleOptions options, int64_t steps, double steps_per_epoch);
+  // An update takes a batch from each of `devices`. A piecewise schedule is written for one: with
+  // more, its rates are that many times higher, and its counts of steps that many times lower.
+  Schedule(ScheduleOptions options, int64_t steps, double steps_per_epoch, int devices = 1);
 
   // Not an error, since a short trial of a long run's settings is common.
   void WarnIfCutShort() const;
@@ -66,6 +70,7 @@ class Schedule {
   ScheduleOptions options_;
   int64_t steps_;
   double decay_steps_;
+  int rate_scale_ = 1;
   double plateau_factor_ = 1;
   std::optional<double> best_loss_;
   int64_t stalls_ = 0;

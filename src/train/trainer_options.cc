@@ -108,10 +108,12 @@ void TrainerOptions::Finish(const OptionSet& options) {
   }
   optimizer.Finish(options);
   if (optimizer.method == Method::kOwlqn) {
-    options.Refuse({"schedule", "warmup-steps", "average-window", "steps-per-execution"},
-                   "with --optimizer=owlqn");
+    options.Refuse(
+        {"schedule", "warmup-steps", "warmup-fraction", "average-window", "steps-per-execution"},
+        "with --optimizer=owlqn");
     schedule.kind = ScheduleKind::kConstant;
     schedule.warmup_steps = 0;
+    schedule.warmup_fraction.reset();
     average.window = 0;
     if (!options.Given("steps") && !options.Given("epochs")) steps = kOwlqnIterations;
   } else if (options.Given("steps") && !schedule.decay_epochs) {

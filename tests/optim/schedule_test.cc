@@ -41,6 +41,31 @@ TEST(ScheduleTest, ChessCoachsSchedules) {
                 {{0, 0.01}, {1250, 0.505}, {2500, 1}, {3750, 0.505}, {5000, 0.01}});
 }
 
+TEST(ScheduleTest, PiecewiseScalesWithTheDevices) {
+  const Schedule schedule(
+      ParseOptions<ScheduleOptions>(
+          "--schedule=piecewise --warmup-steps=8000 --rate-boundaries=800000 --rate-factors=0.125"),
+      700000, 10, /*devices=*/8);
+  for (const auto& [done, rate] : {std::pair(0, 0.0), {500, 0.08}, {99999, 0.16}, {100000, 0.02}}) {
+    EXPECT_DOUBLE_EQ(0.02 * schedule.Factor(done), rate) << done;
+  }
+}
+
+TEST(ScheduleTest, FractionsFitTheRunAndGiveWayToSteps) {
+  ExpectFactors("piecewise --warmup-fraction=0.1 --boundary-fractions=0.5:0.75 --rate-factors=3:2",
+                40, {{0, 0}, {1, 0.25}, {19, 1}, {20, 3}, {29, 3}, {30, 2}});
+  const OptionValues fitted = {{"schedule", "piecewise"},
+                               {"warmup-fraction", "0.5"},
+                               {"boundary-fractions", "0.5"},
+                               {"rate-factors", "0.1"}};
+  const Schedule given = ScheduleOf("--warmup-steps=0 --rate-boundaries=9", 10, fitted);
+  EXPECT_EQ(given.Factor(0), 1);
+  EXPECT_EQ(given.Factor(8), 1);
+  EXPECT_GT(ScheduleOf("", 1, fitted).Factor(0), 0);
+  EXPECT_FAILS(ScheduleOf("--boundary-fractions=1", 9, fitted), "shares below 1");
+  EXPECT_FAILS(ScheduleOf("--warmup-steps=1 --warmup-fraction=0.1", 9), "has no effect");
+}
+
 TEST(ScheduleTest, EveryScheduleSurvivesTheShortestRuns) {
   for (const char* name : {"constant", "step", "exponential", "polynomial", "inverse-power",
                            "linear", "cosine", "one-cycle", "cyclic", "plateau"}) {
