@@ -32,6 +32,7 @@ int main(int argc, char** argv) {
     Model model = start.Take();
     // Training in place would make a rerun train the trained model again.
     CheckNotAnInput(files.back(), {files.begin(), files.end() - 1});
+    CheckNotAnInput(files.back(), kind.OtherModels());
     const auto output = OpenModelOutput(files.back());
     const auto device = OpenDevice(device_options);
     Parameters parameters = UploadModel(*device, model, kind.layout());
@@ -40,7 +41,8 @@ int main(int argc, char** argv) {
                               .parameters = parameters,
                               .files = {files.begin() + 1, files.end() - 1},
                               .batch_size = options.batch_size,
-                              .seed = tool.seed()});
+                              .seed = tool.seed(),
+                              .trainer = &options});
     const TrainingJob job = {*device,     parameters, *task,         model.header,
                              tool.seed(), *output,    files.front(), model.tensors};
     Train(job, options, [&] {

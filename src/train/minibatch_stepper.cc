@@ -77,6 +77,7 @@ class MinibatchStepper : public Stepper {
     if (!publishes()) return;
     average_ ? average_->Publish() : optimizer_.Publish();
     in_.task.AfterUpdate();
+    in_.task.Refresh();
   }
 
   void List(SavedState& state) override {

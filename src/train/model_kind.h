@@ -9,12 +9,16 @@
 
 namespace hone {
 
+struct TrainerOptions;
+
 struct TaskInputs {
   Device& device;
   Parameters& parameters;
   std::vector<std::string> files;
   int64_t batch_size;
   uint64_t seed;
+  // Those of nnet-train; null elsewhere.
+  const TrainerOptions* trainer = nullptr;
 };
 
 // What nnet-train and nnet-evaluate need from the kind of model that they were given. One is made
@@ -32,6 +36,8 @@ class ModelKind {
 
   // These come after the options are parsed.
   virtual Layout layout() const = 0;
+  // Models that its options name, which the output must not replace.
+  virtual std::vector<std::string> OtherModels() const { return {}; }
   virtual std::unique_ptr<Task> NewTask(const TaskInputs& inputs) const = 0;
   // The keys under which nnet-evaluate prints the first metrics of Evaluate, such as "accuracy".
   virtual std::vector<std::string> EvaluationKeys() const { return {"loss"}; }

@@ -100,6 +100,10 @@ class Task {
   // Restores constraints that are not a plain clamp. Replayed with the step, and also called on
   // averaged weights before they are validated or saved.
   virtual void AfterUpdate() {}
+  // Called, after AfterUpdate, on weights that are validated or saved although no step ran with
+  // them, such as an average. Measures again what depends on the weights, and must not change the
+  // run.
+  virtual void Refresh() {}
   // Gets every step's result in order, skipped ones too, possibly many steps later. None is
   // outstanding at a checkpoint or at LogSummary.
   virtual void Report(const StepResult& /*result*/) {}

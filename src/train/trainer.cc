@@ -142,7 +142,8 @@ class Loop {
     const std::optional<std::string> path = LoadCheckpoint(*folder_, run_);
     if (!path) return;
     newest_checkpoint_ = *path;
-    if (!finished_) in_.task.Seek(cursor_);
+    // A finished run needs its data only to refresh the weights that it publishes.
+    if (!finished_ || (stepper_->publishes() && !plan_.open_ended)) in_.task.Seek(cursor_);
     Log("Resuming at step {} from {}", step_, *path);
   }
 
