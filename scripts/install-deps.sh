@@ -29,7 +29,7 @@ for group in "$@"; do
       ;;
     peers)
       debian+=(python3-venv)
-      python+=(chess numpy safetensors tensorboard)
+      python+=(chess numpy onnx onnxruntime safetensors tensorboard)
       ;;
     baselines)
       debian+=(python3-venv)
