@@ -70,7 +70,7 @@ component-node name=tanh component=tanh input=first
 component-node name=normalize component=normalize input=tanh
 component-node name=tdnn component=tdnn input=normalize
 component-node name=sigmoid component=sigmoid input=tdnn
-component-node name=dropout component=dropout input=Sum(sigmoid, IfDefined(Offset(Scale(-2, sigmoid), 2)))
+component-node name=dropout component=dropout input=Sum(sigmoid, IfDefined(Offset(Scale(-2, tdnn), 2)))
 dim-range-node name=part input-node=tanh dim-offset=5 dim=7
 component-node name=linear component=linear input=Append(dropout, Failover(Offset(part, -7), part))
 component-node name=softmax component=softmax input=linear
