@@ -3,6 +3,7 @@
 #include <csignal>
 #include <cstdio>
 
+#include "base/build_config.h"
 #include "base/threads.h"
 
 namespace hone {
@@ -37,13 +38,14 @@ std::vector<std::string> Tool::Parse(size_t fewest, size_t most) {
   options_.Add("num-threads", &threads_, 1, 1024, "Most threads to use; by default one a core");
   options_.Add("verbose", &verbosity_, "Higher values log more; -1 logs only results and trouble");
   options_.Add("print-args", &print_args_, "Log the command line");
-  options_.Add("version", &version_, "Print the version");
+  options_.Add("version", &version_, "Print the version, and whether the build has CUDA");
   options_.Add("help", &help_, "Print this text");
 
   command_line().ApplyTo(options_);
   std::vector<std::string> arguments = PeekArguments();
   if (version_) {
     Report("hone", kVersion);
+    Report("cuda", kBuiltWithCuda ? "true" : "false");
     throw EarlyExit{0};
   }
   if (help_ || (words_.size() == 1 && fewest > 0)) {
