@@ -57,7 +57,8 @@ class Column {
     const int line = (value >= knots_[1]) + (value >= knots_[2]);
     // Knots that are one level apart can round to the same float.
     const float part = Rise(line) > 0 ? (value - knots_[line]) / Rise(line) : 0;
-    return kByteAtKnot[line] + static_cast<int>(std::clamp(part, 0.0f, 1.0f) * Run(line) + 0.5);
+    return kByteAtKnot[line] +
+           static_cast<int>(std::round(std::clamp(part, 0.0f, 1.0f) * Run(line)));
   }
 
  private:

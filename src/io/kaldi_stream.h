@@ -49,7 +49,7 @@ class KaldiReader {
     if (bytes.size() < sizeof(T)) [[unlikely]]
       FailAtEnd(what);
     T value;
-    std::memcpy(&value, bytes.data(), sizeof(T));
+    std::memcpy(&value, bytes.begin(), sizeof(T));
     input_.Skip(sizeof(T));
     return value;
   }
