@@ -76,7 +76,10 @@ component-node name=linear component=linear input=Append(dropout, Failover(Offse
 component-node name=softmax component=softmax input=linear
 output-node name=output input=Append(softmax, Offset(linear, 1))
 )");
-  KaldiShellOk(folder_, "nnet3-init zoo.config zoo.raw");
+  // Whole chunks, since what is defined near the end of a shorter one depends on its padding.
+  KaldiShellOk(folder_,
+               "nnet3-init zoo.config zoo.raw && head -n 3 test/feats.scp | sed 's/$/[0:89]/' | "
+               "copy-feats scp:- ark:in.ark");
   ExpectAsKaldi("--frames-per-chunk=30 zoo.raw");
 }
 
