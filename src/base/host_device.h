@@ -1,13 +1,16 @@
 #pragma once
 
 // HONE_HOST_DEVICE marks code that the CPU and the GPU share. HONE_INLINE also forces inlining,
-// which lets such code take on the instruction set of the SIMD loop that calls it.
+// which lets such code take on the instruction set of the SIMD loop that calls it. A lambda in
+// such code needs HONE_LAMBDA before its body.
 #ifdef __CUDACC__
 #define HONE_HOST_DEVICE __host__ __device__
 #define HONE_INLINE __host__ __device__ __forceinline__
+#define HONE_LAMBDA
 #else
 #define HONE_HOST_DEVICE
 #define HONE_INLINE __attribute__((always_inline)) inline
+#define HONE_LAMBDA __attribute__((always_inline))
 #endif
 
 // Before a loop of a few turns whose array must live in registers.

@@ -10,8 +10,8 @@
 
 namespace hone {
 
-// Deals the columns of a row to the members of a team. A visitor is []<class L>(int col) {...}, and
-// gets whole lanes as far as they go, then single elements.
+// Deals the columns of a row to the members of a team. A visitor,
+// []<class L>(int col) HONE_LAMBDA {...}, gets whole lanes as far as they go, then single elements.
 template <class Lane, class Team>
 struct TeamRow {
   Team team;
@@ -35,7 +35,7 @@ struct TeamRow {
   HONE_INLINE float SumOf(const Visitor& visit) const {
     Lane wide = 0.0F;
     float single = 0;
-    ForEach([&]<class L>(int col) {
+    ForEach([&]<class L>(int col) HONE_LAMBDA {
       if constexpr (L::kSize == Lane::kSize) {
         wide = wide + visit.template operator()<L>(col);
       } else {
@@ -49,7 +49,7 @@ struct TeamRow {
   HONE_INLINE float LargestOf(const Visitor& visit) const {
     Lane wide = -FLT_MAX;
     float single = -FLT_MAX;
-    ForEach([&]<class L>(int col) {
+    ForEach([&]<class L>(int col) HONE_LAMBDA {
       if constexpr (L::kSize == Lane::kSize) {
         wide = Max(wide, visit.template operator()<L>(col));
       } else {
@@ -61,8 +61,9 @@ struct TeamRow {
 
   // Not finite if an element is not.
   HONE_INLINE float LogSumExp(const Matrix& matrix, int64_t row) const {
-    const float top = LargestOf([&]<class L>(int col) { return matrix.Load<L>(row, col); });
-    return top + logf(SumOf([&]<class L>(int col) {
+    const float top =
+        LargestOf([&]<class L>(int col) HONE_LAMBDA { return matrix.Load<L>(row, col); });
+    return top + logf(SumOf([&]<class L>(int col) HONE_LAMBDA {
              const L shifted = matrix.Load<L>(row, col) - top;
              // Exp may drop a NaN.
              return Exp(shifted) + shifted * 0.0F;

@@ -138,7 +138,7 @@ struct SoftmaxOp {
   HONE_INLINE float Row(const Team& team, int64_t row) const {
     const TeamRow<Lane, Team> columns = {team, input.cols, in_lanes};
     const float log_total = columns.LogSumExp(input, row);
-    columns.ForEach([&]<class L>(int col) {
+    columns.ForEach([&]<class L>(int col) HONE_LAMBDA {
       const L log_share = input.Load<L>(row, col) - log_total;
       output.Store(row, col, logarithm ? log_share : Exp(log_share) + log_total * 0.0F);
     });
@@ -156,12 +156,12 @@ struct SoftmaxBackwardOp {
   template <class Lane, class Team>
   HONE_INLINE float Row(const Team& team, int64_t row) const {
     const TeamRow<Lane, Team> columns = {team, output.cols, in_lanes};
-    const auto log_gradient = [&]<class L>(int col) {
+    const auto log_gradient = [&]<class L>(int col) HONE_LAMBDA {
       const L given = output_gradient.Load<L>(row, col);
       return logarithm ? given : given * output.Load<L>(row, col);
     };
     const float total = columns.SumOf(log_gradient);
-    columns.ForEach([&]<class L>(int col) {
+    columns.ForEach([&]<class L>(int col) HONE_LAMBDA {
       const L value = output.Load<L>(row, col);
       const L share = logarithm ? Exp(value) : value;
       input_gradient.Store(row, col, log_gradient.template operator()<L>(col) - share * total);

@@ -98,7 +98,7 @@ struct RowNorm {
 
   template <class Columns>
   HONE_INLINE RowNorm(const Columns& columns, const Matrix& input, int64_t row, float target_rms)
-      : squares(columns.SumOf([&]<class L>(int col) {
+      : squares(columns.SumOf([&]<class L>(int col) HONE_LAMBDA {
           const L value = input.Load<L>(row, col);
           return value * value;
         })) {
@@ -123,8 +123,8 @@ struct NormalizeOp {
   HONE_INLINE float Row(const Team& team, int64_t row) const {
     const TeamRow<Lane, Team> columns = {team, input.cols, in_lanes};
     const float scale = RowNorm(columns, input, row, target_rms).scale;
-    columns.ForEach(
-        [&]<class L>(int col) { output.Store(row, col, input.Load<L>(row, col) * scale); });
+    columns.ForEach([&]<class L>(int col)
+                        HONE_LAMBDA { output.Store(row, col, input.Load<L>(row, col) * scale); });
     if (output.cols > input.cols && team.rank() == 0) {
       output.FloatRow(row)[input.cols] = logf(target_rms / scale);
     }
@@ -143,13 +143,13 @@ struct NormalizeBackwardOp {
   HONE_INLINE float Row(const Team& team, int64_t row) const {
     const TeamRow<Lane, Team> columns = {team, input.cols, in_lanes};
     const RowNorm norm(columns, input, row, target_rms);
-    const float along = columns.SumOf([&]<class L>(int col) {
+    const float along = columns.SumOf([&]<class L>(int col) HONE_LAMBDA {
       return input.Load<L>(row, col) * output_gradient.Load<L>(row, col);
     });
     const float of_log =
         output_gradient.cols > input.cols ? output_gradient.FloatRow(row)[input.cols] : 0;
     const float slope = norm.floored ? 0 : (of_log - norm.scale * along) / norm.squares;
-    columns.ForEach([&]<class L>(int col) {
+    columns.ForEach([&]<class L>(int col) HONE_LAMBDA {
       input_gradient.Store(
           row, col,
           output_gradient.Load<L>(row, col) * norm.scale + input.Load<L>(row, col) * slope);
