@@ -1,5 +1,5 @@
 # Targets: all, test, test-gpu, lint, bench, demo, install, clean.
-# Settings: BUILD (output folder), PREFIX, CUDA=0 (leave CUDA out), CUDA_ARCHS, CXXFLAGS, LDFLAGS.
+# Settings: BUILD (output folder), PREFIX, CUDA=0 and CUDNN=0 (leave it out), CUDA_ARCHS, CXXFLAGS, LDFLAGS.
 
 BUILD ?= build
 PREFIX ?= /usr/local
@@ -27,12 +27,15 @@ HONE_LDFLAGS := -pthread -Wl,--as-needed -Wl,--gc-sections
 LIBRARIES := -l:libboost_program_options.a -lfmt -ltbb -larchive -ldeflate -lz -lzstd -lcsv -lxxhash -lhwy -lopenblas
 ifeq ($(CUDA),1)
 CUDA_LIB := $(realpath $(dir $(realpath $(NVCC)))../lib64)
-CUDA_LIBRARIES := $(if $(CUDA_LIB),-L$(CUDA_LIB) -Xlinker -rpath=$(CUDA_LIB)) -lcublas -lcudart_static -ldl -lrt
+CUDNN ?= $(if $(wildcard $(CUDA_LIB)/libcudnn.so /usr/lib/*/libcudnn.so /usr/lib64/libcudnn.so),1,0)
+CUDA_LIBRARIES := $(if $(CUDA_LIB),-L$(CUDA_LIB) -Xlinker -rpath=$(CUDA_LIB)) \
+  $(if $(filter 1,$(CUDNN)),-lcudnn) -lcublas -lcudart_static -ldl -lrt
+LEFT_OUT := $(if $(filter 1,$(CUDNN)),%/without_cudnn.cu,%/with_cudnn.cu)
 endif
 
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(1))
 host_sources = $(wildcard src/$(1)/*.cc src/$(1)/cpu/*.cc)
-cuda_sources = $(if $(filter 1,$(CUDA)),$(wildcard src/$(1)/cuda/*.cu))
+cuda_sources = $(if $(filter 1,$(CUDA)),$(filter-out $(LEFT_OUT),$(wildcard src/$(1)/cuda/*.cu)))
 archives = $(patsubst %,$(BUILD)/lib/lib%.a,$(1) $(USES.$(1)))
 # Data tools and the tests of low layers need not wait for the whole suite to compile.
 top_layer = $(or $(filter $(1),$(LAYERS)),$(TOP_LAYER.$(firstword $(subst -, ,$(subst _, ,$(1))))),tasks)
@@ -88,7 +91,7 @@ clean:
 # Rewritten only when its text changes, so that only a change of settings recompiles.
 $(CONFIG): FORCE
 	@mkdir -p $(@D)
-	@printf '%s\n' '#pragma once' '// $(CXX) $(CXXFLAGS) $(CUDA_ARCHS)' \
+	@printf '%s\n' '#pragma once' '// $(CXX) $(CXXFLAGS) $(CUDA_ARCHS)$(if $(filter 0,$(CUDNN)), no cuDNN)' \
 	  'namespace hone { inline constexpr bool kBuiltWithCuda = $(if $(filter 1,$(CUDA)),true,false); }' >$@.new
 	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
 

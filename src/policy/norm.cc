@@ -1,0 +1,76 @@
+#include "policy/norm.h"
+
+#include "compute/map.h"
+#include "policy/architecture.h"
+
+namespace hone::policy {
+
+BatchStatistics::BatchStatistics(Device& device, const Parameters& parameters)
+    : device_(device), parameters_(parameters) {
+  std::vector<int64_t> offsets;
+  for (const Segment& segment : parameters.layout.segments()) {
+    if (!segment.name.ends_with(kMovingMean) && !segment.name.ends_with(kMovingVariance)) continue;
+    starts_[segment.name] = offsets.size();
+    for (int64_t index = 0; index < segment.size; ++index)
+      offsets.push_back(segment.offset + index);
+  }
+  offsets_ = Buffer<int64_t>(device, offsets);
+  values_ = Buffer<float>(device, offsets.size());
+}
+
+void BatchStatistics::Apply(float share, const UpdateOutcome* outcome) const {
+  ForEach(device_, values_.size(),
+          MoveStatisticsOp{values_.data(), offsets_.data(), parameters_.weights.data(), share,
+                           outcome});
+}
+
+Norm::Norm(Device& device, const Parameters& parameters, std::string layer, int width,
+           int most_parts)
+    : device_(device),
+      parameters_(parameters),
+      layer_(std::move(layer)),
+      channels_(parameters.Weights(layer_ + kGamma).cols),
+      width_(width),
+      sums_(device, int64_t{most_parts} * 2 * width),
+      coefficients_(device, Coefficients::kRows * width) {}
+
+void Norm::Measure(int part, const Matrix& input, const Matrix& shortcut) const {
+  SumColumns(device_, {input.rows, width_}, MomentsOp{input, shortcut}, SumsOf(part));
+}
+
+void Norm::Fit(const BatchStatistics* record, int parts, int64_t rows) const {
+  const auto statistic = [&](const char* tensor) {
+    return record == nullptr ? Weights(tensor) : record->Of(layer_ + tensor);
+  };
+  const PartSums moments = {sums_.data(), record == nullptr ? 0 : parts, width_,
+                            static_cast<double>(rows)};
+  ForEach(device_, channels_,
+          FitNormOp{moments, statistic(kMovingMean), statistic(kMovingVariance), Weights(kGamma),
+                    Weights(kBeta), kNormEpsilon, coefficients()});
+}
+
+void Norm::Activate(const Matrix& input, const Matrix& output) const {
+  Map(device_, {input.rows, width_}, ActivateOp{input, coefficients(), output});
+}
+
+void Norm::MeasureGradient(int part, const Matrix& input, const Matrix& output_gradient,
+                           const Matrix& other_gradient) const {
+  SumColumns(device_, {input.rows, width_},
+             GradientSumsOp{input, coefficients(), output_gradient, other_gradient}, SumsOf(part));
+}
+
+void Norm::FitGradient(int parts, int64_t rows) const {
+  ForEach(device_, channels_,
+          FitNormGradientOp{{sums_.data(), parts, width_, static_cast<double>(rows)},
+                            coefficients(),
+                            parameters_.Gradients(layer_ + kGamma).FloatRow(0),
+                            parameters_.Gradients(layer_ + kBeta).FloatRow(0)});
+}
+
+void Norm::Backward(const Matrix& input, const Matrix& output_gradient,
+                    const Matrix& input_gradient, Write write) const {
+  Map(device_, {input.rows, width_},
+      NormBackwardOp{input, coefficients(), output_gradient, input_gradient, write == Write::kAdd});
+}
+
+}  // namespace hone::policy

@@ -1,0 +1,187 @@
+#pragma once
+
+// Batch norm and the ReLU after it. Between its sums and its passes over the batch, a norm is a few
+// coefficients for each channel.
+
+#include <cmath>
+
+#include "compute/lane.h"
+#include "compute/matrix.h"
+#include "optim/update_outcome.h"
+
+namespace hone::policy {
+
+// Unlike Max, it passes a NaN on to the loss.
+template <class Lane>
+HONE_INLINE Lane Relu(const Lane& value) {
+  return Select(value < 0.0F, Lane(0.0F), value);
+}
+
+// All are zero in the padding, and so are the activations and gradients there.
+struct Coefficients {
+  enum Row : int { kScale, kShift, kMean, kInverseDeviation, kSlope, kOffset, kRows };
+
+  float* data;
+  int width;
+
+  HONE_INLINE float& At(Row row, int64_t col) const { return data[row * width + col]; }
+
+  template <class Lane>
+  HONE_INLINE Lane Load(Row row, int col) const {
+    return Lane::Load(&At(row, col));
+  }
+
+  template <class Lane>
+  HONE_INLINE Lane Normalised(const Lane& input, int col) const {
+    return input * Load<Lane>(kScale, col) + Load<Lane>(kShift, col);
+  }
+
+  template <class Lane>
+  HONE_INLINE Lane ThroughRelu(const Lane& gradient, const Lane& input, int col) const {
+    return Select(Normalised(input, col) > 0.0F, gradient, Lane(0.0F));
+  }
+};
+
+// What SumColumns left for each part of the batch: two sums for each channel.
+struct PartSums {
+  const double* data;
+  int parts;
+  int width;
+  double rows;
+
+  HONE_INLINE double Total(int sum, int64_t col) const {
+    double total = 0;
+    for (int64_t part = 0; part < parts; ++part) total += data[(2 * part + sum) * width + col];
+    return total;
+  }
+};
+
+// Loads from `sum`, after adding `addend` to it unless that is empty.
+template <class Lane>
+HONE_INLINE Lane AddAndLoad(const Matrix& sum, const Matrix& addend, int64_t row, int col) {
+  Lane value = sum.Load<Lane>(row, col);
+  if (addend) {
+    value = value + addend.Load<Lane>(row, col);
+    sum.Store(row, col, value);
+  }
+  return value;
+}
+
+struct MomentsOp {
+  Matrix input;
+  Matrix shortcut;
+
+  template <class Lane>
+  HONE_INLINE Terms<Lane, 2> At(int64_t row, int col) const {
+    const Lane value = AddAndLoad<Lane>(input, shortcut, row, col);
+    return {{value, value * value}};
+  }
+};
+
+// With moments it sets `mean` and `variance`, which is unbiased. Without any it reads them.
+struct FitNormOp {
+  PartSums moments;
+  float* mean;
+  float* variance;
+  const float* gamma;
+  const float* beta;
+  float epsilon;
+  Coefficients norm;
+
+  HONE_INLINE void operator()(int64_t col) const {
+    double spread = variance[col];
+    if (moments.parts > 0) {
+      const double average = moments.Total(0, col) / moments.rows;
+      spread = moments.Total(1, col) / moments.rows - average * average;
+      if (spread < 0) spread = 0;
+      mean[col] = average;
+      variance[col] = spread * moments.rows / (moments.rows - 1);
+    }
+    const float inverse_deviation = 1 / sqrt(spread + epsilon);
+    norm.At(norm.kMean, col) = mean[col];
+    norm.At(norm.kInverseDeviation, col) = inverse_deviation;
+    norm.At(norm.kScale, col) = gamma[col] * inverse_deviation;
+    norm.At(norm.kShift, col) = beta[col] - mean[col] * gamma[col] * inverse_deviation;
+  }
+};
+
+struct ActivateOp {
+  Matrix input;
+  Coefficients norm;
+  Matrix output;
+
+  template <class Lane>
+  HONE_INLINE void At(int64_t row, int col) const {
+    output.Store(row, col, Relu(norm.Normalised(input.Load<Lane>(row, col), col)));
+  }
+};
+
+struct GradientSumsOp {
+  Matrix input;
+  Coefficients norm;
+  Matrix output_gradient;
+  Matrix other_gradient;
+
+  template <class Lane>
+  HONE_INLINE Terms<Lane, 2> At(int64_t row, int col) const {
+    const Lane value = input.Load<Lane>(row, col);
+    const Lane gradient =
+        norm.ThroughRelu(AddAndLoad<Lane>(output_gradient, other_gradient, row, col), value, col);
+    return {{gradient, gradient * (value - norm.Load<Lane>(norm.kMean, col))}};
+  }
+};
+
+// What reaches an input by way of the batch's statistics is a linear function of that input.
+struct FitNormGradientOp {
+  PartSums sums;
+  Coefficients norm;
+  float* gamma_gradient;
+  float* beta_gradient;
+
+  HONE_INLINE void operator()(int64_t col) const {
+    const double inverse_deviation = norm.At(norm.kInverseDeviation, col);
+    const double of_beta = sums.Total(0, col);
+    const double of_gamma = sums.Total(1, col) * inverse_deviation;
+    beta_gradient[col] += of_beta;
+    gamma_gradient[col] += of_gamma;
+    const double share = -norm.At(norm.kScale, col) / sums.rows;
+    const double slope = share * of_gamma * inverse_deviation;
+    norm.At(norm.kSlope, col) = slope;
+    norm.At(norm.kOffset, col) = share * of_beta - slope * norm.At(norm.kMean, col);
+  }
+};
+
+struct NormBackwardOp {
+  Matrix input;
+  Coefficients norm;
+  Matrix output_gradient;
+  Matrix input_gradient;
+  bool add;
+
+  template <class Lane>
+  HONE_INLINE void At(int64_t row, int col) const {
+    const Lane value = input.Load<Lane>(row, col);
+    const Lane direct = norm.ThroughRelu(output_gradient.Load<Lane>(row, col), value, col);
+    Lane gradient = direct * norm.Load<Lane>(norm.kScale, col) +
+                    value * norm.Load<Lane>(norm.kSlope, col) + norm.Load<Lane>(norm.kOffset, col);
+    if (add) gradient = gradient + input_gradient.Load<Lane>(row, col);
+    input_gradient.Store(row, col, gradient);
+  }
+};
+
+struct MoveStatisticsOp {
+  const float* of_batch;
+  const int64_t* offsets;
+  float* weights;
+  float share;
+  // May be null.
+  const UpdateOutcome* outcome;
+
+  HONE_INLINE void operator()(int64_t index) const {
+    if (outcome != nullptr && outcome->skip) return;
+    float& moving = weights[offsets[index]];
+    moving = (1 - share) * moving + share * of_batch[index];
+  }
+};
+
+}  // namespace hone::policy
