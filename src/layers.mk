@@ -1,5 +1,5 @@
 # The folders of src/, and the others that each may include and links against.
-LAYERS := base io chess binpack games kaldi compute optim nnet train nnue kge speech policy tasks
+LAYERS := base io chess binpack games kaldi compute optim nnet train nnue kge speech policy commentary tasks
 
 USES.base :=
 USES.io := base
@@ -15,4 +15,5 @@ USES.nnue := binpack chess train $(USES.train)
 USES.kge := train $(USES.train)
 USES.speech := kaldi train $(USES.train)
 USES.policy := games chess train $(USES.train)
-USES.tasks := policy games speech kaldi nnue $(USES.nnue)
+USES.commentary := policy $(USES.policy)
+USES.tasks := commentary policy games speech kaldi nnue $(USES.nnue)
