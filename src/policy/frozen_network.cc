@@ -15,25 +15,10 @@ using Shortcut = Stage::Shortcut;
 // A shortcut comes between a convolution and its norm.
 bool Folds(const Stage& stage) { return stage.shortcut == Shortcut::kNone; }
 
-// Scales the stage's kernel as its norm would, and leaves the bias that remains in beta.
-void Fold(const Stage& stage, Model& model) {
-  const std::span<float> kernel = model[stage.convolution + kKernel];
-  const std::span<float> beta = model[stage.norm + kBeta];
-  const std::span<float> gamma = model[stage.norm + kGamma];
-  const std::span<float> mean = model[stage.norm + kMovingMean];
-  const std::span<float> variance = model[stage.norm + kMovingVariance];
-  const size_t fan_in = kernel.size() / beta.size();
-  for (size_t output = 0; output < beta.size(); ++output) {
-    const float scale = gamma[output] / std::sqrt(variance[output] + kNormEpsilon);
-    for (float& weight : kernel.subspan(output * fan_in, fan_in)) weight *= scale;
-    beta[output] -= mean[output] * scale;
-  }
-}
-
 Parameters UploadFolded(Device& device, const Architecture& net, Model model) {
   model.CheckFits(net.layout());
   for (const Stage& stage : net.Stages()) {
-    if (Folds(stage)) Fold(stage, model);
+    if (Folds(stage)) FoldNorm(stage.convolution, stage.norm, model);
   }
   Parameters parameters = UploadModel(device, model, net.layout());
   parameters.gradients = {};
@@ -47,6 +32,20 @@ std::vector<float> Download(Device& device, const float* values, size_t count) {
 }
 
 }  // namespace
+
+void FoldNorm(const std::string& convolution, const std::string& norm, Model& model) {
+  const std::span<float> kernel = model[convolution + kKernel];
+  const std::span<float> beta = model[norm + kBeta];
+  const std::span<float> gamma = model[norm + kGamma];
+  const std::span<float> mean = model[norm + kMovingMean];
+  const std::span<float> variance = model[norm + kMovingVariance];
+  const size_t fan_in = kernel.size() / beta.size();
+  for (size_t output = 0; output < beta.size(); ++output) {
+    const float scale = gamma[output] / std::sqrt(variance[output] + kNormEpsilon);
+    for (float& weight : kernel.subspan(output * fan_in, fan_in)) weight *= scale;
+    beta[output] -= mean[output] * scale;
+  }
+}
 
 struct FrozenNetwork::Parts {
   Parts(Device& owner, const Architecture& net, const Model& model, int capacity)

@@ -16,6 +16,9 @@ struct Prediction {
   float search_value;
 };
 
+// Scales a kernel as the norm after it would, and leaves the bias that remains in the norm's beta.
+void FoldNorm(const std::string& convolution, const std::string& norm, Model& model);
+
 // A network that only predicts, with each batch norm that directly follows a 3x3 convolution folded
 // into it. It has its own copy of the weights, and keeps nothing for a backward pass.
 class FrozenNetwork {
