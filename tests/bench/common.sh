@@ -40,6 +40,18 @@ best_seconds() {
   echo "$best"
 }
 
+# compare WHAT VALUE REFERENCE TOLERANCE, which is relative. A failure sets $status.
+status=0
+# shellcheck disable=SC2034
+compare() {
+  if awk "BEGIN { exit !(($2 / $3 - 1) ^ 2 <= $4 ^ 2) }"; then
+    echo "ok      $1: $2 against $3"
+  else
+    echo "FAILED  $1: $2 against $3"
+    status=1
+  fi
+}
+
 have_torch() { python3 -c 'import numpy, torch' 2>/dev/null; }
 have_gpu() { optimizer_step --use-gpu=yes --parameters=1 >/dev/null 2>&1; }
 

@@ -12,17 +12,6 @@ validation_loss() {
   logged valid-loss
 }
 
-# compare WHAT VALUE REFERENCE TOLERANCE
-status=0
-compare() {
-  if awk "BEGIN { exit !(($2 / $3 - 1) ^ 2 <= $4 ^ 2) }"; then
-    echo "ok      $1: $2 against $3"
-  else
-    echo "FAILED  $1: $2 against $3"
-    status=1
-  fi
-}
-
 for net in simple-768 buckets-32 stockfish-15.1; do
   quietly nnet-init --config="$root/egs/nnue/conf/$net.conf" "$work/0.safetensors"
   on_cpu=$(validation_loss --steps=10 --use-gpu=no)
@@ -34,4 +23,4 @@ for net in simple-768 buckets-32 stockfish-15.1; do
   loss=$(validation_loss --steps="${STEPS:-400}" --use-gpu=yes)
   compare "$net, mixed precision and fp32" "$loss" "$exact" 0.02
 done
-exit $status
+exit "$status"
