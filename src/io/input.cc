@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include <algorithm>
 #include <csignal>
@@ -12,6 +11,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "io/decompressor.h"
 #include "io/process.h"
 
 namespace hone {
@@ -21,56 +21,11 @@ constexpr size_t kBufferBytes = 1 << 16;
 constexpr size_t kPieceBytes = 1 << 20;
 constexpr size_t kLongestLine = 1 << 26;
 
+bool NamesCompressedFile(std::string_view name) {
+  return name.ends_with(".gz") || name.ends_with(".zst");
+}
+
 }  // namespace
-
-// Not gzread, which takes a damaged header of any member but the first for the end of the file.
-class Input::Gunzip {
- public:
-  // `start` is what has already been read of the file.
-  Gunzip(const File& file, std::string_view start)
-      : file_(file), packed_(start), bytes_read_(start.size()) {
-    constexpr int kExpectGzipHeader = 16;
-    if (inflateInit2(&stream_, MAX_WBITS + kExpectGzipHeader) != Z_OK) throw std::bad_alloc();
-    packed_.resize(kBufferBytes);
-    Offer(start.size());
-  }
-  Gunzip(const Gunzip&) = delete;
-  Gunzip& operator=(const Gunzip&) = delete;
-  ~Gunzip() { inflateEnd(&stream_); }
-
-  // Returns 0 only at the end.
-  size_t ReadSome(void* data, size_t size) {
-    const size_t room = std::min(size, kPieceBytes);
-    stream_.next_out = static_cast<Bytef*>(data);
-    stream_.avail_out = room;
-    while (stream_.avail_out > 0) {
-      if (stream_.avail_in == 0) {
-        Offer(file_.ReadSome(packed_.data(), packed_.size()));
-        bytes_read_ += stream_.avail_in;
-      }
-      if (stream_.avail_in == 0 && stream_.total_in == 0) break;  // Between two members.
-      const int code = inflate(&stream_, Z_NO_FLUSH);
-      if (code == Z_STREAM_END) {
-        inflateReset(&stream_);
-      } else if (code != Z_OK) {
-        Fail("{}, offset {}: damaged gzip data: {}", file_.name(), bytes_read_ - stream_.avail_in,
-             stream_.msg != nullptr ? stream_.msg : "unexpected end of file");
-      }
-    }
-    return room - stream_.avail_out;
-  }
-
- private:
-  void Offer(size_t bytes) {
-    stream_.next_in = reinterpret_cast<Bytef*>(packed_.data());
-    stream_.avail_in = bytes;
-  }
-
-  const File& file_;
-  std::string packed_;
-  uint64_t bytes_read_;
-  z_stream stream_ = {};
-};
 
 Input::Input(const std::string& name) : name_(name) {
   const std::string_view trimmed = Trim(name);
@@ -86,10 +41,10 @@ Input::Input(const std::string& name) : name_(name) {
     file_ = std::move(process_->from_stdout());
   } else {
     file_ = File::OpenForReading(name);
-    if (!name.ends_with(".gz")) {
+    if (NamesCompressedFile(name)) {
+      Decompress();
+    } else {
       size_ = file_.Size();
-    } else if (Peek().starts_with("\x1f\x8b")) {
-      gzip_ = std::make_unique<Gunzip>(file_, std::exchange(unread_, {}));
     }
   }
 }
@@ -103,9 +58,19 @@ Input::Input(std::string name, std::string bytes)
 
 Input::~Input() = default;
 
+void Input::Decompress() {
+  if (decompressor_) return;
+  decompressor_ = Decompressor::Open(Peek(Decompressor::kMagicBytes), file_, name_);
+  if (!decompressor_) return;
+  unread_ = {};
+  size_.reset();
+  ended_ = false;
+}
+
 size_t Input::ReadSource(void* data, size_t size) {
   if (ended_) return 0;
-  const size_t count = gzip_ ? gzip_->ReadSome(data, size) : file_.ReadSome(data, size);
+  const size_t count =
+      decompressor_ ? decompressor_->ReadSome(data, size) : file_.ReadSome(data, size);
   if (count > 0) return count;
   ended_ = true;
   if (process_) {
@@ -207,7 +172,7 @@ bool Input::LineReady() {
 bool IsPlainFileName(std::string_view name) {
   const std::string_view trimmed = Trim(name);
   return name != "-" && !trimmed.starts_with('|') && !trimmed.ends_with('|') &&
-         !name.ends_with(".gz");
+         !NamesCompressedFile(name);
 }
 
 File OpenSeekable(const std::string& name, const std::string& spool_folder) {

@@ -10,16 +10,20 @@
 
 namespace hone {
 
+class Decompressor;
 class Process;
 
-// Reads front to back from a file, a `.gz` file, `-` (standard input) or `command |`. Reaching
-// the end checks that the command succeeded and that the gzip stream was whole.
+// Reads front to back from a file, a `.gz` or `.zst` file, `-` (standard input) or `command |`.
+// Reaching the end checks that the command succeeded and that a compressed stream was whole.
 class Input {
  public:
   explicit Input(const std::string& name);
   // Reads `bytes`. The name is only for messages.
   Input(std::string name, std::string bytes);
   ~Input();
+
+  // Before the first read: unpacks gzip, zlib or zstd data, whatever its name.
+  void Decompress();
 
   // Returns less than `size` only at the end.
   size_t Read(void* data, size_t size);
@@ -56,8 +60,6 @@ class Input {
   std::optional<uint64_t> size() const { return size_; }
 
  private:
-  class Gunzip;
-
   size_t ReadSource(void* data, size_t size);
   // Adds to the unread bytes, which must leave room in the buffer.
   void ReadMore();
@@ -67,14 +69,14 @@ class Input {
   std::optional<uint64_t> size_;
   File file_;
   std::unique_ptr<Process> process_;
-  std::unique_ptr<Gunzip> gzip_;
+  std::unique_ptr<Decompressor> decompressor_;
   std::string buffer_;
   std::string_view unread_;
   uint64_t offset_ = 0;
   bool ended_ = false;
 };
 
-// Whether `name` is neither `-`, a command nor a `.gz` file.
+// Whether `name` is neither `-`, a command nor a compressed file.
 bool IsPlainFileName(std::string_view name);
 
 // For data that is read out of order or more than once. Anything but a plain file is first copied

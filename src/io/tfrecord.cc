@@ -1,7 +1,8 @@
 #include "io/tfrecord.h"
 
+#include <immintrin.h>
+
 #include <bit>
-#include <boost/crc.hpp>
 
 #include "base/error.h"
 #include "io/input.h"
@@ -15,9 +16,13 @@ std::string_view BytesOf(const Number& number) {
 }
 
 uint32_t MaskedCrc(std::string_view bytes) {
-  boost::crc_optimal<32, 0x1edc6f41, 0xffffffff, 0xffffffff, true, true> castagnoli;
-  castagnoli.process_bytes(bytes.data(), bytes.size());
-  return std::rotr(static_cast<uint32_t>(castagnoli.checksum()), 15) + 0xa282ead8;
+  uint32_t crc = UINT32_MAX;
+  for (uint64_t word = 0; bytes.size() >= sizeof word; bytes.remove_prefix(sizeof word)) {
+    std::memcpy(&word, bytes.data(), sizeof word);
+    crc = _mm_crc32_u64(crc, word);
+  }
+  for (const char byte : bytes) crc = _mm_crc32_u8(crc, byte);
+  return std::rotr(~crc, 15) + 0xa282ead8;
 }
 
 void CheckCrc(Input& input, std::string_view bytes) {
