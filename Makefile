@@ -24,7 +24,8 @@ NVCC_FLAGS := -std=c++20 -O2 --expt-relaxed-constexpr -Werror all-warnings \
 
 # With --as-needed and static archives, a tool loads only the libraries that it calls.
 HONE_LDFLAGS := -pthread -Wl,--as-needed -Wl,--gc-sections
-LIBRARIES := -l:libboost_program_options.a -lfmt -ltbb -larchive -ldeflate -lz -lzstd -lcsv -lxxhash -lhwy -lopenblas
+LIBRARIES := -l:libboost_program_options.a -lfmt -ltbb -larchive -ldeflate -lz -lzstd -lcsv -lxxhash -lhwy -lopenblas \
+  -lsentencepiece_train -lsentencepiece
 ifeq ($(CUDA),1)
 CUDA_LIB := $(realpath $(dir $(realpath $(NVCC)))../lib64)
 CUDNN ?= $(if $(wildcard $(CUDA_LIB)/libcudnn.so /usr/lib/*/libcudnn.so /usr/lib64/libcudnn.so),1,0)
@@ -44,6 +45,7 @@ TOP_LAYER.nnue := nnue
 TOP_LAYER.kge := kge
 TOP_LAYER.egs := kaldi
 TOP_LAYER.games := games
+TOP_LAYER.commentary := commentary
 link = $(CXX) $(HONE_LDFLAGS) $(LDFLAGS) -o $@ -Wl,--start-group $(filter %.o %.a,$^) -Wl,--end-group $(1) $(LIBRARIES)
 
 TOOLS := $(patsubst tools/%.cc,$(BUILD)/bin/%,$(wildcard tools/*.cc))

@@ -3,7 +3,7 @@
 # Usage: scripts/install-deps.sh GROUP...
 #   build, demo, test   Debian packages
 #   graphs              Debian packages with which egs/kge/run.sh gets its data
-#   lint                Debian packages, and ruff in a private Python environment
+#   lint                Debian packages, and ruff and mypy in a private Python environment
 #   peers               Python programs that judge our files in the tests, in that environment
 #   baselines           PyTorch, which `make bench` runs beside the tools, in that environment
 #   kaldi               Kaldi's programs from conda-forge, in a private folder; needs micromamba
@@ -18,14 +18,15 @@ for group in "$@"; do
   case $group in
     build)
       debian+=(g++ make libarchive-dev libboost-program-options-dev libcsv-dev libdeflate-dev libfmt-dev libhwy-dev
-        libopenblas-pthread-dev libprotozero-dev libtbb-dev libxxhash-dev libzstd-dev nlohmann-json3-dev zlib1g-dev)
+        libopenblas-pthread-dev libprotozero-dev libsentencepiece-dev libtbb-dev libxxhash-dev libzstd-dev
+        nlohmann-json3-dev wamerican zlib1g-dev)
       ;;
     demo) debian+=(stockfish) ;;
     test) debian+=(curl libgtest-dev stockfish time wordnet-base) ;;
     graphs) debian+=(ca-certificates curl wordnet-base) ;;
     lint)
       debian+=(clang-format-19 clang-tidy-19 shellcheck python3-venv)
-      python+=(ruff)
+      python+=(chess mypy ruff)
       ;;
     peers)
       debian+=(python3-venv)

@@ -36,5 +36,6 @@ matching '\.(h|cc|cu|cuh)$' | xargs -r clang-format-19 --dry-run --Werror || sta
 matching '\.sh$|^\.ci/run$' | xargs -r shellcheck --external-sources || status=1
 matching '\.py$' | xargs -r ruff check --quiet || status=1
 matching '\.py$' | xargs -r ruff format --quiet --diff || status=1
+matching '^egs/.*\.py$' | xargs -r mypy --strict --no-error-summary --cache-dir="$cache/mypy" || status=1
 matching '\.(cc|cu)$' | xargs -r -n 1 -P "$(nproc)" bash -c 'tidy "$@"' _ || status=1
 exit $status
