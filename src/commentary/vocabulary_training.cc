@@ -1,0 +1,43 @@
+// Apart from vocabulary.cc, so that only commentary-prepare loads the trainer's library.
+
+#include <sentencepiece_trainer.h>
+
+#include "base/error.h"
+#include "commentary/tokens.h"
+#include "commentary/vocabulary.h"
+
+namespace hone::commentary {
+namespace {
+
+class CommentIterator : public sentencepiece::SentenceIterator {
+ public:
+  explicit CommentIterator(std::span<const std::string> comments) : rest_(comments) {}
+
+  bool done() const override { return rest_.empty(); }
+  void Next() override { rest_ = rest_.subspan(1); }
+  const std::string& value() const override { return rest_.front(); }
+  sentencepiece::util::Status status() const override { return {}; }
+
+ private:
+  std::span<const std::string> rest_;
+};
+
+}  // namespace
+
+std::string TrainVocabulary(std::span<const std::string> comments, int most_pieces) {
+  // The number of threads would change the order of sums, and so the pieces.
+  const std::string settings = fmt::format(
+      "--vocab_size={} --hard_vocab_limit=false --character_coverage=1 --pad_id={} --bos_id={} "
+      "--eos_id={} --unk_id={} --num_threads=1 --minloglevel=3",
+      most_pieces, kPadToken, kStartToken, kEndToken, kUnknownToken);
+  CommentIterator iterator(comments);
+  std::string bytes;
+  const auto status = sentencepiece::SentencePieceTrainer::Train(settings, &iterator, &bytes);
+  if (!status.ok()) {
+    Fail("cannot make a vocabulary of {} pieces (--vocabulary-size): {}", most_pieces,
+         status.message());
+  }
+  return bytes;
+}
+
+}  // namespace hone::commentary
