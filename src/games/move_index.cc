@@ -73,4 +73,24 @@ std::optional<Move> MoveOfIndex(const Position& position, int index) {
   return move;
 }
 
+const std::vector<Move>& Lc0Moves() {
+  static const std::vector<Move> kMoves = [] {
+    std::vector<Move> moves;
+    for (int square = 0; square < kNumSquares; ++square) {
+      const auto from = static_cast<Square>(square);
+      for (Bitboard to = VisibleFrom(from, 0); to != 0;)
+        moves.push_back({from, PopLowestSquare(to)});
+    }
+    for (int file = 0; file < 8; ++file) {
+      for (int to = std::max(file - 1, 0); to <= std::min(file + 1, 7); ++to) {
+        for (const PieceType type : {kQueen, kRook, kBishop}) {
+          moves.push_back({MakeSquare(file, 6), MakeSquare(to, 7), MoveKind::kPromotion, type});
+        }
+      }
+    }
+    return moves;
+  }();
+  return kMoves;
+}
+
 }  // namespace hone::games

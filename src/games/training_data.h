@@ -28,6 +28,10 @@ class TrainingData {
   // so could ask for a window whose games do not exist yet.
   void Next(int64_t count, SampleBatch& batch);
 
+  // Batch `number` of a second order, of the games that the last step drew from. It is the same for
+  // every step, and does not disturb Next.
+  void Draw(int64_t number, int64_t count, SampleBatch& batch) const;
+
   // Without those held out. With a window, these two are of the first.
   int64_t positions_per_pass() const;
   bool has_search_values() const;

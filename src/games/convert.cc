@@ -1,0 +1,118 @@
+#include "games/convert.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "base/signals.h"
+#include "base/threads.h"
+#include "games/chunk_folder.h"
+#include "games/chunk_format.h"
+#include "games/game_files.h"
+#include "games/read_games.h"
+
+namespace hone::games {
+namespace {
+
+// Full chunks wait until there is one for each thread to compress, or this much.
+constexpr size_t kMostWaitingBytes = size_t{256} << 20;
+
+class ChunkWriter : public GameSink {
+ public:
+  ChunkWriter(const ChunkFolder& folder, const ConvertOptions& options)
+      : folder_(folder),
+        games_per_chunk_(options.games_per_chunk),
+        threshold_(HeldOutThreshold(options.validation_fraction)) {}
+
+  std::string Encode(const Game& game) const override {
+    ThrowIfStopped();
+    return ToRecord(FeaturesOf(game));
+  }
+
+  void Take(const EncodedGame& game) override {
+    Series& series = game.hash < threshold_ ? validation_ : training_;
+    series.records += game.bytes;
+    series.counts.positions += game.plies;
+    if (++series.counts.games % games_per_chunk_ != 0) return;
+    EndChunk(series);
+    if (std::ssize(waiting_) >= ThreadCount() || waiting_bytes_ >= kMostWaitingBytes)
+      WriteWaiting();
+  }
+
+  Converted Finish() {
+    for (Series* series : {&training_, &validation_}) {
+      if (!series->records.empty()) EndChunk(*series);
+    }
+    WriteWaiting();
+    return {training_.counts, validation_.counts};
+  }
+
+ private:
+  struct Series {
+    std::filesystem::path folder;
+    GameCounts counts = {};
+    int chunks = 0;
+    std::string records = {};
+  };
+
+  struct Chunk {
+    std::filesystem::path name;
+    std::string records;
+  };
+
+  void EndChunk(Series& series) {
+    const size_t bytes = series.records.size();
+    waiting_bytes_ += bytes;
+    waiting_.push_back({series.folder / fmt::format("{:09}.chunk", ++series.chunks),
+                        std::exchange(series.records, {})});
+    // The next will be much the same, and growing to that would copy it and hold twice as much.
+    series.records.reserve(bytes + bytes / 4);
+  }
+
+  void WriteWaiting() {
+    ParallelFor(std::ssize(waiting_), [&](int64_t i) {
+      folder_.Write(waiting_[i].name, CompressRecords(waiting_[i].records));
+    });
+    waiting_.clear();
+    waiting_bytes_ = 0;
+  }
+
+  const ChunkFolder& folder_;
+  int games_per_chunk_;
+  uint64_t threshold_;
+  Series training_ = {""};
+  Series validation_ = {kValidationFolder};
+  std::vector<Chunk> waiting_;
+  size_t waiting_bytes_ = 0;
+};
+
+}  // namespace
+
+void ConvertOptions::Register(OptionSet& options) {
+  pgn.Register(options);
+  options.Add("games-per-chunk", &games_per_chunk, 1, 1e5, "Games in each chunk but the last");
+  options.Add("validation-fraction", &validation_fraction, 0, 0.9,
+              "The share of games, chosen by a hash of their moves, that go to OUT-DIR/validation");
+  options.Add("overwrite", &overwrite, "Replace the chunks in OUT-DIR");
+}
+
+Converted ConvertGames(const std::vector<std::string>& inputs, const std::string& folder,
+                       const ConvertOptions& options) {
+  const std::vector<std::string> files = ListGameFiles(inputs);
+  // To remove the draft. But a silent pipe must not hold up a signal.
+  if (std::ranges::all_of(files, IsRegularFile)) CatchStopSignals();
+  ChunkFolder output(folder, files, options.overwrite);
+  ChunkWriter writer(output, options);
+  SkipLog skips;
+  ReadGames(files, options.pgn, writer, skips);
+  skips.LogSummary();
+  Converted converted = writer.Finish();
+  converted.skipped = skips.total();
+  ThrowIfStopped();
+  if (options.validation_fraction > 0 && converted.validation.games == 0) {
+    Warn("no game was held out; raise --validation-fraction");
+  }
+  if (converted.training.games > 0) output.Commit();
+  return converted;
+}
+
+}  // namespace hone::games
