@@ -147,7 +147,7 @@ void SequenceTrainingOptions::Register(OptionSet& options) {
 }
 
 void SequenceTrainingOptions::Finish(const OptionSet& options) {
-  task.Finish(options);
+  task.Finish(options, loop);
   loop.Finish(options);
   inert.Finish(options);
   own_rates = loop.optimizer.method == Method::kKaldi && !options.Given("learning-rate");

@@ -9,7 +9,6 @@
 #include "speech/example_task.h"
 #include "speech/inert_options.h"
 #include "speech/sequence_log.h"
-#include "train/trainer_options.h"
 
 namespace hone::speech {
 

@@ -28,17 +28,16 @@ void ExampleTaskOptions::Register(OptionSet& options) {
               "Add each minibatch to those statistics");
 }
 
-void ExampleTaskOptions::Finish(const OptionSet& options) {
-  const auto value_of = [&](std::string_view name) { return options.Find(name)->format(); };
+void ExampleTaskOptions::Finish(const OptionSet& options, const TrainerOptions& loop) {
   if (options.Given("minibatch-size")) {
     options.Refuse({"batch-size"}, "with --minibatch-size");
   } else {
-    source.minibatch_size = value_of("batch-size");
+    source.minibatch_size = FormatValue(loop.batch_size);
   }
-  if (value_of("optimizer") == "owlqn") {
+  if (loop.optimizer.method == Method::kOwlqn) {
     FailUsage("--optimizer=owlqn needs exact gradients of one fixed loss, which nnet3 models lack");
   }
-  sum_gradients = value_of("optimizer") == "kaldi";
+  sum_gradients = loop.optimizer.method == Method::kKaldi;
 }
 
 ExampleTask::ExampleTask(const kaldi::AcousticModel& model, std::unique_ptr<Objective> objective,

@@ -7,6 +7,7 @@
 #include "kaldi/acoustic_model.h"
 #include "speech/runner.h"
 #include "train/model_kind.h"
+#include "train/trainer_options.h"
 
 namespace hone::speech {
 
@@ -18,8 +19,8 @@ struct ExampleTaskOptions {
   bool sum_gradients = true;
 
   void Register(OptionSet& options);
-  // Call after parsing. `options` also hold those of the loop.
-  void Finish(const OptionSet& options);
+  // Call after parsing.
+  void Finish(const OptionSet& options, const TrainerOptions& loop);
 };
 
 // The options that `settings` register, by name.

@@ -197,7 +197,7 @@ class FrameKind : public ModelKind {
 
   std::unique_ptr<Task> NewTask(const TaskInputs& inputs) const override {
     ExampleTaskOptions common = common_;
-    common.Finish(*parsed_);
+    common.Finish(*parsed_, *inputs.trainer);
     if (!options_.validation_data.empty()) {
       parsed_->Refuse({"validation-fraction"}, "with --validation-data");
     }

@@ -112,6 +112,6 @@ Scores ScorePass(Runner& runner, kaldi::ExampleSource& source, Pass pass) {
   return scores;
 }
 
-void FailWithoutFrames() { FailUsage("expected examples, found no frames. Nothing is written"); }
+void FailWithoutFrames() { FailUsage("expected examples in the data, found no frames"); }
 
 }  // namespace hone::speech
