@@ -43,6 +43,7 @@ top_layer = $(or $(filter $(1),$(LAYERS)),$(TOP_LAYER.$(firstword $(subst -, ,$(
 TOP_LAYER.binpack := binpack
 TOP_LAYER.nnue := nnue
 TOP_LAYER.kge := kge
+TOP_LAYER.policy := policy
 TOP_LAYER.egs := kaldi
 TOP_LAYER.games := games
 TOP_LAYER.commentary := commentary
@@ -96,6 +97,9 @@ $(CONFIG): FORCE
 	@printf '%s\n' '#pragma once' '// $(CXX) $(CXXFLAGS) $(CUDA_ARCHS)$(if $(filter 0,$(CUDNN)), no cuDNN)' \
 	  'namespace hone { inline constexpr bool kBuiltWithCuda = $(if $(filter 1,$(CUDA)),true,false); }' >$@.new
 	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
+
+# GCC's clones of lambdas escape the flattening of SIMD loops, and then call each lane operation.
+$(BUILD)/obj/src/policy/%.cc.o: EXTRA_FLAGS := -fno-ipa-sra
 
 $(BUILD)/obj/%.cc.o: %.cc $(CONFIG)
 	@mkdir -p $(@D)
