@@ -52,7 +52,7 @@ void Reporter::Add(const StepResult& result) {
 }
 
 void Reporter::AddRate(std::vector<Scalar>& scalars) const {
-  if (in_.options.optimizer.learning_rate) scalars.push_back({"parameters/learning rate", rate_});
+  if (in_.options.optimizer.learning_rate) scalars.push_back({in_.task.traits().rate_tag, rate_});
 }
 
 void Reporter::LogTraining(int64_t step) {

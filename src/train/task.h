@@ -20,6 +20,7 @@ struct TaskTraits {
   std::vector<std::string> metrics = {"loss/overall loss"};
   // Those of validation, again with a loss first, if it measures other things than a step does.
   std::vector<std::string> validation_metrics = {};
+  std::string rate_tag = "parameters/learning rate";
   // Whether the optimizer gets the mean gradient rather than the sum.
   bool divide_by_weight = true;
   // The gradients come multiplied by this, to keep 16-bit ones in range.
