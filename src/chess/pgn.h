@@ -71,6 +71,8 @@ struct PgnMove {
 struct PgnGame {
   std::vector<PgnTag> tags;
   Fen start = {Position::Start()};
+  // Then its positions lack their castling rights, and only AfterMoveOrPass can play its moves.
+  bool is_chess960 = false;
   // Before the first move.
   std::string comment;
   PgnLine moves;
@@ -86,6 +88,8 @@ std::optional<PgnProblem> ParsePgn(const PgnText& text, PgnDetail detail, PgnGam
 
 // Ends with a blank line. A start other than the standard one must be in the tags.
 std::string ToPgn(const PgnGame& game);
+// With the moves as they were read, whatever is wrong with them.
+std::string ToPgn(const PgnText& game);
 
 // The evaluation in a comment on a move, in pawns for the side that made it; infinite for a mate.
 // Reads [%eval 0.42] and wv=0.42, which are for White, and a leading +0.15/26, which is not.

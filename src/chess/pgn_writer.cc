@@ -66,19 +66,24 @@ std::string TagLine(const PgnTag& tag) {
   return line + "\"]\n";
 }
 
+std::string TagSection(const std::vector<PgnTag>& tags) {
+  std::string text;
+  for (const PgnTag& tag : tags) text += TagLine(tag);
+  return text.empty() ? text : text + '\n';
+}
+
 }  // namespace
+
+std::string ToPgn(const PgnText& game) { return TagSection(game.tags) + game.movetext + "\n\n"; }
 
 std::string ToPgn(const PgnGame& game) {
   constexpr std::string_view kResults[] = {"0-1", "1/2-1/2", "1-0"};
-  std::string text;
-  for (const PgnTag& tag : game.tags) text += TagLine(tag);
-  if (!text.empty()) text += '\n';
   MovetextWriter writer;
   writer.AddComment(game.comment);
   writer.AddLine(game.moves, game.start.position,
                  2 * (game.start.full_move - 1) + game.start.position.side_to_move());
   writer.AddWord(game.result ? kResults[*game.result + 1] : "*");
-  return text + writer.text() + "\n\n";
+  return TagSection(game.tags) + writer.text() + "\n\n";
 }
 
 }  // namespace hone::chess

@@ -23,7 +23,11 @@ std::vector<fs::path> Content(const fs::path& folder) {
 
 ChunkFolder::ChunkFolder(const std::string& path, std::span<const std::string> inputs,
                          bool overwrite)
-    : path_(path), draft_(path_ / ".draft") {
+    : ChunkFolder(path, inputs, overwrite, {kValidationFolder}) {}
+
+ChunkFolder::ChunkFolder(const std::string& path, std::span<const std::string> inputs,
+                         bool overwrite, std::set<fs::path> parts)
+    : path_(path), draft_(path_ / ".draft"), parts_(std::move(parts)) {
   if (path.empty() || path == "-" || path.starts_with('|')) {
     FailUsage("expected a folder to write, found '{}'", path);
   }
@@ -35,7 +39,7 @@ ChunkFolder::ChunkFolder(const std::string& path, std::span<const std::string> i
   if (error) Fail("cannot create {}: {}", path, error.message());
   lock_ = File(open(path.c_str(), O_RDONLY | O_CLOEXEC), path);
   if (flock(lock_.descriptor(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    Fail("another games-convert is writing {}", path);
+    Fail("another program is writing {}", path);
   }
   RequireReplaceable(inputs, overwrite);
   fs::remove_all(draft_);
@@ -67,10 +71,7 @@ void ChunkFolder::RequireReplaceable(std::span<const std::string> inputs, bool o
       Fail("{} is not empty; give another name, or --overwrite to replace it", path_.string());
     }
     if (found.extension() == ".chunk" && !entry->is_directory()) continue;
-    if (entry->is_directory() &&
-        (found.filename() == kValidationFolder || found.filename() == kUnfinishedMark)) {
-      continue;
-    }
+    if (parts_.contains(found.filename()) || found.filename() == kUnfinishedMark) continue;
     Fail("{}: expected only chunks in a folder to replace, found {}", path_.string(),
          found.string());
   }
@@ -92,7 +93,7 @@ void ChunkFolder::Commit() {
   }
   fs::create_directory(mark);
   for (const fs::path& old : Content(path_)) {
-    if (old.extension() == ".chunk" || old.filename() == kValidationFolder) fs::remove_all(old);
+    if (old.extension() == ".chunk" || parts_.contains(old.filename())) fs::remove_all(old);
   }
   for (const fs::path& file : Content(draft_)) fs::rename(file, path_ / file.filename());
   fs::remove(mark);

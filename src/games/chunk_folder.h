@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -16,6 +17,9 @@ class ChunkFolder {
   // A folder that holds something needs `overwrite`, and even so may hold only chunks, and none of
   // `inputs`.
   ChunkFolder(const std::string& path, std::span<const std::string> inputs, bool overwrite);
+  // The same, with other files and folders than that of validation games beside the chunks.
+  ChunkFolder(const std::string& path, std::span<const std::string> inputs, bool overwrite,
+              std::set<std::filesystem::path> parts);
   ~ChunkFolder();
 
   // `name` is relative to the folder. Any number of threads may call this.
@@ -27,6 +31,7 @@ class ChunkFolder {
 
   std::filesystem::path path_;
   std::filesystem::path draft_;
+  std::set<std::filesystem::path> parts_;
   bool created_ = false;
   File lock_;
 };
