@@ -22,7 +22,7 @@ for group in "$@"; do
         nlohmann-json3-dev wamerican zlib1g-dev)
       ;;
     demo) debian+=(stockfish) ;;
-    test) debian+=(curl libgtest-dev stockfish time wordnet-base) ;;
+    test) debian+=(curl libgtest-dev stockfish time wordnet-base zstd) ;;
     graphs) debian+=(ca-certificates curl wordnet-base) ;;
     lint)
       debian+=(clang-format-19 clang-tidy-19 shellcheck python3-venv)
