@@ -1,6 +1,7 @@
 #include "tasks/designs.h"
 
 #include "nnue/initialize.h"
+#include "policy/architecture.h"
 #include "speech/initialize.h"
 #include "speech/model_tensors.h"
 
@@ -18,6 +19,18 @@ class NnueDesign : public Design {
 
  private:
   nnue::Architecture net_;
+};
+
+class PolicyDesign : public Design {
+ public:
+  explicit PolicyDesign(OptionSet& options) { net_.Register(options); }
+
+  Model NewModel(const OptionSet& /*options*/, uint64_t seed) override {
+    return policy::NewModel(net_, seed);
+  }
+
+ private:
+  policy::Architecture net_;
 };
 
 template <speech::Architecture::Family kFamily>
@@ -48,6 +61,7 @@ DesignOptions::DesignOptions(Tool& tool) : make_(Make<NnueDesign>) {
   using enum speech::Architecture::Family;
   tool.options().AddChoice("kind", &make_,
                            {{"nnue", Make<NnueDesign>},
+                            {"policy", Make<PolicyDesign>},
                             {"tdnn", Make<SpeechDesign<kTdnn>>},
                             {"tdnnf", Make<SpeechDesign<kTdnnf>>}},
                            "The kind of model, which decides the other options");

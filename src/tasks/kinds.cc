@@ -1,6 +1,8 @@
 #include "tasks/kinds.h"
 
 #include "nnue/kind.h"
+#include "policy/architecture.h"
+#include "policy/kind.h"
 #include "speech/kind.h"
 #include "speech/model_tensors.h"
 #include "tasks/model_file.h"
@@ -19,6 +21,7 @@ std::unique_ptr<ModelKind> NewNnueKind(const Model& model) {
 }
 
 constexpr KindEntry kKinds[] = {{nnue::kKindName, NewNnueKind},
+                                {policy::kKindName, policy::NewKind},
                                 {speech::kKindName, speech::NewKind}};
 
 }  // namespace

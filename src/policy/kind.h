@@ -1,0 +1,12 @@
+#pragma once
+
+#include <memory>
+
+#include "nnet/model.h"
+#include "train/model_kind.h"
+
+namespace hone::policy {
+
+std::unique_ptr<ModelKind> NewKind(const Model& model);
+
+}  // namespace hone::policy
