@@ -143,13 +143,14 @@ struct LossOp {
     taught.top = Softmax::TopOf(columns, teacher, taught.position);
     taught.Normalise(columns);
     soft.Normalise(columns);
-    return {-columns.SumOf([&]<class L>(int col) {
-              return Exp(taught.LogShare<L>(col)) * soft.LogShare<L>(col);
-            }),
-            columns.SumOf([&]<class L>(int col) {
-              const L log_share = taught.LogShare<L>(col);
-              return Exp(log_share) * (log_share - soft.LogShare<L>(col));
-            })};
+    const float agreement = columns.SumOf(
+        [&]<class L>(int col) { return Exp(taught.LogShare<L>(col)) * soft.LogShare<L>(col); });
+    const float divergence = columns.SumOf([&]<class L>(int col) {
+      const L log_share = taught.LogShare<L>(col);
+      return Exp(log_share) * (log_share - soft.LogShare<L>(col));
+    });
+    // The teacher's NaN too must reach the loss.
+    return {taught.log_sum * 0 - agreement, divergence};
   }
 
   template <class Lane, class Team>

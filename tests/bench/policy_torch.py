@@ -194,7 +194,7 @@ def print_speed(args):
     tuned = args.baseline == "tuned"
     torch.set_float32_matmul_precision("highest" if device == "cpu" else "high")
     torch.backends.cudnn.benchmark = True
-    # Channels-last is also the faster order for oneDNN.
+    # oneDNN too runs the student faster with channels last.
     order = torch.contiguous_format if args.baseline == "plain" else torch.channels_last
     net = load_model(args.model).to(device, memory_format=order)
     teacher = load_teacher(args)
