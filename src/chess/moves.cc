@@ -51,12 +51,24 @@ Move MoveBetween(const Position& position, Square from, Square to, PieceType pro
 }
 
 Position AfterMoveOrPass(Position position, Move move) {
-  if (!move.IsNone()) {
+  if (!move.IsNone() && move.kind != MoveKind::kCastling) {
     position.Play(move);
     return position;
   }
-  Position after(position.types(), position.Pieces(kBlack), Opponent(position.side_to_move()));
-  after.set_castling_rights(position.castling_rights());
+  const Color mover = position.side_to_move();
+  TypePlanes types = position.types();
+  Bitboard black = position.Pieces(kBlack);
+  unsigned rights = position.castling_rights();
+  if (!move.IsNone()) {
+    types.Set(move.from, kNoPiece);
+    types.Set(move.to, kNoPiece);
+    types.Set(CastledKingSquare(move), kKing);
+    types.Set(CastledRookSquare(move), kRook);
+    if (mover == kBlack) black = types.Occupied() & ~position.theirs();
+    rights &= ~CastlingRight(mover, kLong) & ~CastlingRight(mover, kShort);
+  }
+  Position after(types, black, Opponent(mover));
+  after.set_castling_rights(rights);
   after.set_fifty_move_counter(position.fifty_move_counter() + 1);
   return after;
 }

@@ -18,7 +18,8 @@ bool IsLegal(const Position& position, Move move);
 // `promotion` counts only if a pawn reaches the last rank.
 Move MoveBetween(const Position& position, Square from, Square to, PieceType promotion);
 
-// Takes "no move" for a pass, which analysts use to show a threat.
+// Unlike Position::Play, takes "no move" for a pass, which analysts use to show a threat, and
+// the castling of Chess960.
 Position AfterMoveOrPass(Position position, Move move);
 
 // In a fixed order; empty at checkmate and stalemate.

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/parse_number.h"
 #include "base/text.h"
+#include "chess/chess960.h"
 #include "chess/moves.h"
 #include "chess/pgn.h"
 #include "chess/san.h"
@@ -51,18 +52,23 @@ class MovetextParser {
   MovetextParser(const PgnText& text, PgnDetail detail, PgnGame& game)
       : text_(text), detail_(detail), game_(game), rest_(text.movetext) {}
 
-  Problem Parse() {
-    Branch main = {game_.moves, game_.comment, game_.start.position};
+  Problem Parse(Chess960Rights rights) {
+    Branch main = {game_.moves, game_.comment, {game_.start.position, rights}};
     ParseBranch(main, 0);
     return problem_;
   }
 
  private:
+  struct Board {
+    Position position;
+    Chess960Rights rights;
+  };
+
   struct Branch {
     PgnLine& moves;
     std::string& first_comment;
-    Position position;
-    Position before_last_move = {};
+    Board board;
+    Board before_last_move = {};
   };
 
   // Of the token just taken. It also ends the parsing.
@@ -147,8 +153,7 @@ class MovetextParser {
     const char* const start = Take(1).data();
     PgnLine moves;
     std::string comment;
-    Branch branch = {moves, comment,
-                     parent.moves.empty() ? parent.position : parent.before_last_move};
+    Branch branch = {moves, comment, parent.moves.empty() ? parent.board : parent.before_last_move};
     ParseBranch(branch, depth);
     token_ = start;
     if (Take(1).empty()) return Refuse("bad syntax", "a variation without its ')'");
@@ -172,22 +177,30 @@ class MovetextParser {
     return true;
   }
 
+  SanReading ReadMove(const Board& board, std::string_view word) const {
+    const SanReading reading = ParseSan(board.position, word);
+    if (!game_.is_chess960 || reading.move.kind != MoveKind::kCastling) return reading;
+    const auto move = board.rights.Castling(board.position, SideOfCastling(reading.move));
+    return move ? SanReading{SanReading::kLegal, *move} : reading;
+  }
+
   void ParseWord(Branch& branch, int depth) {
     const std::string_view word =
         TakeWhile([](char letter) { return !kEndsWord[static_cast<uint8_t>(letter)]; });
     if (word[0] != '0' && std::ranges::all_of(word, IsDigit)) return;  // A move number.
-    const SanReading reading = ParseSan(branch.position, word);
+    const SanReading reading = ReadMove(branch.board, word);
     if (reading.status == SanReading::kUnreadable) return ParseOtherWord(branch, word, depth);
     if (reading.status != SanReading::kLegal) {
       return Refuse(reading.status == SanReading::kIllegal ? "illegal move" : "ambiguous move",
-                    fmt::format("{} in {}", word.substr(0, 10), ToFen(branch.position)));
+                    fmt::format("{} in {}", word.substr(0, 10), ToFen(branch.board.position)));
     }
     if (++moves_ > kMostPgnMoves) {
       return Refuse("too large", fmt::format("over {} moves", kMostPgnMoves));
     }
     branch.moves.emplace_back().move = reading.move;
-    branch.before_last_move = branch.position;
-    branch.position = AfterMoveOrPass(branch.position, reading.move);
+    branch.before_last_move = branch.board;
+    if (game_.is_chess960) branch.board.rights.Update(branch.board.position, reading.move);
+    branch.board.position = AfterMoveOrPass(branch.board.position, reading.move);
   }
 
   void ParseOtherWord(Branch& branch, std::string_view word, int depth) {
@@ -216,11 +229,10 @@ class MovetextParser {
   Problem problem_;
 };
 
-bool IsStandardChess(std::string_view variant) {
-  constexpr std::string_view kNames[] = {"",       "standard",  "chess",
-                                         "normal", "classical", "from position"};
-  return std::ranges::count(kNames, Lowercase(Trim(variant))) > 0;
-}
+constexpr std::string_view kStandardNames[] = {"",       "standard",  "chess",
+                                               "normal", "classical", "from position"};
+constexpr std::string_view kChess960Names[] = {"chess960", "chess 960", "fischerandom",
+                                               "fischerrandom", "fischer random"};
 
 }  // namespace
 
@@ -240,16 +252,23 @@ std::optional<PgnProblem> ParsePgn(const PgnText& text, PgnDetail detail, PgnGam
                       fmt::format("over {} bytes or {} tags", kMostPgnBytes, kMostPgnTags),
                       text.first_line};
   }
-  if (const std::string_view variant = TagValue(text.tags, "Variant"); !IsStandardChess(variant)) {
+  const std::string_view variant = Trim(TagValue(text.tags, "Variant"));
+  const auto is_one_of = [&](auto& names) {
+    return std::ranges::count(names, Lowercase(variant)) > 0;
+  };
+  if (!is_one_of(kStandardNames) && !is_one_of(kChess960Names)) {
     return PgnProblem{"variant", Excerpt(variant), text.first_line};
   }
+  const std::string_view fen = TagValue(text.tags, "FEN");
+  game.is_chess960 = !fen.empty() && is_one_of(kChess960Names);
+  game.start = {Position::Start()};
+  Chess960Rights rights;
   try {
-    const std::string_view fen = TagValue(text.tags, "FEN");
-    game.start = fen.empty() ? Fen{Position::Start()} : ParseFen(fen);
+    if (!fen.empty()) game.start = game.is_chess960 ? rights.ReadFen(fen) : ParseFen(fen);
   } catch (const Error& error) {
     return PgnProblem{"bad start", error.what(), text.first_line};
   }
-  return MovetextParser(text, detail, game).Parse();
+  return MovetextParser(text, detail, game).Parse(rights);
 }
 
 }  // namespace hone::chess

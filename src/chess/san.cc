@@ -123,6 +123,8 @@ SanReading ParseSan(const Position& position, std::string_view text) {
       const Move move = CastlingMove(position.side_to_move(), wanted->to < from ? kLong : kShort);
       if (move.from == from) return Judge(position, move);
     }
+  } else if ((position.ours() & Bit(wanted->to)) != 0) {
+    return {SanReading::kIllegal};  // e1h1 castles, but Kh1 does not.
   }
   return Find(position, *wanted);
 }

@@ -50,6 +50,7 @@ class PgnSource : public GameSource {
   }
 
   std::optional<Skip> Convert(Game& game) const {
+    if (parsed_.is_chess960) return Skip{"variant", "Chess960"};
     if (parsed_.start.position != chess::Position::Start()) return Skip{kNotFromTheStart};
     if (parsed_.moves.empty()) return Skip{"no moves"};
     if (!parsed_.result) return Skip{"no result"};
