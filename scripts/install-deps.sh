@@ -25,7 +25,7 @@ for group in "$@"; do
     test) debian+=(curl libgtest-dev stockfish time wordnet-base zstd) ;;
     graphs) debian+=(ca-certificates curl wordnet-base) ;;
     lint)
-      debian+=(clang-format-19 clang-tidy-19 shellcheck python3-venv)
+      debian+=(clang-format-19 clang-tidy-22 shellcheck python3-venv)
       python+=(chess mypy ruff)
       ;;
     peers)

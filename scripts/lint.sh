@@ -21,9 +21,9 @@ tidy() {
   local flags key headers
   read -ra flags <<<"-x c++ $FLAGS"
   mapfile -t headers < <(g++ -MM "${flags[@]}" "$1" | tr -s ' \\\n' '\n' | grep -E '^(src|tools|tests)/')
-  key=$({ clang-tidy-19 --version && cat .clang-tidy "$1" "${headers[@]}"; } | sha256sum | cut -c1-32)
+  key=$({ clang-tidy-22 --version && cat .clang-tidy "$1" "${headers[@]}"; } | sha256sum | cut -c1-32)
   [[ -e $TIDY_CACHE/$key ]] && return
-  clang-tidy-19 --quiet "$1" -- "${flags[@]}" 2> >(grep -vE '^[0-9]+ warnings? generated' >&2) &&
+  clang-tidy-22 --quiet "$1" -- "${flags[@]}" 2> >(grep -vE '^[0-9]+ warnings? generated' >&2) &&
     touch "$TIDY_CACHE/$key"
 }
 export -f tidy
