@@ -80,7 +80,9 @@ std::vector<DataFile> ListDataFiles(const std::vector<std::string>& names) {
   for (const std::string& name : names) {
     std::error_code absent;
     if (name == "-" || !fs::is_directory(name, absent)) {
-      files.push_back({games::ListGameFiles({name}).front()});
+      // Opening a missing file fails now, and not after the work on those before it.
+      if (IsPlainFileName(name) && !fs::exists(name, absent)) Input{name};
+      files.push_back({name});
       continue;
     }
     const fs::path folder = name;

@@ -25,11 +25,17 @@ class CommentIterator : public sentencepiece::SentenceIterator {
 }  // namespace
 
 std::string TrainVocabulary(std::span<const std::string> comments, int most_pieces) {
-  // The number of threads would change the order of sums, and so the pieces.
-  const std::string settings = fmt::format(
-      "--vocab_size={} --hard_vocab_limit=false --character_coverage=1 --pad_id={} --bos_id={} "
-      "--eos_id={} --unk_id={} --num_threads=1 --minloglevel=3",
-      most_pieces, kPadToken, kStartToken, kEndToken, kUnknownToken);
+  const std::unordered_map<std::string, std::string> settings = {
+      {"vocab_size", std::to_string(most_pieces)},
+      {"hard_vocab_limit", "false"},
+      {"character_coverage", "1"},
+      {"pad_id", std::to_string(kPadToken)},
+      {"bos_id", std::to_string(kStartToken)},
+      {"eos_id", std::to_string(kEndToken)},
+      {"unk_id", std::to_string(kUnknownToken)},
+      // The number of threads would change the order of sums, and so the pieces.
+      {"num_threads", "1"},
+      {"minloglevel", "3"}};
   CommentIterator iterator(comments);
   std::string bytes;
   const auto status = sentencepiece::SentencePieceTrainer::Train(settings, &iterator, &bytes);
