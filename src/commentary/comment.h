@@ -5,6 +5,10 @@
 
 namespace hone::commentary {
 
+// The decoder reads the squares before a move, the squares after it, and the side to move.
+inline constexpr int kVectorsPerPosition = 64;
+inline constexpr int kMemoryVectors = 2 * kVectorsPerPosition + 1;
+
 // The move that a comment is about. The decoder gets the tower's outputs as a matrix of
 // `encodings`, of either element type, with 64 rows for each position. These are positions in it.
 struct Subject {

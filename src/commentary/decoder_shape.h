@@ -2,13 +2,10 @@
 
 #include <string>
 
+#include "commentary/comment.h"
 #include "nnet/model.h"
 
 namespace hone::commentary {
-
-// The decoder reads the squares before a move, the squares after it, and the side to move.
-inline constexpr int kVectorsPerPosition = 64;
-inline constexpr int kMemoryVectors = 2 * kVectorsPerPosition + 1;
 
 // The names of tensors. All begin with kDecoderPrefix, and matrices lie [outputs][inputs].
 inline const std::string kDecoderPrefix = "decoder/";
