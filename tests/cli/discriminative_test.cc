@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <filesystem>
 
@@ -181,6 +182,7 @@ TEST_F(DiscriminativeTest, AMinibatchWithANanLeavesNoTrace) {
   const std::string options = "--criterion=mmi --momentum=0.5 --natural-gradient=false";
   const Outcome clean = ShellOk(dir_, Command(options, "clean.raw"));
   const Outcome scored = Evaluate("0.mdl degs");
+  const double preconditioned = Train("--learning-rate=1e-4").Value("smbr-per-frame");
   Edit([](std::vector<kaldi::Example>& examples) {
     Poison(*examples.insert(examples.begin() + 3, examples[3]));
   });
@@ -188,8 +190,13 @@ TEST_F(DiscriminativeTest, AMinibatchWithANanLeavesNoTrace) {
   EXPECT_TRUE(outcome.Logged("Skipping step 4 (minibatch merged-poisoned-4)")) << outcome.err;
   EXPECT_EQ(outcome.Value("mmi-per-frame"), clean.Value("mmi-per-frame"));
   ShellOk(dir_, "cmp clean.raw out.raw");
-  EXPECT_EQ(Train("").status, 0);
   EXPECT_EQ(Evaluate("0.mdl degs").out, scored.out);
+
+  // Natural gradient starts from the first minibatch. A skipped one shifts its refreshes.
+  Edit([](std::vector<kaldi::Example>& examples) {
+    std::rotate(examples.begin(), examples.begin() + 3, examples.begin() + 4);
+  });
+  EXPECT_NEAR(Train("--learning-rate=1e-4").Value("smbr-per-frame"), preconditioned, 1e-3);
 }
 
 TEST_F(DiscriminativeTest, TooManyNansFailTheJob) {

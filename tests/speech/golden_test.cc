@@ -1,6 +1,5 @@
 // Kaldi's own results, as the reference data records them.
 
-#include "base/log.h"
 #include "compute/cpu/cpu_device.h"
 #include "nnet/transfer.h"
 #include "speech/discriminative.h"
@@ -26,18 +25,21 @@ class SpeechGoldenTest : public DeviceTest {
     SKIP_WITHOUT_DATA();
     if (mixed()) GTEST_SKIP() << "the reference values and their tolerances are for fp32";
     DeviceTest::SetUp();
-    SetVerbosity(-1);
   }
-  void TearDown() override {
-    SetVerbosity(0);
-    DeviceTest::TearDown();
+
+  // The emulator of CUDA is slow, so it gets only the rows with the shortest data.
+  std::vector<Row> Rows(const std::string& table, size_t count) {
+    std::vector<Row> rows = ReadTable(SpeechPath(table));
+    EXPECT_EQ(rows.size(), count);
+    if (device().Describe().find("emulator") != std::string::npos) {
+      std::erase_if(rows, [](const Row& row) { return std::stoi(row.at("frames")) > 2000; });
+    }
+    return rows;
   }
 };
 
 TEST_P(SpeechGoldenTest, ObjectivesAreKaldis) {
-  const std::vector<Row> rows = ReadTable(SpeechPath("golden/objf.tsv"));
-  ASSERT_EQ(rows.size(), 26);
-  for (const Row& row : rows) {
+  for (const Row& row : Rows("golden/objf.tsv", 26)) {
     SCOPED_TRACE(row.at("model") + " " + row.at("options"));
     const speech::OutputResult result =
         EvaluateSequences(device(), SpeechPath(row.at("model")), SpeechPath(row.at("degs")),
@@ -51,10 +53,8 @@ TEST_P(SpeechGoldenTest, ObjectivesAreKaldis) {
 }
 
 TEST_P(SpeechGoldenTest, TrainedModelsAreKaldis) {
-  const std::vector<Row> rows = ReadTable(SpeechPath("golden/train.tsv"));
-  ASSERT_EQ(rows.size(), 10);
   const TempDir dir;
-  for (const Row& row : rows) {
+  for (const Row& row : Rows("golden/train.tsv", 10)) {
     SCOPED_TRACE(row.at("result"));
     Output output(dir / "out.raw", IfExists::kReplace);
     const speech::SequenceTrainingResult result =
