@@ -37,6 +37,10 @@ void DecoderOptions::Register(OptionSet& options) {
   options.Add("dropout", &dropout, 0, 0.99,
               "Share that is dropped of the inputs, the attention weights, the feed-forward "
               "activations and each branch's output");
+  RegisterLoss(options);
+}
+
+void DecoderOptions::RegisterLoss(OptionSet& options) {
   options.Add("label-smoothing", &label_smoothing, 0, 0.99,
               "Share of the target that is spread over the tokens other than the label");
 }

@@ -23,6 +23,8 @@ struct DecoderOptions {
 
   // --dropout and --label-smoothing.
   void Register(OptionSet& options);
+  // --label-smoothing alone.
+  void RegisterLoss(OptionSet& options);
 };
 
 // Batch::shape and Batch::weight.

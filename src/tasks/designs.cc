@@ -1,5 +1,6 @@
 #include "tasks/designs.h"
 
+#include "commentary/architecture.h"
 #include "nnue/initialize.h"
 #include "policy/architecture.h"
 #include "speech/initialize.h"
@@ -33,6 +34,19 @@ class PolicyDesign : public Design {
   policy::Architecture net_;
 };
 
+class CommentaryDesign : public Design {
+ public:
+  explicit CommentaryDesign(OptionSet& options) { net_.Register(options); }
+
+  Model NewModel(const OptionSet& /*options*/, uint64_t seed) override {
+    return commentary::NewModel(net_, seed);
+  }
+  std::vector<std::string> Inputs() const override { return net_.Inputs(); }
+
+ private:
+  commentary::Architecture net_;
+};
+
 template <speech::Architecture::Family kFamily>
 class SpeechDesign : public Design {
  public:
@@ -62,6 +76,7 @@ DesignOptions::DesignOptions(Tool& tool) : make_(Make<NnueDesign>) {
   tool.options().AddChoice("kind", &make_,
                            {{"nnue", Make<NnueDesign>},
                             {"policy", Make<PolicyDesign>},
+                            {"commentary", Make<CommentaryDesign>},
                             {"tdnn", Make<SpeechDesign<kTdnn>>},
                             {"tdnnf", Make<SpeechDesign<kTdnnf>>}},
                            "The kind of model, which decides the other options");

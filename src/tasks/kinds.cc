@@ -1,5 +1,7 @@
 #include "tasks/kinds.h"
 
+#include "commentary/architecture.h"
+#include "commentary/kind.h"
 #include "nnue/kind.h"
 #include "policy/architecture.h"
 #include "policy/kind.h"
@@ -22,6 +24,7 @@ std::unique_ptr<ModelKind> NewNnueKind(const Model& model) {
 
 constexpr KindEntry kKinds[] = {{nnue::kKindName, NewNnueKind},
                                 {policy::kKindName, policy::NewKind},
+                                {commentary::kKindName, commentary::NewKind},
                                 {speech::kKindName, speech::NewKind}};
 
 }  // namespace
