@@ -100,6 +100,14 @@ void Replay(const uint16_t* moves, int ply, Planes& planes) {
   WritePlanes(std::span(shown).first(ply + 1 - first_shown), planes);
 }
 
+// Inlined, because GCC drops a call that does nothing but prefetch.
+[[gnu::always_inline]] inline void Prefetch(const StoredGame& game) {
+  constexpr int kWordsPerLine = 32;
+  for (int line = 0; line < 3; ++line) {
+    __builtin_prefetch(&game.words[std::min(line * kWordsPerLine, game.plies)]);
+  }
+}
+
 }  // namespace
 
 bool StoredGame::has_search_values() const { return (words[0] & kHasValues) != 0; }
@@ -187,11 +195,21 @@ void PositionList::Read(int64_t count, FunctionRef<int64_t(int64_t)> number,
   batch.targets.resize(count);
   std::vector<std::vector<MoveShare>> policies((count + kSlice - 1) / kSlice);
   ParallelFor(std::ssize(policies), [&](int64_t slice) {
-    for (int64_t i = slice * kSlice; i < std::min(count, (slice + 1) * kSlice); ++i) {
-      const int64_t position = number(i);
-      const size_t game = std::ranges::upper_bound(starts_, position) - starts_.begin() - 1;
-      store_->Unpack(*games_[game], position - starts_[game], batch.planes[i], batch.targets[i],
-                     policies[slice]);
+    const int64_t first = slice * kSlice;
+    const int64_t length = std::min(kSlice, count - first);
+    int64_t positions[kSlice];
+    int64_t found[kSlice] = {};
+    for (int64_t i = 0; i < length; ++i) positions[i] = number(first + i);
+    // The binary searches run side by side, and so do their cache misses.
+    for (int64_t left = games(); left > 1; left -= left / 2) {
+      for (int64_t i = 0; i < length; ++i) {
+        found[i] += left / 2 & -static_cast<int64_t>(starts_[found[i] + left / 2] <= positions[i]);
+      }
+    }
+    for (int64_t i = 0; i < length; ++i) Prefetch(*games_[found[i]]);
+    for (int64_t i = 0; i < length; ++i) {
+      store_->Unpack(*games_[found[i]], positions[i] - starts_[found[i]], batch.planes[first + i],
+                     batch.targets[first + i], policies[slice]);
     }
   });
   batch.policy.clear();

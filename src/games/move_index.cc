@@ -30,7 +30,8 @@ constexpr std::array<Shift, kPolicyPlanes> kShifts = [] {
     }
   }
   for (const Shift jump : kJumps) shifts[plane++] = jump;
-  for (; plane < kPolicyPlanes; ++plane) shifts[plane] = {(plane - kFirstUnderPromotion) % 3 - 1, 1};
+  for (; plane < kPolicyPlanes; ++plane)
+    shifts[plane] = {(plane - kFirstUnderPromotion) % 3 - 1, 1};
   return shifts;
 }();
 
@@ -41,7 +42,8 @@ constexpr int PlaceOf(Shift shift) {
 
 constexpr auto kPlaneOfShift = [] {
   std::array<uint8_t, kSpan * kSpan> planes{};
-  for (int plane = 0; plane < kFirstUnderPromotion; ++plane) planes[PlaceOf(kShifts[plane])] = plane;
+  for (int plane = 0; plane < kFirstUnderPromotion; ++plane)
+    planes[PlaceOf(kShifts[plane])] = plane;
   return planes;
 }();
 

@@ -76,7 +76,8 @@ TEST(Permute, IsABijectionWithUniformPlacesAndNeighbours) {
     ++counts[Permute(0, kSize, key) * kSize + Permute(1, kSize, key)];
   }
   double chi_squared = 0;
-  for (const auto& [pair, count] : counts) chi_squared += std::pow(count - kExpected, 2) / kExpected;
+  for (const auto& [pair, count] : counts)
+    chi_squared += std::pow(count - kExpected, 2) / kExpected;
   EXPECT_EQ(counts.size(), kPairs);
   EXPECT_LT(chi_squared, kPairs + 4 * std::sqrt(2 * kPairs));
 }
