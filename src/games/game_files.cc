@@ -127,7 +127,7 @@ GameFile::Part GameFile::NextOfPgn() {
 GameFile::Part GameFile::NextOfTar() {
   while (true) {
     if (Part part = member_ ? member_->Next() : Part(); part.source) return part;
-    std::unique_ptr<Input> member = tar_->Next(&NamesGames);
+    std::unique_ptr<Input> member = tar_->Next([](auto name) { return NamesGames(name); });
     if (!member) return {};
     member_ = std::make_unique<GameFile>(std::move(member), options_);
     if (member_->tar_) Fail("{}: expected games, found another archive", member_->input_->name());
