@@ -20,6 +20,7 @@ constexpr double kMostUnknown = 0.02;
 }  // namespace
 
 Corpus::Corpus(const std::vector<DataFile>& files, const Vocabulary& vocabulary, int max_length) {
+  int64_t cut = 0;
   for (const DataFile& file : files) {
     Input input(file.name);
     if (!HoldsChunk(input)) {
@@ -33,8 +34,12 @@ Corpus::Corpus(const std::vector<DataFile>& files, const Vocabulary& vocabulary,
       });
       for (int64_t i = 0; i < examples.size(); ++i) {
         Add(file.part.value_or(kTraining), examples.moves[i], tokens[i]);
+        cut += std::ssize(tokens[i]) == max_length ? 1 : 0;
       }
     }
+  }
+  if (cut > 0) {
+    Log("{} comments reach the model's --max-length of {} tokens, and end there", cut, max_length);
   }
   const int64_t unknown = std::ranges::count(tokens_, kUnknownToken);
   if (unknown > kMostUnknown * tokens_.size()) {

@@ -9,7 +9,6 @@
 #include "chess/pgn_reader.h"
 #include "commentary/chunk.h"
 #include "commentary/unusable_games.h"
-#include "commentary/vocabulary.h"
 #include "games/chunk_folder.h"
 
 namespace hone::commentary {
@@ -68,7 +67,7 @@ class Preparer {
     if (totals_[kValidation] == 0 && options_.validation_fraction > 0) {
       Warn("No game was held out, so training will not be validated");
     }
-    const std::string vocabulary = TrainVocabulary(vocabulary_text_, options_.vocabulary_size);
+    const std::string vocabulary = TrainVocabulary(vocabulary_text_, options_.vocabulary);
     folder_.Write(kVocabularyFile, vocabulary);
     folder_.Commit();
     counts_.vocabulary = Vocabulary(vocabulary, kVocabularyFile).size();
@@ -178,10 +177,9 @@ class Preparer {
 
 void PrepareOptions::Register(OptionSet& options) {
   cleaning.Register(options);
+  vocabulary.Register(options);
   options.Add("validation-fraction", &validation_fraction, 0, 0.9,
               "Share of the games that is held out, by a hash of their moves and --seed");
-  options.Add("vocabulary-size", &vocabulary_size, 8, 1e6,
-              "Most pieces in the vocabulary; a small corpus gets fewer");
   options.Add("examples-per-chunk", &examples_per_chunk, 1, 500'000, "Most examples in a file");
   options.Add("overwrite", &overwrite, "Replace the examples and the vocabulary in OUT-DIR");
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "commentary/cleaning.h"
+#include "commentary/vocabulary.h"
 
 namespace hone::commentary {
 
@@ -12,8 +13,8 @@ struct PrepareOptions {
   void Register(OptionSet& options);
 
   CleaningOptions cleaning;
+  VocabularyOptions vocabulary;
   double validation_fraction = 0.05;
-  int vocabulary_size = 8000;
   int examples_per_chunk = 100'000;
   bool overwrite = false;
 };

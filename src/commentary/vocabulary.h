@@ -13,6 +13,10 @@ namespace sentencepiece {
 class SentencePieceProcessor;
 }
 
+namespace hone {
+class OptionSet;
+}
+
 namespace hone::commentary {
 
 // Any number of threads may use one.
@@ -32,8 +36,16 @@ class Vocabulary {
   std::unique_ptr<sentencepiece::SentencePieceProcessor> processor_;
 };
 
-// A unigram model of `most_pieces`, or of fewer if the comments do not yield as many. It depends on
-// its arguments alone.
-std::string TrainVocabulary(std::span<const std::string> comments, int most_pieces);
+struct VocabularyOptions {
+  enum class Type { kUnigram, kBpe };
+
+  void Register(OptionSet& options);
+
+  Type type = Type::kUnigram;
+  int most_pieces = 8000;
+};
+
+// A SentencePiece model, which depends on the arguments alone.
+std::string TrainVocabulary(std::span<const std::string> comments, const VocabularyOptions& options);
 
 }  // namespace hone::commentary

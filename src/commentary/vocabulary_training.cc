@@ -2,7 +2,7 @@
 
 #include <sentencepiece_trainer.h>
 
-#include "base/error.h"
+#include "base/options.h"
 #include "commentary/tokens.h"
 #include "commentary/vocabulary.h"
 
@@ -24,9 +24,18 @@ class CommentIterator : public sentencepiece::SentenceIterator {
 
 }  // namespace
 
-std::string TrainVocabulary(std::span<const std::string> comments, int most_pieces) {
+void VocabularyOptions::Register(OptionSet& options) {
+  options.Add("vocabulary-size", &most_pieces, 8, 1e6,
+              "Most pieces in the vocabulary; a small corpus gets fewer");
+  options.AddChoice("vocabulary-type", &type, {{"unigram", Type::kUnigram}, {"bpe", Type::kBpe}},
+                    "SentencePiece's algorithm. unigram splits text made from a few templates into "
+                    "letters");
+}
+
+std::string TrainVocabulary(std::span<const std::string> comments, const VocabularyOptions& options) {
   const std::unordered_map<std::string, std::string> settings = {
-      {"vocab_size", std::to_string(most_pieces)},
+      {"model_type", options.type == VocabularyOptions::Type::kBpe ? "bpe" : "unigram"},
+{"vocab_size", std::to_string(options.most_pieces)},
       {"hard_vocab_limit", "false"},
       {"character_coverage", "1"},
       {"pad_id", std::to_string(kPadToken)},
@@ -40,7 +49,7 @@ std::string TrainVocabulary(std::span<const std::string> comments, int most_piec
   std::string bytes;
   const auto status = sentencepiece::SentencePieceTrainer::Train(settings, &iterator, &bytes);
   if (!status.ok()) {
-    Fail("cannot make a vocabulary of {} pieces (--vocabulary-size): {}", most_pieces,
+    Fail("cannot make a vocabulary of {} pieces (--vocabulary-size): {}", options.most_pieces,
          status.message());
   }
   return bytes;
