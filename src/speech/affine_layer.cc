@@ -4,6 +4,7 @@
 #include "compute/map.h"
 #include "compute/matrix_ops.h"
 #include "speech/affine_kernels.h"
+#include "speech/cpu/three_taps.h"
 #include "speech/layer.h"
 #include "speech/model_tensors.h"
 #include "speech/natural_gradient.h"
@@ -43,6 +44,9 @@ class AffineLayer : public Layer {
   }
 
   void Forward(const Operands& operands) override {
+    if (const std::optional<ThreeTaps> taps = TapsOf(operands)) {
+      return taps->Forward(bias_, operands.output);
+    }
     const int64_t rows = operands.output.rows;
     if (device_.is_gpu() || weights_.rows > kWidestBand) return ForwardRows(operands, 0, rows);
     cpu::RunTasks((rows + kBandRows - 1) / kBandRows, [&](int64_t band) {
@@ -50,16 +54,15 @@ class AffineLayer : public Layer {
     });
   }
 
+  // Each node that shares a component preconditions its own part of the gradient.
   void Backward(const Operands& operands) override {
-    int col = 0;
-    for (size_t part = 0; part < operands.inputs.size(); ++part) {
-      const int cols = operands.inputs[part].cols;
-      if (const Matrix& gradient = operands.input_gradients[part]) {
-        device_.Multiply(operands.output_gradient, weights_.Cols(col, cols), gradient, Write::kAdd);
-      }
-      col += cols;
-    }
-    if (Learns()) AddWeightGradients(operands);
+    if (!Learns()) return MultiplyBackward(operands, {});
+    const Matrix total = setup_.parameters.Gradients(WeightsName(setup_.component));
+    const Matrix bias_total = setup_.parameters.Gradients(BiasName(setup_.component));
+    if (!setup_.shared) return FindGradients(operands, total, bias_total);
+    FindGradients(operands, own_gradient_, bias_ ? own_bias_gradient_ : Matrix());
+    AddScaled(device_, own_gradient_, 1, total);
+    if (bias_) AddScaled(device_, own_bias_gradient_, 1, bias_total);
   }
 
   // Made on first use, which a network that only computes never comes to.
@@ -94,24 +97,32 @@ class AffineLayer : public Layer {
     }
   }
 
-  // Each node that shares a component preconditions its own part of the gradient.
-  void AddWeightGradients(const Operands& operands) {
-    const Matrix total = setup_.parameters.Gradients(WeightsName(setup_.component));
-    const Matrix bias_total = setup_.parameters.Gradients(BiasName(setup_.component));
-    if (!setup_.shared) return FindWeightGradients(operands, total, bias_total);
-    FindWeightGradients(operands, own_gradient_, bias_ ? own_bias_gradient_ : Matrix());
-    AddScaled(device_, own_gradient_, 1, total);
-    if (bias_) AddScaled(device_, own_bias_gradient_, 1, bias_total);
+  std::optional<ThreeTaps> TapsOf(const Operands& operands) const {
+    return ThreeTaps::Of(device_, operands.inputs, weights_, setup_.scratch);
   }
 
-  void FindWeightGradients(const Operands& operands, const Matrix& gradient,
-                           const Matrix& bias_gradient) {
+  // `gradient`, that of the weights, may be empty.
+  void MultiplyBackward(const Operands& operands, const Matrix& gradient) const {
+    const Matrix& given = operands.output_gradient;
+    if (const std::optional<ThreeTaps> taps = TapsOf(operands)) {
+      return taps->Backward(given, gradient, operands.input_gradients.front());
+    }
     int col = 0;
-    for (const Matrix& input : operands.inputs) {
-      device_.Multiply(Transposed(operands.output_gradient), input, gradient.Cols(col, input.cols),
-                       Write::kAssign);
+    for (size_t part = 0; part < operands.inputs.size(); ++part) {
+      const Matrix& input = operands.inputs[part];
+      if (const Matrix& passed = operands.input_gradients[part]) {
+        device_.Multiply(given, weights_.Cols(col, input.cols), passed, Write::kAdd);
+      }
+      if (gradient) {
+        device_.Multiply(Transposed(given), input, gradient.Cols(col, input.cols), Write::kAssign);
+      }
       col += input.cols;
     }
+  }
+
+  void FindGradients(const Operands& operands, const Matrix& gradient,
+                     const Matrix& bias_gradient) {
+    MultiplyBackward(operands, gradient);
     if (bias_) {
       const double* sums = operands.output_gradient_sums;
       if (sums == nullptr) ColumnSums(device_, operands.output_gradient, sums_.data());

@@ -69,6 +69,8 @@ struct LayerSetup {
   Device& device;
   const kaldi::Component& component;
   Parameters& parameters;
+  // For use within one call, on a CPU. The layers share it.
+  Buffer<float>& scratch;
   // A training step adds its statistics here, in the rows of model_tensors.h. Empty if none are
   // kept.
   Matrix new_statistics;

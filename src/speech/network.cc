@@ -83,6 +83,7 @@ class Network::State {
           {.device = device,
            .component = description.components[component],
            .parameters = parameters,
+           .scratch = scratch_,
            .new_statistics = options.store_statistics ? statistics_.Fresh(component) : Matrix(),
            .random = random_.device_data(),
            .node = static_cast<int>(layers_.size()),
@@ -229,6 +230,7 @@ class Network::State {
   NetworkOptions options_;
   Feed<Random> random_;
   Statistics statistics_;
+  Buffer<float> scratch_;
   // By the place of their node.
   std::vector<std::unique_ptr<Layer>> layers_;
   std::deque<OrthonormalConstraint> constraints_;

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/text.h"
 #include "io/table_reader.h"
 #include "kaldi/node_lines.h"
 #include "nnet/transfer.h"
@@ -122,6 +123,26 @@ class NetworkTest : public testing::DeviceTest {
 };
 
 // Smooth layers only, through which differences are exact enough; all ways of feeding a layer.
+constexpr std::string_view kZooNodes = R"(input-node name=input dim=5
+input-node name=ivector dim=3
+component-node name=speaker component=speaker input=ivector
+component-node name=first component=first input=Append(Offset(input, -1), input, Scale(0.5, ReplaceIndex(speaker, t, 0)), Const(0.3, 2))
+component-node name=tanh component=tanh input=first
+component-node name=norm component=norm input=tanh
+component-node name=dropout component=dropout input=norm
+component-node name=tdnn component=tdnn input=dropout
+component-node name=splice component=splice input=Append(tdnn, Offset(tdnn, 1))
+component-node name=sigmoid component=sigmoid input=splice
+component-node name=blocks component=blocks input=sigmoid
+component-node name=again component=splice input=Append(blocks, Offset(blocks, 3))
+component-node name=scale component=scale input=Sum(again, Scale(0.66, Round(norm, 2)))
+component-node name=normalize component=normalize input=scale
+dim-range-node name=part input-node=tanh dim-offset=1 dim=5
+component-node name=softmax component=softmax input=Switch(part, Failover(Offset(part, 9), IfDefined(Offset(part, -4))))
+component-node name=last component=last input=Append(normalize, softmax)
+component-node name=log component=log input=last
+output-node name=output input=log)";
+
 Rig Zoo(Device& device, int width) {
   Component tdnn = Affine("tdnn", 2 * width, width);
   tdnn.type = ComponentType::kTdnn;
@@ -136,33 +157,15 @@ Rig Zoo(Device& device, int width) {
   dropout.dropout = {.proportion = 0.2F, .time_period = 2};
   Component norm = Plain("norm", ComponentType::kBatchNorm, width);
   norm.target_rms = 0.5F;
-  return {
-      device,
-      {"input-node name=input dim=5", "input-node name=ivector dim=3",
-       "component-node name=speaker component=speaker input=ivector",
-       "component-node name=first component=first input=Append(Offset(input, -1), input, "
-       "Scale(0.5, ReplaceIndex(speaker, t, 0)), Const(0.3, 2))",
-       "component-node name=tanh component=tanh input=first",
-       "component-node name=norm component=norm input=tanh",
-       "component-node name=dropout component=dropout input=norm",
-       "component-node name=tdnn component=tdnn input=dropout",
-       "component-node name=splice component=splice input=Append(tdnn, Offset(tdnn, 1))",
-       "component-node name=sigmoid component=sigmoid input=splice",
-       "component-node name=blocks component=blocks input=sigmoid",
-       "component-node name=again component=splice input=Append(blocks, Offset(blocks, 3))",
-       "component-node name=scale component=scale input=Sum(again, Scale(0.66, Round(norm, 2)))",
-       "component-node name=normalize component=normalize input=scale",
-       "dim-range-node name=part input-node=tanh dim-offset=1 dim=5",
-       "component-node name=softmax component=softmax input=Switch(part, Failover(Offset(part, "
-       "9), IfDefined(Offset(part, -4))))",
-       "component-node name=last component=last input=Append(normalize, softmax)",
-       "component-node name=log component=log input=last", "output-node name=output input=log"},
-      {Affine("speaker", 3, 4), Affine("first", 16, width),
-       Plain("tanh", ComponentType::kTanh, width), norm, dropout, tdnn,
-       Affine("splice", 2 * width, width), Plain("sigmoid", ComponentType::kSigmoid, width),
-       Plain("blocks", ComponentType::kBatchNorm, width, width / 2), scale, normalize,
-       Plain("softmax", ComponentType::kSoftmax, 5), Affine("last", width + 7, 19),
-       Plain("log", ComponentType::kLogSoftmax, 19)}};
+  const std::vector<std::string_view> lines = Split(kZooNodes, "\n");
+  return {device,
+          {lines.begin(), lines.end()},
+          {Affine("speaker", 3, 4), Affine("first", 16, width),
+           Plain("tanh", ComponentType::kTanh, width), norm, dropout, tdnn,
+           Affine("splice", 2 * width, width), Plain("sigmoid", ComponentType::kSigmoid, width),
+           Plain("blocks", ComponentType::kBatchNorm, width, width / 2), scale, normalize,
+           Plain("softmax", ComponentType::kSoftmax, 5), Affine("last", width + 7, 19),
+           Plain("log", ComponentType::kLogSoftmax, 19)}};
 }
 
 TEST_P(NetworkTest, GradientsMatchFiniteDifferences) {
@@ -191,6 +194,32 @@ TEST_P(NetworkTest, GradientsMatchFiniteDifferences) {
       EXPECT_NEAR((loss(0.005) - loss(-0.005)) / 0.01, expected, 0.003 * norm)
           << segment.name << " at width " << width;
     }
+  }
+}
+
+TEST_P(NetworkTest, ThreeEvenTapsGiveWhatSeparateProductsDo) {
+  for (const auto& [shift, frames] : {std::pair{1, 30}, {1, 27}, {3, 29}, {3, 36}}) {
+    // A sum keeps the inputs from being read in place, and so from being seen as taps.
+    const auto run = [&](const std::string& middle) {
+      Rig rig(device(),
+              {"input-node name=input dim=3", "component-node name=wide component=wide input=input",
+               fmt::format("component-node name=taps component=taps input=Append(wide, {}, "
+                           "Offset(wide, {}))",
+                           fmt::format(fmt::runtime(middle), shift), 2 * shift),
+               "output-node name=output input=taps"},
+              {Affine("wide", 3, 69), Affine("taps", 3 * 69, 65)});
+      rig.Load({RandomInput("input", 15, 0, frames + 2 * shift, 3)}, Times(0, frames));
+      const std::vector<float> output = rig.Forward();
+      return std::pair(output, rig.Backward(RandomFloats(output.size(), 1)));
+    };
+    const auto [output, gradients] = run("Offset(wide, {})");
+    const auto [plain_output, plain_gradients] = run("Sum(Offset(wide, {}), Const(0, 69))");
+    using Doubles = std::vector<double>;
+    EXPECT_LT(testing::RelativeError(output, Doubles(plain_output.begin(), plain_output.end())),
+              5e-6);
+    EXPECT_LT(
+        testing::RelativeError(gradients, Doubles(plain_gradients.begin(), plain_gradients.end())),
+        5e-6);
   }
 }
 
