@@ -1,38 +1,19 @@
 #pragma once
 
-// Winograd's F(4x4, 3x3), with the matrices of Lavin and Gray, "Fast Algorithms for Convolutional
-// Neural Networks". A board is four tiles, and becomes a grid of 12x12 points; a kernel becomes one
-// of 6x6. Each transform is one table, applied down the files and then along the ranks.
+// Winograd's F(4x4, 3x3). A board is four tiles, and becomes a grid of 12x12 points; a kernel
+// becomes one of 6x6. Each transform is one table, applied down the files and then along the ranks.
 
 #include <algorithm>
 #include <cstdint>
 
-#include "base/host_device.h"
+#include "nnet/winograd.h"
 
-namespace hone::policy::winograd {
+namespace hone::winograd {
 
 inline constexpr int kBoardSide = 8;
-inline constexpr int kTileSide = 4;
-inline constexpr int kPointSide = 6;
 inline constexpr int kTilesAcross = kBoardSide / kTileSide;
 inline constexpr int kTiles = kTilesAcross * kTilesAcross;
 inline constexpr int kPoints = kPointSide * kPointSide;
-
-template <int kRows, int kCols>
-struct Table {
-  static constexpr int kOutputs = kRows;
-  static constexpr int kInputs = kCols;
-  float at[kRows][kCols];
-};
-
-template <int kRows, int kCols>
-constexpr Table<kCols, kRows> Transpose(const Table<kRows, kCols>& table) {
-  Table<kCols, kRows> result = {};
-  for (int row = 0; row < kRows; ++row) {
-    for (int col = 0; col < kCols; ++col) result.at[col][row] = table.at[row][col];
-  }
-  return result;
-}
 
 // From a line of the board to the points of both its tiles. A tile reads `margin` squares beyond
 // itself, and those off the board are zero.
@@ -50,24 +31,10 @@ constexpr auto ForBothTiles(const Table<kPointSide, kCols>& tile_table) {
   return result;
 }
 
-inline constexpr auto kFromInput = ForBothTiles<6>({{{4, 0, -5, 0, 1, 0},
-                                                     {0, -4, -4, 1, 1, 0},
-                                                     {0, 4, -4, -1, 1, 0},
-                                                     {0, -2, -1, 2, 1, 0},
-                                                     {0, 2, -1, -2, 1, 0},
-                                                     {0, 4, 0, -5, 0, 1}}});
-inline constexpr auto kFromOutputGradient = ForBothTiles<4>(
-    {{{1, 0, 0, 0}, {1, 1, 1, 1}, {1, -1, 1, -1}, {1, 2, 4, 8}, {1, -2, 4, -8}, {0, 0, 0, 1}}});
-inline constexpr Table<kPointSide, 3> kFromKernel = {{{1.F / 4, 0, 0},
-                                                      {-1.F / 6, -1.F / 6, -1.F / 6},
-                                                      {-1.F / 6, 1.F / 6, -1.F / 6},
-                                                      {1.F / 24, 1.F / 12, 1.F / 6},
-                                                      {1.F / 24, -1.F / 12, 1.F / 6},
-                                                      {0, 0, 1}}};
-// The gradient of a linear map is its transpose.
+inline constexpr auto kFromInput = ForBothTiles(kFromInputTile);
+inline constexpr auto kFromOutputGradient = ForBothTiles(kFromOutputTile);
 inline constexpr auto kToInputGradient = Transpose(kFromInput);
 inline constexpr auto kToOutput = Transpose(kFromOutputGradient);
-inline constexpr auto kToKernelGradient = Transpose(kFromKernel);
 
 // Each cell of a grid is a row of channels. This one is a board, or one output of a kernel.
 struct PlainGrid {
@@ -89,27 +56,6 @@ struct PointGrid {
            (rank / kPointSide * kTilesAcross + file / kPointSide) * width;
   }
 };
-
-// Unrolled, so that the table's zeros and ones cost nothing.
-template <const auto& kTable, class Lane, class Load, class Store>
-HONE_INLINE void TransformLine(const Load& load, const Store& store) {
-  Lane inputs[kTable.kInputs];
-#pragma GCC unroll 12
-  for (int in = 0; in < kTable.kInputs; ++in) inputs[in] = load(in);
-#pragma GCC unroll 12
-  for (int out = 0; out < kTable.kOutputs; ++out) {
-    Lane sum;
-    bool empty = true;
-#pragma GCC unroll 12
-    for (int in = 0; in < kTable.kInputs; ++in) {
-      if (kTable.at[out][in] == 0) continue;
-      const Lane term = inputs[in] * kTable.at[out][in];
-      sum = empty ? term : sum + term;
-      empty = false;
-    }
-    store(out, sum);
-  }
-}
 
 // Calls store(value, place, channel) for every lane of the grid `to`.
 template <const auto& kTable, class Lane, class From, class To, class Store>
@@ -137,4 +83,4 @@ HONE_INLINE void Transform(const From& from, const To& to, const Store& store) {
   }
 }
 
-}  // namespace hone::policy::winograd
+}  // namespace hone::winograd
