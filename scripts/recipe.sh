@@ -55,3 +55,13 @@ logged() {
     exit "$status"
   fi
 }
+
+# Prints the path of a file that is given by its path, or by its name in the recipe's conf/.
+find_conf() {
+  local path folder
+  folder=$(dirname "$0")/conf
+  for path in "$1" "$folder/$1"; do
+    [[ ! -f $path ]] || { echo "$path" && return; }
+  done
+  die "cannot read $1, here or in $folder"
+}
