@@ -3,7 +3,7 @@
 // What the kernels share to read tables: dropout, and the two halves of a row.
 
 #include "base/random.h"
-#include "compute/lane.h"
+#include "compute/dropout.h"
 #include "compute/matrix.h"
 #include "kge/query.h"
 
@@ -24,7 +24,7 @@ struct Dropout {
   HONE_INLINE Lane Factor(int use, int64_t id, int col) const {
     if (rate == 0) return 1.0F;
     const auto first = static_cast<uint32_t>(MixBits(*step_key + id * kUseCount + use));
-    return Select(Lane::Uniform(first + col) < rate, Lane(0.0F), Lane(1 / (1 - rate)));
+    return DropoutFactor<Lane>(rate, first + col);
   }
 };
 

@@ -28,7 +28,7 @@ def read_tensors(path):
     tensors = {}
     for name, entry in header.items():
         begin, end = (8 + length + offset for offset in entry["data_offsets"])
-        dtype = {"F32": torch.float32, "I64": torch.int64}[entry["dtype"]]
+        dtype = {"F32": torch.float32, "I64": torch.int64, "U8": torch.uint8}[entry["dtype"]]
         tensors[name] = torch.frombuffer(data[begin:end], dtype=dtype).reshape(entry["shape"])
     return metadata, tensors
 
@@ -90,11 +90,14 @@ class Net(nn.Module):
             nn.Flatten(0),
         )
 
-    def forward(self, images):
+    def encode(self, images):
         x = self.stem(images)
         for block in self.blocks:
             x = x + block(x)
-        x = self.tower(x)
+        return self.tower(x)
+
+    def forward(self, images):
+        x = self.encode(images)
         return self.policy(x), self.value(x), self.search_value(x)
 
     def tensors(self):
@@ -188,28 +191,21 @@ def as_graph(step, optimizer):
     return graph.replay
 
 
-def print_speed(args):
-    """Times training steps on one random batch that is already on the device."""
-    device = "cpu" if args.baseline == "cpu" else "cuda"
-    tuned = args.baseline == "tuned"
-    torch.set_float32_matmul_precision("highest" if device == "cpu" else "high")
+def prepare_device(baseline):
+    torch.set_float32_matmul_precision("highest" if baseline == "cpu" else "high")
     torch.backends.cudnn.benchmark = True
-    # oneDNN too runs the student faster with channels last.
-    order = torch.contiguous_format if args.baseline == "plain" else torch.channels_last
-    net = load_model(args.model).to(device, memory_format=order)
-    teacher = load_teacher(args)
-    teacher = teacher and teacher.to(device, memory_format=order)
-    size = args.batch_size
-    images = (torch.rand(size, INPUT_PLANES, 8, 8) < 0.1).float().to(device, memory_format=order)
-    targets = torch.rand(size, 3, device=device)
-    policy = torch.rand(size, POLICY_SIZE, device=device).softmax(dim=1)
-    optimizer = new_optimizer(net, 1e-3, fused=tuned)
-    score = torch.compile(metrics) if tuned else metrics
+    return "cpu" if baseline == "cpu" else "cuda"
+
+
+def time_steps(find_loss, optimizer, args):
+    """Wall and CPU seconds for args.steps updates, after a warm-up."""
+    device = prepare_device(args.baseline)
+    tuned = args.baseline == "tuned"
 
     def step():
         optimizer.zero_grad()
         with torch.autocast(device, torch.bfloat16, enabled=tuned, cache_enabled=False):
-            loss = score(net, teacher, images, targets, policy)["total"]
+            loss = find_loss()
         loss.backward()
         optimizer.step()
 
@@ -224,7 +220,27 @@ def print_speed(args):
         return time.perf_counter() - start, time.process_time() - cpu_start
 
     seconds_for(1 if device == "cpu" else 10)
-    wall, cpu = seconds_for(args.steps)
+    return seconds_for(args.steps)
+
+
+def print_speed(args):
+    """Times training steps on one random batch that is already on the device."""
+    device = prepare_device(args.baseline)
+    tuned = args.baseline == "tuned"
+    # oneDNN too runs the student faster with channels last.
+    order = torch.contiguous_format if args.baseline == "plain" else torch.channels_last
+    net = load_model(args.model).to(device, memory_format=order)
+    teacher = load_teacher(args)
+    teacher = teacher and teacher.to(device, memory_format=order)
+    size = args.batch_size
+    images = (torch.rand(size, INPUT_PLANES, 8, 8) < 0.1).float().to(device, memory_format=order)
+    targets = torch.rand(size, 3, device=device)
+    policy = torch.rand(size, POLICY_SIZE, device=device).softmax(dim=1)
+    optimizer = new_optimizer(net, 1e-3, fused=tuned)
+    score = torch.compile(metrics) if tuned else metrics
+    wall, cpu = time_steps(
+        lambda: score(net, teacher, images, targets, policy)["total"], optimizer, args
+    )
     print("examples-per-second", args.steps * size / wall)
     print("examples-per-cpu-second", args.steps * size / cpu)
 
