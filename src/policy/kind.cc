@@ -108,7 +108,8 @@ class PolicyKind : public ModelKind {
                 "Positions on which its statistics are measured again for averaged weights");
   }
 
-  // ChessCoach's, whose rate drops after 1, 3 and 5 sevenths of the run.
+  // ChessCoach's, whose rate drops after 1, 3 and 5 sevenths of the run. The warm-up is a larger
+  // share, for runs that are far shorter.
   OptionValues TrainerDefaults() const override {
     return {{"batch-size", FormatValue(kDefaultBatchSize)},
             {"epochs", "4"},
@@ -118,7 +119,7 @@ class PolicyKind : public ModelKind {
             {"learning-rate/sgd", "0.2"},
             {"l2", FormatValue(kDefaultL2)},
             {"schedule", "piecewise"},
-            {"warmup-fraction", "0.00142857"},
+            {"warmup-fraction", "0.01"},
             {"boundary-fractions", "0.1428571:0.4285714:0.7142857"},
             {"rate-factors", "0.125:0.0125:0.00125"}};
   }

@@ -81,7 +81,8 @@ games::History ParsePositionLine(std::string_view line) {
   Take(words, "moves");
   if (!words.empty() && IsResult(words.back())) words = words.first(words.size() - 1);
   for (const std::string_view word : words) {
-    const std::string_view text = WithoutMoveNumber(word);
+    const std::string_view text =
+        WithoutMoveNumber(word.substr(0, word.find_last_not_of("!?") + 1));
     if (!text.empty()) game.Play(ParseMove(game.position(), text));
   }
   return game;
