@@ -9,7 +9,7 @@
 #include "compute/matrix_ops.h"
 #include "network_rig.h"
 #include "plain_network.h"
-#include "support/testing.h"
+#include "support/torch.h"
 
 namespace hone::policy {
 namespace {
@@ -277,11 +277,7 @@ void WriteBatch(const SampleBatch& batch, const std::string& path) {
 
 void CompareWithPyTorch(bool distil) {
   const testing::TempDir dir;
-  // Also in CI, for which PyTorch is too large.
-  if (Shell(dir, "python3 -c 'import importlib.util as u; assert u.find_spec(\"torch\")'").status !=
-      0) {
-    GTEST_SKIP() << "no PyTorch";
-  }
+  SKIP_WITHOUT_TORCH();
   const Model model = RandomModel({.blocks = 2, .channels = 19, .value_width = 9}, 1);
   const Model teacher = RandomModel(kEvenNet, 2);
   const SampleBatch samples = RandomBatch(4, 3);
