@@ -1,6 +1,7 @@
 #include "commentary/stack.h"
 
 #include <cmath>
+#include <ranges>
 
 #include "base/error.h"
 #include "commentary/branch_kernels.h"
@@ -122,19 +123,19 @@ void Stack::Backward(const Slice& slice, float dropout) {
   const Extent extent = {slice.rows, branch_.cols};
   const Matrix of_branch = branch_.Rows(0, slice.rows);
   const Matrix of_normalised = OutputGradients(slice);
-  for (auto stage = stages_.rbegin(); stage != stages_.rend(); ++stage) {
-    if (stage->branch) {
-      stage->branch->Backward(slice, stage->InnerDropout(dropout),
-                              stage->normalised.Rows(0, slice.rows), of_branch, of_normalised);
+  for (const Stage& stage : std::views::reverse(stages_)) {
+    if (stage.branch) {
+      stage.branch->Backward(slice, stage.InnerDropout(dropout),
+                             stage.normalised.Rows(0, slice.rows), of_branch, of_normalised);
     }
-    const Joint joint = stage->JointOf(slice, dropout);
+    const Joint joint = stage.JointOf(slice, dropout);
     ForEachRow(device_, extent, MeanGradientsOp{joint, of_normalised});
     SumColumns(device_, extent,
-               JoinBackwardOp{joint, of_normalised, of_sum_, !stage->branch, of_branch},
+               JoinBackwardOp{joint, of_normalised, of_sum_, !stage.branch, of_branch},
                scratch_.column_sums());
     ForEach(device_, extent.cols,
             AddToVectorsOp{scratch_.column_sums(),
-                           {stage->gamma.gradient, stage->beta.gradient, stage->bias.gradient}});
+                           {stage.gamma.gradient, stage.beta.gradient, stage.bias.gradient}});
   }
   Scatter(device_, extent,
           EmbedBackwardOp{slice.tokens, of_branch, embedding_scale_, embedding_.gradient});
