@@ -9,12 +9,31 @@ namespace {
 
 using games::kSquares;
 
-// The tower always runs on pieces of one size, filled up if need be. Other sizes could round in
-// other ways, and results would then depend on what was cached.
+constexpr int32_t kEmpty = -1;
+
+// A position must always round alike, or results would depend on what was cached. So the tower runs
+// on pieces of one size, and on a CPU a thread's share fills whole groups of rows in any of
+// OpenBLAS's kernels.
 int PieceSize(const Device& device, int most_subjects) {
   constexpr int kOnGpu = 256;
-  constexpr int kPerThread = 32;
-  return std::min(2 * most_subjects, device.is_gpu() ? kOnGpu : kPerThread * ThreadCount());
+  constexpr int kGroup = 12;
+  const int positions = 2 * most_subjects;
+  if (device.is_gpu()) return std::min(positions, kOnGpu);
+  return ThreadCount() * (positions <= kGroup * ThreadCount() ? kGroup : 2 * kGroup);
+}
+
+// The order in which a piece takes positions, with gaps. OpenBLAS's AVX2 kernel sums in an order
+// that repeats every 12 rows, which are 3 positions, so each keeps its remainder by 3.
+std::vector<int32_t> Arrange(const Device& device, std::span<const int32_t> numbers) {
+  const size_t period = device.is_gpu() ? 1 : 3;
+  std::vector<size_t> taken(period);
+  std::vector<int32_t> order;
+  for (const int32_t number : numbers) {
+    const size_t slot = number % period + period * taken[number % period]++;
+    if (slot >= order.size()) order.resize(slot + 1, kEmpty);
+    order[slot] = number;
+  }
+  return order;
 }
 
 size_t BytesPerPosition(const Device& device, int channels) {
@@ -45,24 +64,35 @@ void TowerCache::Place(const Positions& positions, std::span<Subject* const> sub
       *position = entry->second;
     }
   }
-  const int64_t count = std::ssize(missing);
-  for (int64_t first = 0; first < count; first += piece_) {
-    Compute(positions, std::span(missing).subspan(first, std::min<int64_t>(piece_, count - first)),
-            kept + first);
+  const std::vector<int32_t> order = Arrange(device_, missing);
+  for (std::span<const int32_t> rest = order; !rest.empty();) {
+    const size_t count = std::min<size_t>(piece_, rest.size());
+    Compute(positions, rest.first(count));
+    rest = rest.subspan(count);
   }
-  for (int64_t i = capacity_ - kept; i < count; ++i) places_.erase(missing[i]);
+  computed_ += std::ssize(missing);
+  for (int64_t i = capacity_ - kept; i < std::ssize(missing); ++i) places_.erase(missing[i]);
 }
 
-void TowerCache::Compute(const Positions& positions, std::span<const int32_t> numbers,
-                         int64_t first_place) {
+void TowerCache::Compute(const Positions& positions, std::span<const int32_t> numbers) {
   games::SampleBatch piece;
   piece.planes.resize(piece_);
-  for (size_t i = 0; i < numbers.size(); ++i) piece.planes[i] = positions[numbers[i]];
+  std::vector<int32_t> places(numbers.size(), kEmpty);
+  for (size_t slot = 0; slot < numbers.size(); ++slot) {
+    if (numbers[slot] == kEmpty) continue;
+    piece.planes[slot] = positions[numbers[slot]];
+    places[slot] = places_.at(numbers[slot]);
+  }
   input_.Send(piece);
   replayer_->Run(piece_, [&] { piece_output_ = tower_.Encode(input_); });
-  device_.Copy(outputs_.Rows(first_place * kSquares, 0).data, piece_output_.data,
-               numbers.size() * BytesPerPosition(device_, channels_));
-  computed_ += std::ssize(numbers);
+  // One copy for each run of places, which on a GPU is one for the piece.
+  for (int64_t first = 0, end = 1; first < std::ssize(places); first = end++) {
+    if (places[first] == kEmpty) continue;
+    while (end < std::ssize(places) && places[end] == places[end - 1] + 1) ++end;
+    device_.Copy(outputs_.Rows(int64_t{places[first]} * kSquares, 0).data,
+                 piece_output_.Rows(first * kSquares, 0).data,
+                 (end - first) * BytesPerPosition(device_, channels_));
+  }
 }
 
 }  // namespace hone::commentary

@@ -28,7 +28,7 @@ class TowerCache {
   int64_t computed() const { return computed_; }
 
  private:
-  void Compute(const Positions& positions, std::span<const int32_t> numbers, int64_t first_place);
+  void Compute(const Positions& positions, std::span<const int32_t> numbers);
 
   Device& device_;
   int channels_;

@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "base/random.h"
+#include "base/threads.h"
 #include "chess/san.h"
 #include "commentary/cleaning.h"
 #include "commentary/corpus.h"
@@ -215,9 +216,10 @@ TEST_P(TowerCacheTest, GivesTheSameBitsWhateverTheBudget) {
   EXPECT_EQ(computed, (std::vector<int64_t>{15, 12, 7}));
   EXPECT_NE(outputs[0], outputs[1]);
 
-  policy::FrozenNetwork alone(device(), tower, 4);
-  policy::DeviceBatch batch(device(), 4);
-  batch.Send({std::vector(4, positions[6]), {}, {}});
+  const int piece = device().is_gpu() ? 4 : 12 * ThreadCount();
+  policy::FrozenNetwork alone(device(), tower, piece);
+  policy::DeviceBatch batch(device(), piece);
+  batch.Send({std::vector(piece, positions[6]), {}, {}});
   EXPECT_TRUE(Bytes(alone.Encode(batch), 0) == outputs[6]);
 }
 
