@@ -72,6 +72,7 @@ class GraphReplayer : public Replayer {
   // The first run of a shape is eager, since libraries set themselves up on first use.
   void Run(uint64_t shape, FunctionRef<void()> work) override {
     if (!use_graphs_) return work();
+    if (graphs_.size() == kMostShapes && !graphs_.contains(shape)) graphs_.clear();
     const auto [entry, is_new] = graphs_.try_emplace(shape);
     if (is_new) return work();
     if (!entry->second) entry->second = Capture(work);
@@ -79,6 +80,9 @@ class GraphReplayer : public Replayer {
   }
 
  private:
+  // Shapes go out of use when buffers move, and each graph holds device memory.
+  static constexpr size_t kMostShapes = 1024;
+
   using Graph = Owned<cudaGraph_t, cudaGraphDestroy>;
   using Executable = Owned<cudaGraphExec_t, cudaGraphExecDestroy>;
 
