@@ -40,7 +40,8 @@ class AffineLayer : public Layer {
     return {.takes_views = true,
             .in_place = false,
             .backward_reads_input = Learns(),
-            .learns = Learns()};
+            .learns = Learns(),
+            .sees_cut_frames = setup_.component.type == kaldi::ComponentType::kTdnn};
   }
 
   void Forward(const Operands& operands) override {

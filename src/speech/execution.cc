@@ -64,6 +64,11 @@ std::pair<int, int> Execution::GradientFrames(const Step& step) const {
   return {first - step.times.begin(), end - step.times.begin()};
 }
 
+int Execution::LearningFrames(const Step& step) const {
+  const auto [first, end] = GradientFrames(step);
+  return step.traits.sees_cut_frames ? std::ssize(step.times) : end - first;
+}
+
 Matrix Execution::Slot(const Workspace& workspace, int slot, const Step& step, int cols) const {
   if (slot == kNoSlot) return {};
   return Matrix::Of(workspace.slots + plan_.slot_begin[slot] * workspace.sequences,
@@ -171,8 +176,7 @@ const double* Execution::BackwardThrough(const Workspace& workspace, int place,
     sums = nullptr;
     ZeroRows(device_, gradient.Rows(0, first));
     ZeroRows(device_, gradient.Rows(end, gradient.rows - end));
-    // Natural gradient must not see the other rows.
-    if (step.traits.takes_views) {
+    if (step.traits.takes_views && !step.traits.sees_cut_frames) {
       if (first == end) return nullptr;
       const auto cut = [&](Matrix& matrix) {
         if (matrix) matrix = matrix.Rows(first, end - first);

@@ -36,8 +36,8 @@ class Execution {
   int64_t InputsBefore(int step) const { return inputs_before_[step]; }
   int64_t input_floats() const { return inputs_before_.back(); }
   int64_t slot_floats() const { return plan_.slot_begin.back(); }
-  // The frames [first, second) of a step whose gradient counts.
-  std::pair<int, int> GradientFrames(const Step& step) const;
+  // How many of a step's frames its natural gradient sees.
+  int LearningFrames(const Step& step) const;
 
   void Forward(const Workspace& workspace) const;
   void Backward(const Workspace& workspace) const;
@@ -51,6 +51,8 @@ class Execution {
     std::vector<const int32_t*> frames;
   };
 
+  // The frames [first, second) of a step whose gradient counts.
+  std::pair<int, int> GradientFrames(const Step& step) const;
   Matrix Slot(const Workspace& workspace, int slot, const Step& step, int cols) const;
   std::vector<Matrix> Inputs(const Workspace& workspace, const Step& step) const;
   std::vector<Matrix> InputGradients(const Workspace& workspace, const Step& step) const;

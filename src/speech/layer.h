@@ -45,6 +45,8 @@ struct LayerTraits {
   bool backward_reads_output = false;
   // It has weights whose gradient is wanted.
   bool learns = false;
+  // Its natural gradient also sees the frames whose gradient is cut.
+  bool sees_cut_frames = false;
 };
 
 class Layer {

@@ -20,7 +20,7 @@ namespace {
 
 using kaldi::ComponentType;
 
-constexpr size_t kMostPlans = 256;
+constexpr size_t kMostPlans = 1024;
 // Kaldi constrains each matrix in a random quarter of the steps. These are the ones in which
 // natural gradient refreshes, so that a GPU has only two kinds of step to capture.
 constexpr int kConstraintPeriod = 4;
@@ -214,9 +214,9 @@ class Network::State {
     Settle();
     for (const Step& step : execution().plan().steps) {
       NaturalGradient* preconditioner = PreconditionerOf(step.node);
-      const auto [first, end] = execution().GradientFrames(step);
-      if (preconditioner == nullptr || first == end) continue;
-      shape.push_back(preconditioner->BeginStep(int64_t{end - first} * workspace_.sequences));
+      const int64_t rows = int64_t{execution().LearningFrames(step)} * workspace_.sequences;
+      if (preconditioner == nullptr || rows == 0) continue;
+      shape.push_back(preconditioner->BeginStep(rows));
       unsettled_.push_back(preconditioner);
     }
     constrains_ = !constraints_.empty() && steps_ % kConstraintPeriod == kConstraintPhase;
