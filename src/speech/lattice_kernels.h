@@ -209,16 +209,17 @@ struct SumObjectivesOp : LatticeStep {
   }
 
   HONE_INLINE void SumSequence(const PackedLattices& lattices, int32_t sequence) const {
-    double objective = ObjectiveOf(lattices.pieces[sequence]);
+    double numerator = 0;
     double penalty = 0;
     double xent_objective = 0;
     double mass = 0;
     for (int64_t row = sequence; row < lattices.sizes.rows(); row += lattices.sizes.sequences) {
-      objective += frame_sums[row].score;
+      numerator += frame_sums[row].score;
       penalty += penalties[row] + (xent.values ? xent_penalties[row] : 0);
       xent_objective += frame_sums[row].xent;
       mass += frame_sums[row].gradient_mass;
     }
+    const double objective = numerator + ObjectiveOf(lattices.pieces[sequence]);
     const double weight = lattices.frames[sequence].weight;
     double* own = sequence_sums + int64_t{sequence} * SequenceSums::kCount;
     own[SequenceSums::kObjective] = std::isfinite(penalty) ? weight * objective : NAN;
@@ -226,6 +227,7 @@ struct SumObjectivesOp : LatticeStep {
     own[SequenceSums::kXentObjective] = weight * xent_objective;
     own[SequenceSums::kGradientMass] = weight * mass;
     own[SequenceSums::kPosteriorMass] = weight * (is_mmi ? mass / 2 : mass);
+    own[SequenceSums::kNumerator] = weight * numerator;
   }
 
   template <class Lane, class Team>

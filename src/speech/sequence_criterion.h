@@ -50,7 +50,9 @@ struct SequenceSums {
   static constexpr int kGradientMass = 3;
   // The diagnostic tool's: the same, but for MMI only the reference's half.
   static constexpr int kPosteriorMass = 4;
-  static constexpr int kCount = 5;
+  // The reference's share of MMI's objective.
+  static constexpr int kNumerator = 5;
+  static constexpr int kCount = 6;
 };
 
 // An output of the network, contiguous and with the rows of a Grid, and the place for the gradient

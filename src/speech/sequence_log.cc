@@ -21,17 +21,17 @@ std::vector<OutputResult> WithXentOutputs(std::span<const OutputResult> results)
 }
 
 void LogMass(const OutputResult& result, Criterion criterion) {
-  const char* name = criterion == Criterion::kMmi    ? "MMI"
-                     : criterion == Criterion::kMpfe ? "MPFE"
-                                                     : "SMBR";
   if (criterion == Criterion::kMmi) {
     Log("Number of frames is {:g} (weighted: {:g}), average (num or den) posterior per frame is "
         "{:g}",
         result.unweighted_frames, result.frames, result.posterior_mass);
-  } else {
-    Log("Average num+den count of {} stats is {:g} per frame, over {:g} frames", name,
-        result.posterior_mass, result.frames);
+    Log("MMI objective function is {:g} - {:g} = {:g} per frame, over {:g} frames.",
+        result.numerator, result.numerator - result.objective, result.objective, result.frames);
+    return;
   }
+  const char* name = criterion == Criterion::kMpfe ? "MPFE" : "SMBR";
+  Log("Average num+den count of {} stats is {:g} per frame, over {:g} frames", name,
+      result.posterior_mass, result.frames);
   Log("{} objective function is {:g} per frame, over {:g} frames.", name, result.objective,
       result.frames);
 }
@@ -53,6 +53,7 @@ std::vector<OutputResult> ResultsOf(std::span<const SupervisedOutput> outputs,
     result.l2_term = own[OutputSums::kL2Term] / frames;
     result.gradient_mass = own[OutputSums::kGradientMass] / frames;
     result.posterior_mass = own[OutputSums::kPosteriorMass] / frames;
+    result.numerator = own[OutputSums::kNumerator] / frames;
     if (outputs[place].xent_width > 0) {
       result.xent_objective = own[OutputSums::kXentObjective] / frames;
     }

@@ -20,6 +20,7 @@ struct OutputResult {
   double l2_term = 0;
   double gradient_mass = 0;
   double posterior_mass = 0;
+  double numerator = 0;
   // Of the output NAME-xent, if that regularises this one.
   std::optional<double> xent_objective;
 };

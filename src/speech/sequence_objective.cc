@@ -62,8 +62,8 @@ SequenceObjective::SequenceObjective(Device& device, const kaldi::AcousticModel&
 
 std::vector<std::string> SequenceObjective::metrics() const {
   constexpr const char* kNames[OutputSums::kSize] = {
-      "objective",      "l2 term",         "xent objective",   "num+den count",
-      "posterior mass", "share of frames", "unweighted frames"};
+      "objective",      "l2 term",       "xent objective",  "num+den count",
+      "posterior mass", "MMI numerator", "share of frames", "unweighted frames"};
   std::vector<std::string> tags = {"loss/overall loss"};
   for (const SupervisedOutput& output : outputs_) {
     for (const char* name : kNames) tags.push_back(fmt::format("{}/{}", output.name, name));

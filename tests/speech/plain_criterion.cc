@@ -184,6 +184,7 @@ class PlainExample {
     if (is_mmi_) {
       slopes[reference] += 1;
       answer.sums[SequenceSums::kObjective] += weight * Score(reference);
+      answer.sums[SequenceSums::kNumerator] += weight * Score(reference);
     }
     for (int64_t cell = Cell(time, 0); cell < Cell(time, pdfs_); ++cell) {
       const double slope = dropped ? 0 : slopes[cell];
