@@ -75,6 +75,7 @@ void ExpectEnd(KaldiReader& reader) {
 }
 
 AcousticModel Read(Input& input, StoredWeights stored) {
+  const bool is_whole_file = input.offset() == 0;
   const std::string_view start = input.Peek(3);
   input.Skip(start.size() - WithoutByteOrderMark(start).size());
   KaldiReader reader(input);
@@ -91,7 +92,7 @@ AcousticModel Read(Input& input, StoredWeights stored) {
     reader.Expect("<Priors>");
     model.priors = ReadVector(reader);
   }
-  ExpectEnd(reader);
+  if (is_whole_file) ExpectEnd(reader);
   InFile(input.name(), [&] { CheckAcousticModel(model); });
   return model;
 }

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 #include <utility>
 
 #include "base/text.h"
-#include "io/input.h"
+#include "io/kaldi_names.h"
 
 namespace hone {
 namespace {
@@ -27,6 +28,14 @@ bool HoldsNnet3(Input& input) {
     if (line.find("<Nnet3>") != std::string::npos) return true;
   }
   return false;
+}
+
+// Kaldi's FILE:OFFSET too, unless a file has that very name.
+std::unique_ptr<Input> OpenModel(const std::string& name) {
+  std::error_code absent;
+  const bool may_have_offset = IsPlainFileName(name) && name.find(':') != std::string::npos &&
+                               !std::filesystem::exists(name, absent);
+  return may_have_offset ? ReadName::Parse(name).Open() : std::make_unique<Input>(name);
 }
 
 bool HoldsModel(const std::string& name) {
@@ -125,7 +134,7 @@ bool StartsLikeKaldiModel(Input& input) {
 }
 
 ModelReader::ModelReader(const std::string& name, KaldiModelReader read_kaldi)
-    : input_(std::make_unique<Input>(name)) {
+    : input_(OpenModel(name)) {
   if (StartsLikeKaldiModel(*input_)) {
     if (read_kaldi == nullptr) Fail("{}: this tool does not handle Kaldi's models", input_->name());
     rest_ = read_kaldi(*input_);
@@ -167,6 +176,9 @@ void WriteModel(const Model& model, Output& output) {
 }
 
 std::unique_ptr<Output> OpenModelOutput(const std::string& name) {
+  if (IsSpecifier(name)) {
+    FailUsage("expected a file for the model, found the table {}; the output comes last", name);
+  }
   if (WouldReplaceData(name) && !HoldsModel(name)) {
     Fail("{} exists and is not a model, so it will not be replaced; the output comes last", name);
   }
