@@ -1,6 +1,7 @@
 #include "kaldi/example.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "base/error.h"
@@ -79,6 +80,9 @@ void CheckSupervision(const Supervision& output) {
     Fail("expected {} {} in {}, for {} sequences of {} frames, found {}", frames, what, output.name,
          output.sequences, output.frames, size);
   };
+  if (!(output.weight >= 0 && std::isfinite(output.weight))) {
+    Fail("expected a finite weight of 0 or more in {}, found {}", output.name, output.weight);
+  }
   check_size(output.indexes.size(), "indexes");
   check_size(output.alignment.size(), "aligned frames");
   if (!output.derivative_weights.empty()) check_size(output.derivative_weights.size(), "weights");
@@ -101,11 +105,32 @@ void CheckNodes(const std::vector<Node>& nodes, int32_t sequences) {
   }
 }
 
+bool IsFinite(const NodeValues& node) {
+  if (const auto* compressed = std::get_if<CompressedMatrix>(&node.matrix)) {
+    return std::isfinite(compressed->min + compressed->range);
+  }
+  if (const auto* sparse = std::get_if<SparseMatrix>(&node.matrix)) {
+    return std::ranges::all_of(sparse->entries,
+                               [](const auto& entry) { return std::isfinite(entry.value); });
+  }
+  // Without an early exit, this runs on vectors.
+  int bad = 0;
+  for (const float value : std::get<DenseMatrix>(node.matrix).values) bad |= !std::isfinite(value);
+  return bad == 0;
+}
+
 }  // namespace
 
 std::string NameOf(const Minibatch& minibatch) {
   if (minibatch.size() == 1) return minibatch[0].key;
-  return fmt::format("{} and {} more", minibatch[0].key, minibatch.size() - 1);
+  const auto damaged = std::ranges::find_if(minibatch, [](const Example& example) {
+    return !std::ranges::all_of(example.values, IsFinite);
+  });
+  if (damaged == minibatch.end()) {
+    return fmt::format("{} and {} more", minibatch[0].key, minibatch.size() - 1);
+  }
+  return fmt::format("{}, which has a value that is not finite, and {} more", damaged->key,
+                     minibatch.size() - 1);
 }
 
 int32_t SequencesOf(const Example& example) {

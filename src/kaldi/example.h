@@ -60,7 +60,8 @@ struct Example {
 // those of the one before.
 using Minibatch = std::vector<Example>;
 
-// For messages: the key of a merged example, or the first key and the number of others.
+// For messages: one key and the number of others. The key is that of the first example with a value
+// that is not finite, if there is one.
 std::string NameOf(const Minibatch& minibatch);
 
 int32_t SequencesOf(const Example& example);
