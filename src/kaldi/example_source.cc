@@ -176,7 +176,7 @@ bool ExampleSource::Next(Minibatch& minibatch) {
   Pass::Item item;
   if (!reading_->Next(item)) {
     reading_.reset();
-    place_ = {place_.pass + 1};
+    place_ = {place_.pass + 1, 0, CanReadAgain() ? 0 : place_.hash};
     return false;
   }
   minibatch = std::move(item.minibatch);
@@ -214,6 +214,10 @@ void ExampleSource::Seek(const std::string& cursor) {
   }
   reading_.reset();
   place_ = {pass};
+  if (pass > 0 && !CanReadAgain()) {
+    place_ = {};
+    for (Minibatch skipped; Next(skipped);) continue;
+  }
   for (Minibatch skipped; place_.minibatches < minibatches;) {
     const int64_t found = place_.minibatches;
     if (!Next(skipped)) {
@@ -222,8 +226,7 @@ void ExampleSource::Seek(const std::string& cursor) {
     }
   }
   if (place_.hash != *hash) {
-    Fail("the examples have changed: the first {} minibatches are not those read before",
-         minibatches);
+    Fail("the examples have changed: they are not those read before");
   }
 }
 

@@ -64,7 +64,8 @@ class ExampleSource {
 
   // The place after the last minibatch taken.
   std::string Cursor() const;
-  // Reads that pass up to the place, and fails if the minibatches are not what they were.
+  // Reads that pass up to the place, and fails if the minibatches are not what they were. At the
+  // end of what can be read only once, it checks the whole of that.
   void Seek(const std::string& cursor);
 
  private:

@@ -135,27 +135,40 @@ class FrameTask : public ExampleTask {
     state.Add("target-counts", &target_counts_);
   }
 
+  std::span<const Tensor> Untrained(std::span<const Tensor> before) override {
+    if (CountedFrames() == 0) return before;
+    outline_ = {OutlineWithPriors()};
+    return outline_;
+  }
+
   void Complete(Model& trained) const override {
     ExampleTask::Complete(trained);
-    const double frames = std::reduce(target_counts_.begin(), target_counts_.end());
-    if (frames == 0) return;
-    kaldi::AcousticModel model = FromTensors(trained);
-    model.priors.clear();
-    // One more of each, since a prior near zero would make a rare pdf's score soar.
-    for (const double count : target_counts_) {
-      model.priors.push_back((count + 1) / (frames + std::ssize(target_counts_)));
-    }
-    trained = ToTensors(model);
-    Log("Set the priors from the targets of {:g} frames", frames);
+    if (CountedFrames() == 0) return;
+    *std::ranges::find(trained.tensors, kOutlineName, &Tensor::name) = OutlineWithPriors();
+    Log("Set the priors from the targets of {:g} frames", CountedFrames());
   }
 
  private:
+  double CountedFrames() const { return std::reduce(target_counts_.begin(), target_counts_.end()); }
+
+  Tensor OutlineWithPriors() const {
+    kaldi::AcousticModel model = start();
+    model.priors.clear();
+    // One more of each, since a prior near zero would make a rare pdf's score soar.
+    const double total = CountedFrames() + std::ssize(target_counts_);
+    for (const double count : target_counts_) model.priors.push_back((count + 1) / total);
+    return OutlineTensor(model);
+  }
+
   void ReadValidation(kaldi::ExampleSource source) {
     kaldi::Minibatch minibatch;
-    // Reading to the end checks the whole table, and its cursor then tells the content.
     while (source.Next(minibatch)) {
       validation_hash_ = source.Cursor();
-      if (validation_ends_.back() >= options_.validation_size) continue;
+      if (validation_ends_.back() >= options_.validation_size) {
+        // Other tables are read to the end, which checks them; the cursor then tells their content.
+        if (options_.validation_data.empty()) break;
+        continue;
+      }
       const int64_t sequences = std::ssize(minibatch) * kaldi::SequencesOf(minibatch.front());
       validation_ends_.push_back(validation_ends_.back() + sequences);
       validation_.push_back(std::move(minibatch));
@@ -171,6 +184,7 @@ class FrameTask : public ExampleTask {
   std::string validation_hash_;
   // Empty unless priors are to be set.
   std::vector<double> target_counts_;
+  std::vector<Tensor> outline_;
 };
 
 class FrameKind : public ModelKind {

@@ -169,6 +169,12 @@ Layout LayoutOf(const kaldi::Network& network) {
   return layout;
 }
 
+Tensor OutlineTensor(const kaldi::AcousticModel& model) {
+  std::string outline = kaldi::OutlineOf(model);
+  const TensorInfo info = {std::string(kOutlineName), {std::ssize(outline)}, "U8"};
+  return {info, std::move(outline)};
+}
+
 Model ToTensors(const kaldi::AcousticModel& model) {
   Model result = Model::Zeros(HeaderOf(model), LayoutOf(model.network));
   const auto fill = [&](const std::string& name, const std::vector<float>& values) {
@@ -180,9 +186,7 @@ Model ToTensors(const kaldi::AcousticModel& model) {
     fill(WeightsName(component), component.weights.values);
     fill(BiasName(component), component.bias);
   }
-  std::string outline = kaldi::OutlineOf(model);
-  const TensorInfo info = {std::string(kOutlineName), {std::ssize(outline)}, "U8"};
-  result.tensors.push_back({info, std::move(outline)});
+  result.tensors.push_back(OutlineTensor(model));
   return result;
 }
 

@@ -26,6 +26,7 @@ double BaseLearningRate(const kaldi::Network& network);
 
 // A segment's rate is its component's, divided by BaseLearningRate; its factor if that is 0.
 Layout LayoutOf(const kaldi::Network& network);
+Tensor OutlineTensor(const kaldi::AcousticModel& model);
 
 // Besides the tensors of LayoutOf, the result has an outline with all else that the file holds.
 // Its header's architecture lists the nodes and the components' shapes.

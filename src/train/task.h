@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,7 @@ namespace hone {
 
 struct Model;
 struct SavedState;
+struct Tensor;
 
 // What one step adds up on the device is an array of doubles: the loss, then the task's other
 // metrics, each summed over the batch.
@@ -124,6 +126,8 @@ class Task {
   virtual void List(SavedState& /*state*/) {}
   // Brings what was listed up to date, before each checkpoint. It must not change the run.
   virtual void Settle() {}
+  // The tensors that a checkpoint's model has besides the parameters, given those of the last one.
+  virtual std::span<const Tensor> Untrained(std::span<const Tensor> before) { return before; }
 
   virtual void LogSummary() const {}
   // Puts into the trained model, before it is written, what only the whole run can tell.

@@ -126,10 +126,14 @@ class Loop {
   bool AtEnd() const { return finished_ || step_ >= options_.stop_at_step.value_or(plan_.steps); }
 
   void LogPlan() const {
+    const std::string size =
+        in_.task.batches_per_pass() > 0
+            ? fmt::format("{:.4g} on average", plan_.examples_per_epoch / plan_.steps_per_epoch)
+            : FormatValue(options_.batch_size);
     const std::string length =
         plan_.open_ended ? "until the data ends"
                          : fmt::format("for {} steps ({:.4g} epochs) in batches of {}", plan_.steps,
-                                       plan_.steps / plan_.steps_per_epoch, options_.batch_size);
+                                       plan_.steps / plan_.steps_per_epoch, size);
     const std::optional<double> rate = options_.optimizer.learning_rate;
     Log("Training {} weights {}, with {}{}", in_.parameters.layout.TrainedWeights(), length,
         options_.optimizer.MethodName(),
@@ -142,8 +146,9 @@ class Loop {
     const std::optional<std::string> path = LoadCheckpoint(*folder_, run_);
     if (!path) return;
     newest_checkpoint_ = *path;
-    // A finished run needs its data only to refresh the weights that it publishes.
-    if (!finished_ || (stepper_->publishes() && !plan_.open_ended)) in_.task.Seek(cursor_);
+    // A finished run needs its data only to refresh the weights that it publishes, or to recognise
+    // a stream, which its identity cannot hold.
+    if (!finished_ || stepper_->publishes() || plan_.open_ended) in_.task.Seek(cursor_);
     Log("Resuming at step {} from {}", step_, *path);
   }
 
@@ -225,6 +230,7 @@ class Loop {
     CheckWeights();
     in_.task.Settle();
     cursor_ = in_.task.Cursor();
+    run_.untrained = in_.task.Untrained(run_.untrained);
     WriteCheckpoint(folder_->PathOf(step_), run_);
     folder_->Keep(options_.keep_checkpoints, step_);
     newest_checkpoint_ = folder_->PathOf(step_);

@@ -18,7 +18,8 @@ std::vector<std::string> KaldiMessages(const std::string& log) {
   for (const std::string_view line : Split(log, "\n")) {
     const std::string_view message = line.substr(line.find(") ") + 2);
     if (message.starts_with("Parameter") || message.starts_with("Average ") ||
-        message.starts_with("Overall") || message.find("-per-frame=") != std::string::npos) {
+        message.starts_with("MMI ") || message.starts_with("Overall") ||
+        message.find("-per-frame=") != std::string::npos) {
       messages.emplace_back(message);
     }
   }
@@ -135,6 +136,7 @@ TEST_F(DiscriminativeTest, MistakesAreFoundBeforeAnyExampleIsRead) {
   ExpectRefused(Train("--optimizer=owlqn", in), "owlqn", 1);
   ExpectRefused(Shell(dir_, Command("", "missing/out.raw", in)), "missing");
   ExpectRefused(Shell(dir_, Command("", "degs", in)), "is not a model");
+  ExpectRefused(Shell(dir_, Command("", "ark:out.raw", in)), "found the table ark:out.raw", 1);
   ExpectRefused(Train("", "data/golden/ng-smbr.raw 'ark:touch read |'"), "found a raw network");
   EXPECT_FALSE(std::filesystem::exists(dir_ / "read"));
 }
@@ -161,6 +163,7 @@ TEST_F(DiscriminativeTest, AnExampleThatDoesNotFitIsNamed) {
   };
   using kaldi::Example;
   expect_refused("5000", [](Example& one) { one.supervision[0].alignment[7] = 5000; });
+  expect_refused("found -1", [](Example& one) { one.supervision[0].weight = -1; });
   expect_refused("outcome", [](Example& one) { one.supervision[0].name = "outcome"; });
   expect_refused("inlet", [](Example& one) { one.values[0].name = "inlet"; });
   expect_refused("5001", [](Example& one) {
@@ -205,6 +208,34 @@ TEST_F(DiscriminativeTest, TooManyNansFailTheJob) {
     ExpectRefused(Train(options), "1 of 6 steps were skipped");
   }
   ExpectRefused(Evaluate("0.mdl degs"), "merged-poisoned-4");
+}
+
+TEST_F(DiscriminativeTest, ANanAmongUnmergedExamplesNamesItsExample) {
+  std::vector<kaldi::Example> examples = LoadExamples(SpeechPath("degs/tiny.degs"));
+  Poison(examples[1]);
+  examples[1].key = "poisoned-0";
+  SaveExamples(examples, dir_ / "degs");
+  const std::string in = "data/models/tdnnf.mdl degs";
+  const std::string named = "poisoned-0, which has a value that is not finite, and 1 more";
+  ExpectRefused(Train("--buffer-size=1", in), named);
+  ExpectRefused(Evaluate(in), named);
+  ExpectRefused(Shell(dir_, "egs-merge --compress ark:degs ark:out.raw"), named);
+}
+
+TEST_F(DiscriminativeTest, ModelsHaveKaldisNamesForFiles) {
+  ShellOk(dir_, Command("") + " && (printf 'key '; cat 0.mdl 0.mdl) >models.ark");
+  ShellOk(dir_, Command("", "-", "models.ark:4 degs") + " | cmp - out.raw");
+  ShellOk(dir_, Command("", "'| cmp - out.raw'", "'cat 0.mdl |' degs"));
+}
+
+TEST_F(DiscriminativeTest, AFinishedRunKnowsWhatCameOnStandardInput) {
+  const auto command = [](const char* out) {
+    return Command("--checkpoint-dir=saved", out, "0.mdl ark:-");
+  };
+  ShellOk(dir_, "cat degs | " + command("first.raw"));
+  EXPECT_TRUE(ShellOk(dir_, "cat degs | " + command("again.raw")).Logged("already complete"));
+  ShellOk(dir_, "cmp first.raw again.raw");
+  ExpectRefused(Shell(dir_, "cat degs degs | " + command("out.raw")), "examples have changed");
 }
 
 TEST_F(DiscriminativeTest, TwoOutputsShareOneCountOfMinibatches) {
@@ -263,6 +294,7 @@ TEST_F(DiscriminativeTest, UnmergedExamplesAreAllUsed) {
   const std::string in = "0.mdl data/degs/tdnn-valid-unmerged.degs.gz";
   EXPECT_TRUE(Train("", in).Logged("over 6320 frames."));
   EXPECT_TRUE(Train("--minibatch-size=16,8 --epochs=2", in).Logged("over 12640 frames."));
+  EXPECT_TRUE(Train("--minibatch-size=1 --steps=1", in).Logged("in batches of 1 on average"));
   EXPECT_NEAR(Evaluate(in).Value("objective"),
               Evaluate("0.mdl data/degs/tdnn-valid.degs.gz").Value("objective"), 1e-5);
 }
@@ -295,18 +327,33 @@ TEST_F(DiscriminativeTest, OtherRulesAndWholeModelsAreOptions) {
 TEST_F(DiscriminativeTest, KaldiTakesTheOutputBack) {
   SKIP_WITHOUT_KALDI();
   for (const std::string binary : {"true", "false"}) {
+    const std::string criterion = binary == "true" ? "--criterion=smbr" : "--criterion=mmi";
     ShellOk(dir_, Command("--binary=" + binary));
     const Outcome kaldi = KaldiShellOk(
         dir_,
         "nnet3-average out.raw out.raw - | nnet3-am-copy --set-raw-nnet=- 0.mdl 1.mdl && "
-        "nnet3-discriminative-compute-objf 1.mdl ark:degs");
+        "nnet3-discriminative-compute-objf " +
+            criterion + " 1.mdl ark:degs");
     EXPECT_FALSE(kaldi.Logged("WARNING")) << kaldi.err;
     const std::vector<std::string> theirs = KaldiMessages(kaldi.err);
-    const std::vector<std::string> ours = KaldiMessages(Evaluate("1.mdl degs").err);
+    const std::vector<std::string> ours = KaldiMessages(Evaluate(criterion + " 1.mdl degs").err);
     ASSERT_EQ(theirs.size(), 2);
     ASSERT_EQ(ours.size(), 2);
     for (const int at : {0, 1}) ExpectSameButForRounding(ours[at], theirs[at]);
   }
+}
+
+TEST_F(DiscriminativeTest, GradientsAreCutAsInKaldi) {
+  SKIP_WITHOUT_KALDI();
+  const std::string arguments =
+      " --use-gpu=no --acoustic-scale=1 --optimization.min-deriv-time=20 "
+      "--optimization.max-deriv-time-relative=-30 data/models/tdnnf-ng.mdl "
+      "'ark:zcat data/degs/tdnnf-steps.degs.gz |' ";
+  ShellOk(dir_, "nnet-train-discriminative" + arguments + "out.raw");
+  KaldiShellOk(dir_, "nnet3-discriminative-train" + arguments + "kaldi.raw");
+  const kaldi::Network theirs = Trained("kaldi.raw");
+  EXPECT_LT(Distance(Trained(), theirs),
+            1e-3 * Distance(theirs, Trained("data/models/tdnnf-ng.mdl")));
 }
 
 TEST_F(DiscriminativeTest, KilledAtRandomItEndsWithTheUndisturbedModel) {

@@ -192,6 +192,10 @@ TEST_F(FrameTrainingTest, PriorsAreTheTargetsFrequencies) {
   for (size_t pdf = 0; pdf < counts.size(); ++pdf)
     EXPECT_FLOAT_EQ(priors[pdf], counts[pdf] / total);
 
+  ShellOk(dir_, Command(kOnePass + std::string("--checkpoint-dir=saved")));
+  ShellOk(dir_, "model-average saved/*.safetensors taken.mdl");
+  EXPECT_EQ(LoadNnet3(dir_ / "taken.mdl").priors, priors);
+
   ShellOk(dir_, Command("--steps=1 --set-priors=false"));
   EXPECT_EQ(LoadNnet3(dir_ / "out.mdl").priors, LoadNnet3(dir_ / "0.mdl").priors);
   SaveNnet3(MakeTdnnfJob(), dir_ / "0.mdl");
