@@ -171,6 +171,7 @@ class Network::State {
         MakePlan(description_, TraceFrames(description_, request.inputs, wanted, example),
                  pass == Pass::kTraining, [&](int node) { return layers_[node]->Traits(pass); });
     std::vector<int> steps;
+    steps.reserve(request.outputs.size());
     for (const WantedOutput& output : request.outputs) {
       steps.push_back(
           std::ranges::find(plan.steps, description_.FindNode(output.node), &Step::node) -
