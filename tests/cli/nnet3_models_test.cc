@@ -146,7 +146,8 @@ TEST_F(Nnet3Models, InfoCountsAsKaldiDoes) {
 TEST_F(Nnet3Models, InitLaysOutAsKaldisRecipesDo) {
   SKIP_WITHOUT_DATA();
   Run("for row in $(seq 65); do seq -s ' ' 66; done | sed '1s/^/[ /; $s/$/ ]/' >lda.mat");
-  Run("nnet-init " + Config("tdnn") + " --lda-matrix=lda.mat tdnn");
+  Run("nnet-init --kind=tdnn --input-dim=13 --width=128 --pdfs=104 --learning-rate=0.002 "
+      "--lda-matrix=lda.mat tdnn");
   ExpectLaidOutLike("tdnn", "data/models/tdnn.mdl");
   EXPECT_EQ(Load("tdnn").network.nodes, Load("data/models/tdnn.mdl").network.nodes);
   EXPECT_EQ(Load("tdnn").network.components[0].bias, std::vector<float>(65, 66));
