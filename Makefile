@@ -41,6 +41,7 @@ archives = $(patsubst %,$(BUILD)/lib/lib%.a,$(1) $(USES.$(1)))
 # Data tools and the tests of low layers need not wait for the whole suite to compile.
 top_layer = $(or $(filter $(1),$(LAYERS)),$(TOP_LAYER.$(firstword $(subst -, ,$(subst _, ,$(1))))),tasks)
 TOP_LAYER.binpack := binpack
+TOP_LAYER.engine := chess
 TOP_LAYER.nnue := nnue
 TOP_LAYER.kge := kge
 TOP_LAYER.policy := policy

@@ -17,7 +17,9 @@
 #   --snapshots=N           models from the last fifth of the run that are averaged
 #   --data-option=OPTION    a filter or loss option for training and evaluation; may be repeated
 #   --train-option=OPTION   any other option of nnet-train; may be repeated
-#   --stage=N               0 play, 1 merge and shuffle, 2 train, 3 average, 4 export, 5 evaluate
+#   --games=N --nodes=N     the match against the untrained net; --games=0 leaves it out
+#   --stage=N               0 play, 1 merge and shuffle, 2 train, 3 average, 4 export, 5 evaluate,
+#                           6 match
 #   --seed=N, --config=FILE
 
 set -euo pipefail
@@ -39,6 +41,8 @@ steps=5000
 snapshots=3
 data_option=()
 train_option=()
+games=400
+nodes=1000
 stage=0
 seed=0
 parse_options "$@"
@@ -122,14 +126,27 @@ if ((stage <= 4)); then
   logged "$dir/log/export.log" nnue-export "$dir/final.safetensors" "$exported" >"$dir/export.txt"
 fi
 
-log "Stage 5: evaluating"
-for model in 0 final; do
-  loss=$(logged "$dir/log/evaluate.log" "${evaluate[@]}" "$dir/$model.safetensors" \
-    "${validation_data[@]}" | awk '$1 == "loss" { print $2 }')
-  echo "Loss of $model.safetensors on games it was not trained on: $loss"
-done
-if [[ $style == stockfish ]]; then
-  "$here/local/check-in-stockfish.sh" "$engine" "$exported" "$here/conf/check.fens"
-else
-  echo "Compare your engine with the check evaluations in $dir/export.txt"
+if ((stage <= 5)); then
+  log "Stage 5: evaluating"
+  for model in 0 final; do
+    loss=$(logged "$dir/log/evaluate.log" "${evaluate[@]}" "$dir/$model.safetensors" \
+      "${validation_data[@]}" | awk '$1 == "loss" { print $2 }')
+    echo "Loss of $model.safetensors on games it was not trained on: $loss"
+  done
+  if [[ $style == stockfish ]]; then
+    "$here/local/check-in-stockfish.sh" "$engine" "$exported" "$here/conf/check.fens"
+  else
+    echo "Compare your engine with the check evaluations in $dir/export.txt"
+  fi
+fi
+
+if [[ $style == stockfish && $games != 0 ]]; then
+  log "Stage 6: playing $games games at $nodes nodes against the untrained net"
+  logged "$dir/log/export-untrained.log" nnue-export "$dir/0.safetensors" "$dir/0.nnue" >/dev/null
+  engine-match --print-args=false --engine="$engine" --games="$games" --nodes="$nodes" --seed="$seed" \
+    --uci-option="EvalFile=$(realpath "$exported")" \
+    --opponent-option="EvalFile=$(realpath "$dir/0.nnue")" >"$dir/match.txt"
+  awk '{ is[$1] = $2 } END {
+    printf "Against the untrained net: %d won, %d drawn, %d lost; Elo %s (95%% interval %s to %s)\n",
+      is["wins"], is["draws"], is["losses"], is["elo"], is["elo-low"], is["elo-high"] }' "$dir/match.txt"
 fi

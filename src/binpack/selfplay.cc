@@ -181,7 +181,7 @@ void SelfPlayOptions::Register(OptionSet& options) {
 }
 
 void SelfPlayOptions::Check(const OptionSet& options) const {
-  if (engine.command.empty()) FailUsage("--engine=COMMAND is required, such as --engine=stockfish");
+  engine.RequireCommand();
   adjudication.RefuseInert(options);
 }
 

@@ -50,6 +50,10 @@ void EngineOptions::Register(OptionSet& options) {
               "Seconds that the engine may take over any answer, beyond --move-time");
 }
 
+void EngineOptions::RequireCommand() const {
+  if (command.empty()) FailUsage("--engine=COMMAND is required, such as --engine=stockfish");
+}
+
 UciEngine::UciEngine(const EngineOptions& options, std::function<void()> check_stop)
     : options_(options),
       check_stop_(std::move(check_stop)),

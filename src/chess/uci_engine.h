@@ -18,6 +18,7 @@ namespace hone::chess {
 
 struct EngineOptions {
   void Register(OptionSet& options);
+  void RequireCommand() const;
 
   std::string command;
   std::vector<std::string> settings;  // NAME=VALUE.
