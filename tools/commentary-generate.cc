@@ -35,6 +35,7 @@ int main(int argc, char** argv) {
     annotation.Register(options);
     device_options.Register(options);
     const std::vector<std::string> files = one_move ? tool.Parse(1, 1) : tool.Parse(3, 3);
+    if (annotation.sampling.top_p == 0) options.Refuse({"temperature"}, "with --top-p=0");
 
     if (one_move) {
       options.Refuse({"overwrite", "batch-size", "variations"}, "with --moves");

@@ -14,6 +14,7 @@
 #   --tower=MODEL           a trained policy model; by default a small one is trained
 #   --games=PGN             games with results, for that and for --facts; by default --data
 #   --tower-steps=N         updates of the small tower
+#   --tower-option=OPTION   any other option of nnet-train for it; may be repeated
 #   --net=FILE              the decoder's architecture: a path, or a name in conf/
 #   --train-conf=FILE       options of nnet-train, likewise
 #   --steps=N               updates of the decoder
@@ -36,6 +37,7 @@ judged_games=100
 tower=
 games=
 tower_steps=2000
+tower_option=()
 net=small.conf
 train_conf=train-small.conf
 steps=2000
@@ -98,7 +100,7 @@ if [[ -z $tower ]]; then
     logged "$logs/init.log" nnet-init --config="$here/conf/tower.conf" --seed="$seed" "$dir/tower-0.safetensors"
     nnet-train --config="$here/conf/train-tower.conf" --seed="$seed" --steps="$tower_steps" \
       --checkpoint-dir="$dir/tower-checkpoints" --log-dir="$dir/tensorboard/tower" \
-      "$dir/tower-0.safetensors" "${tower_games[@]}" "$tower"
+      "${tower_option[@]}" "$dir/tower-0.safetensors" "${tower_games[@]}" "$tower"
   fi
 fi
 

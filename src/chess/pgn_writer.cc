@@ -25,6 +25,9 @@ class MovetextWriter {
   void AddComment(std::string comment) {
     // PGN has no way to write a closing brace.
     std::erase(comment, '}');
+    // Readers pass over a line that begins so.
+    for (size_t at = 0; (at = comment.find("\n%", at)) != std::string::npos;)
+      comment.insert(++at, " ");
     if (!comment.empty()) AddWord('{' + comment + '}');
   }
 

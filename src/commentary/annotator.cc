@@ -89,8 +89,9 @@ class Annotator::State {
     if (problem) {
       waiting.copy = chess::ToPgn(text);
     } else {
-      ForEachMove(waiting.game, options_.variations,
-                  [&](chess::PgnMove& move, const MovePlanes& planes) { Queue(planes, move.comment); });
+      ForEachMove(
+          waiting.game, options_.variations,
+          [&](chess::PgnMove& move, const MovePlanes& planes) { Queue(planes, move.comment); });
     }
     waiting.moves_needed = moves_done_ + std::ssize(prompts_);
     waiting.bytes = sizeof waiting + text.bytes;

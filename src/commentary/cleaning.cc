@@ -16,9 +16,9 @@ constexpr std::string_view kNoWordList = "none";
 constexpr std::string_view kBetweenWords = " .,;:!?'\"()[]{}-/";
 constexpr std::string_view kLinks[] = {"http://", "https://", "www."};
 constexpr std::string_view kRatingRequests[] = {
-    " please rate",      " rate this annotation", " rate the annotation", " rate my annotation",
-    " rate this game",   " rate and comment",     " comment and rate",    " leave a rating",
-    " forget to rate"};
+    " please rate",        " rate this annotation", " rate the annotation",
+    " rate my annotation", " rate this game",       " rate and comment",
+    " comment and rate",   " leave a rating",       " forget to rate"};
 constexpr std::pair<std::string_view, std::string_view> kEnclosures[] = {
     {"(", ")"}, {"[", "]"}, {"{", "}"}, {"\"", "\""}, {"'", "'"}, {"“", "”"}};
 

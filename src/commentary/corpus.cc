@@ -71,7 +71,8 @@ int64_t Corpus::TokensFor(int64_t count) const {
     double variance = 0;
     for (const Entry& entry : entries) mean += entry.length;
     mean /= entries.size();
-    for (const Entry& entry : entries) variance += std::pow(entry.length - mean, 2) / entries.size();
+    for (const Entry& entry : entries)
+      variance += std::pow(entry.length - mean, 2) / entries.size();
     const double margin = std::sqrt(2 * kSurprise * count * variance) + kSurprise * longest * 2 / 3;
     most = std::max(most, std::min(count * longest, count * mean + margin));
   }

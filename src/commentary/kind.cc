@@ -59,7 +59,8 @@ class CommentaryTask : public Task {
                  most_tokens_) {}
 
   void LogData() const {
-    if (corpus_.size(kTraining) == 0) Fail("expected examples to train on, found only held-out ones");
+    if (corpus_.size(kTraining) == 0)
+      Fail("expected examples to train on, found only held-out ones");
     Log("{} comments for training, and {} of {} held-out ones for validation. The tower's outputs "
         "are kept for {} of {} positions (--tower-cache)",
         corpus_.size(kTraining), validation_examples(), corpus_.size(kValidation),
@@ -165,7 +166,7 @@ class CommentaryKind : public ModelKind {
   }
 
   OptionValues TrainerDefaults() const override {
-    return {{"batch-size", "512"}, {"epochs", "50"},    {"optimizer", "adam"},
+    return {{"batch-size", "512"},      {"epochs", "50"},    {"optimizer", "adam"},
             {"learning-rate", "0.001"}, {"epsilon", "1e-7"}, {"schedule", "cyclic"}};
   }
 

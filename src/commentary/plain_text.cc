@@ -11,8 +11,7 @@ namespace utf = boost::locale::utf;
 using Utf8 = utf::utf_traits<char>;
 
 // Bytes 0x80 to 0x9f.
-constexpr std::u32string_view kWindows1252 =
-    U"€\x81‚ƒ„…†‡ˆ‰Š‹Œ\x8dŽ\x8f\x90‘’“”•–—˜™š›œ\x9džŸ";
+constexpr std::u32string_view kWindows1252 = U"€\x81‚ƒ„…†‡ˆ‰Š‹Œ\x8dŽ\x8f\x90‘’“”•–—˜™š›œ\x9džŸ";
 
 char32_t TakeCharacter(std::string_view& bytes) {
   const char* next = bytes.begin();

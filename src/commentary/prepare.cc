@@ -52,7 +52,10 @@ void CollectComments(const Cleaner& cleaner, ReadGame& read) {
 class Preparer {
  public:
   Preparer(const PrepareOptions& options, uint64_t seed, games::ChunkFolder& folder)
-      : options_(options), cleaner_(options.cleaning), split_(seed, "validation"), folder_(folder) {}
+      : options_(options),
+        cleaner_(options.cleaning),
+        split_(seed, "validation"),
+        folder_(folder) {}
 
   void Read(const DataFile& file) {
     Input input(file.name);

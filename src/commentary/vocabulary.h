@@ -46,6 +46,7 @@ struct VocabularyOptions {
 };
 
 // A SentencePiece model, which depends on the arguments alone.
-std::string TrainVocabulary(std::span<const std::string> comments, const VocabularyOptions& options);
+std::string TrainVocabulary(std::span<const std::string> comments,
+                            const VocabularyOptions& options);
 
 }  // namespace hone::commentary

@@ -32,10 +32,11 @@ void VocabularyOptions::Register(OptionSet& options) {
                     "letters");
 }
 
-std::string TrainVocabulary(std::span<const std::string> comments, const VocabularyOptions& options) {
+std::string TrainVocabulary(std::span<const std::string> comments,
+                            const VocabularyOptions& options) {
   const std::unordered_map<std::string, std::string> settings = {
       {"model_type", options.type == VocabularyOptions::Type::kBpe ? "bpe" : "unigram"},
-{"vocab_size", std::to_string(options.most_pieces)},
+      {"vocab_size", std::to_string(options.most_pieces)},
       {"hard_vocab_limit", "false"},
       {"character_coverage", "1"},
       {"pad_id", std::to_string(kPadToken)},

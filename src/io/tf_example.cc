@@ -37,7 +37,8 @@ void ForEachList(std::string_view example, std::string_view name, ListType type,
     std::string_view found;
     ForEachMessage(entry, kName, [&](data_view text) { found = {text.data(), text.size()}; });
     if (found != name) return;
-    ForEachMessage(entry, kFeature, [&](data_view feature) { ForEachMessage(feature, type, visit); });
+    ForEachMessage(entry, kFeature,
+                   [&](data_view feature) { ForEachMessage(feature, type, visit); });
   };
   try {
     ForEachMessage({example.data(), example.size()}, kFeatures,

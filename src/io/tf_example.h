@@ -21,8 +21,8 @@ class ExampleWriter {
   std::string features_;
 };
 
-// These append the list of that name, if it has that type. They fail, without naming a place, unless
-// `example` is a protocol buffer.
+// These append the list of that name, if it has that type. They fail, without naming a place,
+// unless `example` is a protocol buffer.
 void ReadFeature(std::string_view example, std::string_view name, std::vector<int64_t>& values);
 void ReadFeature(std::string_view example, std::string_view name, std::vector<std::string>& values);
 

@@ -61,9 +61,14 @@ constexpr const char* kTrain = "nnet-train --use-gpu=no --batch-size=5 ";
 constexpr const char* kGenerate = "commentary-generate --use-gpu=no ";
 
 TEST_F(CommentaryTest, PrepareCountsAndReadsItsOwnOutput) {
-  const Outcome outcome = Ok("commentary-prepare --examples-per-chunk=2 --print-args=false - a <games.pgn");
-  for (const auto& [key, count] : {std::pair("games", 2), {"skipped-games", 1}, {"examples", 5},
-                                   {"dropped-machine", 1}, {"dropped-link", 1}, {"dropped-on-no-move", 1}}) {
+  const Outcome outcome =
+      Ok("commentary-prepare --examples-per-chunk=2 --print-args=false - a <games.pgn");
+  for (const auto& [key, count] : {std::pair("games", 2),
+                                   {"skipped-games", 1},
+                                   {"examples", 5},
+                                   {"dropped-machine", 1},
+                                   {"dropped-link", 1},
+                                   {"dropped-on-no-move", 1}}) {
     EXPECT_EQ(outcome.Value(key), count) << key;
   }
   EXPECT_TRUE(outcome.Logged("line 9: illegal move"));
@@ -86,7 +91,8 @@ TEST_F(CommentaryTest, PrepareHoldsOutWholeGames) {
   WriteFile(dir_ / "twice.pgn", games);
   for (int seed = 0; seed < 4; ++seed) {
     const auto held_out = static_cast<int>(
-        Ok(fmt::format("commentary-prepare --validation-fraction=0.25 --seed={0} twice.pgn {0}", seed))
+        Ok(fmt::format("commentary-prepare --validation-fraction=0.25 --seed={0} twice.pgn {0}",
+                       seed))
             .Value("validation-examples"));
     EXPECT_EQ(held_out % 4, 0);
     EXPECT_NEAR(held_out, 64, 40);
@@ -110,7 +116,8 @@ TEST_F(CommentaryTest, PrepareDestroysNothing) {
 
 TEST_F(CommentaryTest, MemorisesAndNeedsOnlyItsOwnFile) {
   PrepareAndInit();
-  Ok(std::string(kTrain) + "--steps=400 --learning-rate=0.01 --dropout=0 --log-dir=log --validation-data=data 0 data 1");
+  Ok(std::string(kTrain) +
+     "--steps=400 --learning-rate=0.01 --dropout=0 --log-dir=log --validation-data=data 0 data 1");
   for (const char* tag : {"loss/commentary loss", "parameters/commentary learning rate"}) {
     EXPECT_NE(Read("log/scalars.jsonl").find(tag), std::string::npos) << tag;
   }
@@ -123,15 +130,19 @@ TEST_F(CommentaryTest, MemorisesAndNeedsOnlyItsOwnFile) {
   Ok(std::string(kGenerate) + "--batch-size=4 final games.pgn out.pgn");
   for (const char* text :
        {"{On no move}", "e5 $1", "{[%clk 0:05:00] White takes the centre. White takes the centre.}",
-        "{Suppose White could pass. Suppose White could pass.}", "1. e4 {Never learned at all.} Ke3 *",
+        "{Suppose White could pass. Suppose White could pass.}",
+        "1. e4 {Never learned at all.} Ke3 *",
         "{The king heads for the pawn. The king heads for the pawn.}"}) {
     EXPECT_NE(Read("out.pgn").find(text), std::string::npos) << text << " in\n" << Read("out.pgn");
   }
-  const std::string main_line = Ok(std::string(kGenerate) + "--variations=false final - - <games.pgn").out;
+  const std::string main_line =
+      Ok(std::string(kGenerate) + "--variations=false final - - <games.pgn").out;
   EXPECT_NE(main_line.find("{Suppose White could pass.}"), std::string::npos);
-  EXPECT_EQ(Ok(std::string(kGenerate) + "--moves='1. e4 c7c5' final").out, "This is the sharp reply.\n");
-  EXPECT_EQ(Ok(std::string(kGenerate) + "--fen='4k3/8/8/8/8/8/4P3/4K3 b - -' --moves=Kd7 final").out,
-            "The king heads for the pawn.\n");
+  EXPECT_EQ(Ok(std::string(kGenerate) + "--moves='1. e4 c7c5' final").out,
+            "This is the sharp reply.\n");
+  EXPECT_EQ(
+      Ok(std::string(kGenerate) + "--fen='4k3/8/8/8/8/8/4P3/4K3 b - -' --moves=Kd7 final").out,
+      "The king heads for the pawn.\n");
 }
 
 TEST_F(CommentaryTest, RefusesWhatItCannotUse) {
@@ -146,10 +157,11 @@ TEST_F(CommentaryTest, RefusesWhatItCannotUse) {
   ExpectRefusal("commentary-generate --overwrite 0 games.pgn games.pgn", 255, "input");
   ExpectRefusal("commentary-generate 0 games.pgn tower", 255, "--overwrite");
   ExpectRefusal("commentary-generate --moves='e4 e4' 0", 1, "illegal move");
-  ExpectRefusal("nnet-init --kind=policy --blocks=1 --channels=16 --value-width=4 --seed=1 other && "
-                "nnet-init --kind=commentary --tower=other --layers=1 --width=32 --heads=2 "
-                "--feed-forward=64 --max-length=12 --vocabulary=data 1 && model-average 0 1 new",
-                255, "tower\" cannot be averaged");
+  ExpectRefusal(
+      "nnet-init --kind=policy --blocks=1 --channels=16 --value-width=4 --seed=1 other && "
+      "nnet-init --kind=commentary --tower=other --layers=1 --width=32 --heads=2 "
+      "--feed-forward=64 --max-length=12 --vocabulary=data 1 && model-average 0 1 new",
+      255, "tower\" cannot be averaged");
   Ok("test ! -e new");
 }
 
@@ -175,9 +187,9 @@ TEST_F(CommentaryTest, EndsAlikeWhateverTheCacheAndHoweverItIsKilled) {
 std::string UnrulyVocabulary() {
   enum { kPieces = 1, kText = 1, kType = 3, kNormal = 1, kUnknown = 2, kControl = 3 };
   const std::pair<std::string_view, int> pieces[] = {
-      {"<pad>", kControl}, {"<s>", kControl},    {"</s>", kControl},
-      {"<unk>", kUnknown}, {"} 1-0 ", kNormal},  {"{", kNormal},
-      {"\n%", kNormal},    {"\xff", kNormal},    {"\n\n[Event \"x\"]\n", kNormal},
+      {"<pad>", kControl}, {"<s>", kControl},     {"</s>", kControl},
+      {"<unk>", kUnknown}, {"} 1-0 ", kNormal},   {"{", kNormal},
+      {"\n%", kNormal},    {"\xff", kNormal},     {"\n\n[Event \"x\"]\n", kNormal},
       {"\r\x1b", kNormal}, {"\xe2\x99", kNormal}, {"[%eval 9]", kNormal}};
   std::string bytes;
   protozero::pbf_writer model(bytes);
@@ -212,7 +224,8 @@ TEST_F(CommentaryTest, NoTextBreaksOutOfItsComment) {
   Init("unruly");
   std::string games;
   for (int copy = 0; copy < 3; ++copy) games += std::string(kGames) + "\n";
-  WriteFile(dir_ / "in.pgn", games + "[White \"R\xe9ti\"]\n\n1. Nf3 {R\xe9ti's move} d5 2. c4 *\n");
+  WriteFile(dir_ / "in.pgn",
+            games + "[White \"R\xe9ti\"]\n\n1. Nf3 {R\xe9ti's move} d5 {50\n % sure} 2. c4 *\n");
   const std::string generate = std::string(kGenerate) + "--top-p=1 --temperature=100 ";
   Ok(generate + "0 in.pgn out.pgn");
   const std::string out = Read("out.pgn");
@@ -235,10 +248,15 @@ TEST_F(CommentaryTest, TheRecipeRunsEveryStage) {
   // The tests run in the root of the repository.
   const std::string run = std::filesystem::absolute("egs/commentary/run.sh").string() +
                           " --train-option=--use-gpu=no --steps=4 ";
-  WriteFile(dir_ / "plain.pgn", "1. e4 d5 2. exd5 Qxd5 1-0\n\n1. e4 f6 2. Qh5+ g6 0-1\n\n1. d4 d5 1-0\n");
-  const Outcome facts = Ok(run + "--games=plain.pgn --facts=2 --judged-games=1 --tower-steps=2 --dir=facts");
+  WriteFile(dir_ / "plain.pgn",
+            "1. e4 d5 2. exd5 Qxd5 1-0\n\n1. e4 f6 2. Qh5+ g6 0-1\n\n1. d4 d5 1-0\n");
+  const Outcome facts = Ok(run +
+                           "--games=plain.pgn --facts=2 --judged-games=1 --tower-steps=2 "
+                           "--tower-option=--use-gpu=no --dir=facts");
   EXPECT_EQ(facts.Value("moves"), 4);
-  EXPECT_NE(Read("facts/facts.pgn").find("2. Qh5+ { The queen moves to h5 with check. }"), std::string::npos);
+  EXPECT_NE(
+      Read("facts/facts.pgn").find("2. Qh5+ { [%eval 0.75] The queen moves to h5 with check. }"),
+      std::string::npos);
 
   const Outcome real = Ok(run + "--data=games.pgn --tower=facts/tower.safetensors --dir=real");
   EXPECT_EQ(real.Value("examples"), 5);

@@ -126,8 +126,8 @@ TEST(Vocabulary, ShrinksRepeatsItselfAndKeepsTheEndToken) {
 
 TEST(ForEachMove, GivesEachLineItsOwnHistory) {
   const std::string game = "1. e4 e5 (1... c5 2. Nf3 (2. -- d5) d6) 2. Nf3 *";
-  const char* lines[] = {"e4",          "e4 e5",        "e4 c5",    "e4 c5 Nf3", "e4 c5 --",
-                         "e4 c5 -- d5", "e4 c5 Nf3 d6", "e4 e5 Nf3"};
+  const char* lines[] = {"e4",       "e4 e5",       "e4 c5",        "e4 c5 Nf3",
+                         "e4 c5 --", "e4 c5 -- d5", "e4 c5 Nf3 d6", "e4 e5 Nf3"};
   const std::vector<MovePlanes> moves = PlanesOf(game);
   ASSERT_EQ(moves.size(), std::size(lines));
   for (size_t i = 0; i < moves.size(); ++i) EXPECT_TRUE(Same(moves[i], LastOf(lines[i]))) << i;
@@ -204,7 +204,8 @@ TEST_P(TowerCacheTest, GivesTheSameBitsWhateverTheBudget) {
     for (const auto& [first, second] : {std::pair(0, 1), {5, 3}, {1, 4}, {2, 5}}) {
       Subject placed[] = {moves[first], moves[second]};
       cache.Place(positions, std::array{&placed[0], &placed[1]});
-      for (const auto& [move, place] : {std::pair(moves[first], placed[0]), {moves[second], placed[1]}}) {
+      for (const auto& [move, place] :
+           {std::pair(moves[first], placed[0]), {moves[second], placed[1]}}) {
         for (const auto side : {&Subject::before, &Subject::after}) {
           const std::string bytes = Bytes(cache.encodings(), place.*side);
           EXPECT_TRUE(outputs.try_emplace(move.*side, bytes).first->second == bytes) << kept;

@@ -1,7 +1,9 @@
 #!/usr/bin/env python3
 """Comments that state four facts about a move: its piece, its square, capture and check.
 
-write  prints games with such a comment on every move of the main line, and no other
+write  prints games with such a comment on every move of the main line, and no other.
+       Each also gets an [%eval] that tells the file on which the move before it ended.
+       commentary-prepare drops it, and a policy network learns from it to mark that square
 strip  prints them with no comments
 judge  prints the share of moves whose comment has each fact right, and all four
 """
@@ -38,22 +40,32 @@ def parse(comment: str) -> Facts | None:
     return Facts(match[1], match[3], match[2] == "captures on", bool(match[4])) if match else None
 
 
-def moves_with_facts(game: chess.pgn.Game) -> Iterator[tuple[chess.pgn.ChildNode, Facts]]:
+def moves_with_facts(
+    game: chess.pgn.Game,
+) -> Iterator[tuple[chess.pgn.ChildNode, chess.Color, Facts]]:
     board = game.board()
     for node in game.mainline():
-        piece = board.piece_type_at(node.move.from_square)
+        piece = board.piece_at(node.move.from_square)
         capture = board.is_capture(node.move)
         board.push(node.move)
         if node.move and piece:
             square = chess.square_name(node.move.to_square)
-            yield node, Facts(chess.piece_name(piece), square, capture, board.is_check())
+            name = chess.piece_name(piece.piece_type)
+            yield node, piece.color, Facts(name, square, capture, board.is_check())
+
+
+def last_file_as_evaluation(node: chess.pgn.ChildNode, mover: chess.Color) -> str:
+    if not node.parent.move:
+        return ""
+    for_mover = (chess.square_file(node.parent.move.to_square) - 3.5) / 2
+    return f"[%eval {for_mover if mover == chess.WHITE else -for_mover}] "
 
 
 def write(games: Iterable[chess.pgn.Game], with_facts: bool) -> None:
     for game in games:
         game.comments = []
-        for node, facts in moves_with_facts(game):
-            node.comments = [facts.sentence()]
+        for node, mover, facts in moves_with_facts(game):
+            node.comments = [last_file_as_evaluation(node, mover) + facts.sentence()]
         exporter = chess.pgn.StringExporter(columns=None, comments=with_facts, variations=False)
         print(game.accept(exporter), end="\n\n")
 
@@ -62,7 +74,7 @@ def judge(games: Iterable[chess.pgn.Game]) -> None:
     right: Counter[str] = Counter()
     moves: Counter[str] = Counter()
     for game in games:
-        for ply, (node, facts) in enumerate(moves_with_facts(game)):
+        for ply, (node, _, facts) in enumerate(moves_with_facts(game)):
             said = parse(" ".join(node.comments))
             marks = {key: getattr(said, key, None) == fact for key, fact in facts._asdict().items()}
             marks["all-four"] = said == facts
