@@ -27,7 +27,7 @@ class MovetextWriter {
     std::erase(comment, '}');
     // Readers pass over a line that begins so.
     for (size_t at = 0; (at = comment.find("\n%", at)) != std::string::npos;)
-      comment.insert(++at, " ");
+      comment.insert(++at, 1, ' ');
     if (!comment.empty()) AddWord('{' + comment + '}');
   }
 
