@@ -73,7 +73,7 @@ uint64_t BlockMaker::DecodePiece(const Piece& piece, size_t producer, VerdictCou
   const auto draws_for = [&](std::string_view purpose) {
     return Random(seed_, purpose).Fork(piece.file).Fork(piece.pass);
   };
-  GameReader reader(data_.filter(), draws_for("filter"));
+  GameReader reader(data_.filter(piece.file), draws_for("filter"), /*explain_all=*/false);
   Random split = draws_for("split").Fork(piece.segment);
   const auto in_piece = [&] {
     if (piece.from == 0 && piece.to == 1) return true;

@@ -26,13 +26,11 @@ void FailAtOffset(std::string_view file, uint64_t offset, std::string_view expec
 
 uint32_t ParseChunkHeader(std::span<const uint8_t> bytes, std::string_view file, uint64_t offset) {
   if (bytes.empty() && offset == 0) FailAtOffset(file, 0, "a binpack", "an empty file");
-  const std::string_view magic(reinterpret_cast<const char*>(bytes.data()),
-                               std::min(bytes.size(), kChunkMagic.size()));
+  const std::string_view magic = TextOf(bytes).substr(0, kChunkMagic.size());
   if (!kChunkMagic.starts_with(magic)) {
-    const char* verdict = offset > 0 ? "the file is corrupt"
-                          : magic.starts_with("\x1f\x8b")
-                              ? "this is not a binpack but gzip data, whose name must end in .gz"
-                              : "this is not a binpack";
+    std::string verdict = offset > 0 ? "the file is corrupt" : "this is not a binpack";
+    if (const auto content = offset > 0 ? std::nullopt : DescribeContent(TextOf(bytes)))
+      verdict += " but " + *content;
     FailAtOffset(file, offset, Excerpt(kChunkMagic),
                  fmt::format("{}: {}", Excerpt(magic), verdict));
   }
@@ -49,22 +47,25 @@ uint32_t ParseChunkHeader(std::span<const uint8_t> bytes, std::string_view file,
 
 std::optional<uint32_t> ReadChunkHeader(Input& input) {
   const uint64_t offset = input.offset();
+  // The start of a file that is no binpack says what it is instead.
+  if (offset == 0 && !input.Peek(kChunkHeaderBytes).starts_with(kChunkMagic))
+    ParseChunkHeader(BytesOf(input.Peek(kTellingBytes)), input.name(), 0);
   std::array<uint8_t, kChunkHeaderBytes> header{};
   const size_t found = input.Read(header.data(), header.size());
   if (found == 0 && offset > 0) return std::nullopt;
   return ParseChunkHeader({header.data(), found}, input.name(), offset);
 }
 
-bool ChunkReader::Next(std::vector<uint8_t>& buffer, ChunkView& chunk) {
-  const uint64_t offset = input_.offset();
-  const std::optional<uint32_t> payload = ReadChunkHeader(input_);
+bool ReadNextChunk(Input& input, std::vector<uint8_t>& buffer, ChunkView& chunk) {
+  const uint64_t offset = input.offset();
+  const std::optional<uint32_t> payload = ReadChunkHeader(input);
   if (!payload) return false;
   const uint32_t size = *payload;
   if (size > buffer.capacity()) buffer.clear();  // Growing need not copy the last chunk.
   buffer.resize(size);
-  const size_t found = input_.Read(buffer.data(), size);
-  if (found < size) FailTruncated(input_.name(), offset, size, found);
-  chunk = {buffer, input_.name(), offset + kChunkHeaderBytes};
+  const size_t found = input.Read(buffer.data(), size);
+  if (found < size) FailTruncated(input.name(), offset, size, found);
+  chunk = {buffer, input.name(), offset + kChunkHeaderBytes};
   return true;
 }
 

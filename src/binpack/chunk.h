@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/function_ref.h"
+#include "binpack/position_format.h"
 #include "io/file.h"
 #include "io/input.h"
 
@@ -19,8 +20,12 @@ namespace hone::binpack {
 struct ChunkView {
   std::span<const uint8_t> payload;
   std::string_view file;
-  uint64_t offset = 0;  // Of payload[0] in the file.
+  uint64_t offset = 0;               // Of payload[0] in the file.
+  Format format = Format::kBinpack;  // Of another, the payload is whole records or games.
 };
+
+// The work of ChunkReader::Next, on an input that is already open.
+bool ReadNextChunk(Input& input, std::vector<uint8_t>& buffer, ChunkView& chunk);
 
 // Reads chunks front to back from anything that an Input can open.
 class ChunkReader {
@@ -29,7 +34,9 @@ class ChunkReader {
 
   // Reads the next chunk's payload into `buffer`, which `chunk` then points to. False at the end;
   // a file with no chunk is an error.
-  bool Next(std::vector<uint8_t>& buffer, ChunkView& chunk);
+  bool Next(std::vector<uint8_t>& buffer, ChunkView& chunk) {
+    return ReadNextChunk(input_, buffer, chunk);
+  }
 
   const Input& input() const { return input_; }
 

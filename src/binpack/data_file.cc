@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <mutex>
 
+#include "base/error.h"
 #include "base/hash.h"
 #include "binpack/decoder.h"
+#include "binpack/record_games.h"
+#include "binpack/viri_games.h"
 #include "io/input.h"
 
 namespace hone::binpack {
@@ -26,6 +29,20 @@ struct DataFile::HugeChunk {
 
 DataFile::DataFile(const std::string& name) : file_(OpenSeekable(name)) {
   const uint64_t size = file_.Size().value_or(0);
+  std::vector<uint8_t> buffer;
+  const ChunkView head = ReadBytes(0, std::min(size, kTellingBytes), buffer);
+  format_ = IdentifyFormat(file_.name(), TextOf(head.payload), FormatOfName(name));
+  if (FactsOf(format_).is_text) {
+    Fail("{}: expected a binary format, found {}, which binpack-convert turns into a binpack",
+         file_.name(), FactsOf(format_).name);
+  }
+  format_ == Format::kBinpack ? IndexChunks(size) : IndexRecords(size);
+  starts_.push_back(size);
+}
+
+DataFile::~DataFile() = default;
+
+void DataFile::IndexChunks(uint64_t size) {
   const uint64_t most_joined = std::min(kSegmentBytes, size / 16);
   bool can_join = false;
   ForEachChunkLocation(file_, [&](ChunkLocation chunk) {
@@ -37,10 +54,38 @@ DataFile::DataFile(const std::string& name) : file_(OpenSeekable(name)) {
     }
     can_join = !huge;
   });
-  starts_.push_back(size);
 }
 
-DataFile::~DataFile() = default;
+void DataFile::IndexRecords(uint64_t size) {
+  uint64_t step = kViriWordBytes;
+  if (format_ == Format::kViri) {
+    uint32_t last_word = 1;
+    if (size % step == 0) file_.ReadAt(size - step, &last_word, step);
+    if (last_word != 0) {
+      FailAtOffset(name(), size, "a viriformat game that ends with four zero bytes",
+                   "the end of the file: it is truncated");
+    }
+  } else {
+    RequireWholeRecords(format_, name(), size);
+    step = format_ == Format::kBin ? kBinBytes : kBulletGameBytes;
+  }
+  const uint64_t segments = std::max<uint64_t>(1, size / kSegmentBytes);
+  for (uint64_t i = 0; i < segments; ++i) starts_.push_back(size / step * i / segments * step);
+}
+
+// A viriformat segment holds the games that start in it. A damaged game is passed over here, which
+// makes it a part of the segment before, whose reader reports it.
+uint64_t DataFile::FirstRecord(size_t segment) const {
+  if (format_ != Format::kViri || segment == 0 || segment == segments()) return starts_[segment];
+  const uint64_t from = starts_[segment] - kViriWordBytes;
+  std::vector<uint8_t> buffer;
+  for (uint64_t window = 4096; window <= 4 * kMostViriGameBytes; window *= 8) {
+    const ChunkView words = ReadBytes(from, std::min(window, bytes() - from), buffer);
+    if (const std::optional<size_t> game = FindViriGame(words.payload)) return from + *game;
+    if (from + window >= bytes()) return bytes();
+  }
+  return starts_[segment];
+}
 
 void DataFile::AddHugeChunk(ChunkLocation chunk) {
   auto huge = std::make_unique<HugeChunk>();
@@ -69,6 +114,10 @@ uint64_t DataFile::FirstChainOfSlice(HugeChunk& chunk, size_t slice) const {
 void DataFile::ReadSegment(size_t segment, FunctionRef<void(const ChunkView&)> visit) const {
   // Kept by the thread, since fresh pages for each segment would cost more than reading it.
   thread_local std::vector<uint8_t> buffer;
+  if (format_ != Format::kBinpack) {
+    const uint64_t begin = FirstRecord(segment);
+    return visit(ReadBytes(begin, FirstRecord(segment + 1) - begin, buffer));
+  }
   const auto huge = huge_chunks_.lower_bound(segment);
   if (huge != huge_chunks_.end() && huge->second->first_segment <= segment) {
     HugeChunk& chunk = *huge->second;
@@ -93,7 +142,7 @@ void DataFile::ReadSegment(size_t segment, FunctionRef<void(const ChunkView&)> v
 ChunkView DataFile::ReadBytes(uint64_t offset, uint64_t size, std::vector<uint8_t>& buffer) const {
   buffer.resize(size);
   file_.ReadAt(offset, buffer.data(), size);
-  return {buffer, name(), offset};
+  return {buffer, name(), offset, format_};
 }
 
 uint64_t DataFile::Fingerprint(uint64_t budget) const {

@@ -1,5 +1,6 @@
-// A binpack opened for reading in any order, in segments of about a mebibyte: a usual chunk, a run
-// of small chunks, or a slice of a huge one. So memory does not depend on the size of the chunks.
+// A file of positions opened for reading in any order, in segments of about a mebibyte. Of a
+// binpack that is a usual chunk, a run of small chunks, or a slice of a huge one, so memory does
+// not depend on the size of the chunks.
 #pragma once
 
 #include <cstdint>
@@ -16,11 +17,13 @@ namespace hone::binpack {
 
 class DataFile {
  public:
-  // Checks the framing of every chunk. Input that cannot seek is copied to a temporary file.
+  // Takes the binary formats, and checks the framing of every chunk. Input that cannot seek is
+  // copied to a temporary file.
   explicit DataFile(const std::string& name);
   ~DataFile();
 
   const std::string& name() const { return file_.name(); }
+  Format format() const { return format_; }
   uint64_t bytes() const { return starts_.back(); }
   size_t segments() const { return starts_.size() - 1; }
   uint64_t SegmentBytes(size_t segment) const { return starts_[segment + 1] - starts_[segment]; }
@@ -37,10 +40,14 @@ class DataFile {
  private:
   struct HugeChunk;
 
+  void IndexChunks(uint64_t size);
+  void IndexRecords(uint64_t size);
+  uint64_t FirstRecord(size_t segment) const;
   void AddHugeChunk(ChunkLocation chunk);
   uint64_t FirstChainOfSlice(HugeChunk& chunk, size_t slice) const;
 
   File file_;
+  Format format_ = Format::kBinpack;
   std::vector<uint64_t> starts_;  // Of each segment, then the size of the file.
   std::map<size_t, std::unique_ptr<HugeChunk>> huge_chunks_;  // By their last segment.
 };

@@ -59,11 +59,12 @@ DataSet::DataSet(const std::vector<std::string>& training_files,
   files_.resize(names.size());
   ParallelFor(std::ssize(names),
               [&](int64_t i) { files_[i] = std::make_unique<DataFile>(names[i]); });
+  LogUnsupportedRules(rules);
 
   // A histogram and a scale need less data than a validation set does.
   const uint64_t lesser_bytes = options.sample_size.bytes / 4;
-  filter_.emplace(rules, CountPieces(rules, lesser_bytes));
-  samples_ = Sample(*filter_, options.sample_size.bytes);
+  filters_.emplace(rules, CountPieces(rules, lesser_bytes));
+  samples_ = Sample(*filters_, options.sample_size.bytes);
   RequireKeptPositions();
   if (!rules.wld_filtered) {
     ChooseScales(scales, samples_, model);
@@ -72,13 +73,13 @@ DataSet::DataSet(const std::vector<std::string>& training_files,
   // That rule keeps the entries whose result agrees with their score, which would bias the fit.
   FilterRules unbiased = rules;
   unbiased.wld_filtered = false;
-  ChooseScales(scales, Sample(Filter(unbiased), lesser_bytes), model);
+  ChooseScales(scales, Sample(FormatFilters(unbiased), lesser_bytes), model);
 }
 
-std::vector<FileSample> DataSet::Sample(const Filter& filter, uint64_t bytes) const {
+std::vector<FileSample> DataSet::Sample(const FormatFilters& filters, uint64_t bytes) const {
   std::vector<FileSample> samples =
-      SampleFiles(std::span(files_).first(training_files_), filter, bytes);
-  std::ranges::move(SampleFiles(std::span(files_).subspan(training_files_), filter, bytes),
+      SampleFiles(std::span(files_).first(training_files_), filters, bytes);
+  std::ranges::move(SampleFiles(std::span(files_).subspan(training_files_), filters, bytes),
                     std::back_inserter(samples));
   return samples;
 }
@@ -86,14 +87,22 @@ std::vector<FileSample> DataSet::Sample(const Filter& filter, uint64_t bytes) co
 PieceHistogram DataSet::CountPieces(const FilterRules& rules, uint64_t bytes) const {
   PieceHistogram pieces{};
   if (rules.piece_balance == PieceBalance::kOff) return pieces;
-  FilterRules unthinned = rules;
-  unthinned.random_fen_skipping = 0;  // It would only add noise.
+  const FormatFilters unbalanced(Filter::Unbalanced(rules));
   for (const FileSample& sample :
-       SampleFiles(std::span(files_).first(training_files_), Filter(unthinned), bytes)) {
+       SampleFiles(std::span(files_).first(training_files_), unbalanced, bytes)) {
     for (size_t count = 0; count < pieces.size(); ++count)
       pieces[count] += sample.pieces[count] / sample.coverage;
   }
   return pieces;
+}
+
+void DataSet::LogUnsupportedRules(const FilterRules& rules) const {
+  const std::string unsupported = RulesBeyondBullet(rules);
+  for (const auto& data : files_) {
+    if (data->format() != Format::kBullet || unsupported.empty()) continue;
+    Log("{}: bulletformat has no moves or plies, so it cannot support these filters: {}",
+        data->name(), unsupported);
+  }
 }
 
 void DataSet::RequireKeptPositions() const {
@@ -101,7 +110,7 @@ void DataSet::RequireKeptPositions() const {
     const VerdictCounts& verdicts = samples_[i].verdicts;
     if (verdicts.of[kKept] > 0) continue;
     if (verdicts.Total() == 0)
-      Fail("{}: expected positions, found only empty chunks", file(i).name());
+      Fail("{}: expected positions, found only empty chunks or games", file(i).name());
     Fail("{}: {}the filters {}", file(i).name(),
          samples_[i].coverage < 0.999 ? "in a sample (see --data-sample-size), " : "",
          verdicts.Describe());

@@ -1,4 +1,4 @@
-// Binpacks that have been opened and sampled, with the filter and score scales that follow.
+// Files that have been opened and sampled, with the filter and score scales that follow.
 #pragma once
 
 #include <cstdint>
@@ -10,7 +10,7 @@
 
 #include "binpack/data_file.h"
 #include "binpack/data_options.h"
-#include "binpack/filter.h"
+#include "binpack/format_filters.h"
 #include "binpack/sample.h"
 
 namespace hone::binpack {
@@ -27,7 +27,7 @@ class DataSet {
   size_t training_files() const { return training_files_; }
   const DataFile& file(size_t i) const { return *files_[i]; }
   const FileSample& sample(size_t i) const { return samples_[i]; }
-  const Filter& filter() const { return *filter_; }
+  const Filter& filter(size_t i) const { return filters_->For(file(i).format()); }
 
   // Gives a position from a GameReader its file's number and its score in the loss's unit.
   TrainingPosition Finish(TrainingPosition position, size_t file) const {
@@ -47,15 +47,16 @@ class DataSet {
   };
 
   // Training and validation files each have `bytes` to themselves.
-  std::vector<FileSample> Sample(const Filter& filter, uint64_t bytes) const;
+  std::vector<FileSample> Sample(const FormatFilters& filters, uint64_t bytes) const;
   PieceHistogram CountPieces(const FilterRules& rules, uint64_t bytes) const;
+  void LogUnsupportedRules(const FilterRules& rules) const;
   void RequireKeptPositions() const;
   void ChooseScales(std::span<const std::optional<double>> given,
                     std::span<const FileSample> samples, const ScoreModel& model);
 
   size_t training_files_;
   std::vector<std::unique_ptr<DataFile>> files_;
-  std::optional<Filter> filter_;
+  std::optional<FormatFilters> filters_;
   std::vector<FileSample> samples_;
   std::vector<Scale> scales_;
 };

@@ -10,6 +10,18 @@
 
 namespace hone::binpack {
 
+// Whether one chain can hold both: `next` is where the move of `entry` leads, with the next ply and
+// the opposite result. Both moves must be playable or none.
+inline bool Follows(const Entry& entry, const Entry& next) {
+  if (next.ply != entry.ply + 1 || next.result != -entry.result || entry.move.IsNone() ||
+      next.move.IsNone()) {
+    return false;
+  }
+  chess::Position after = entry.position;
+  after.Play(entry.move);
+  return after.SameBoard(next.position);
+}
+
 class ChainEncoder {
  public:
   // Whether the entry would extend the open chain rather than start another: it follows from the
@@ -24,6 +36,9 @@ class ChainEncoder {
 
   void Add(const Entry& entry) { Continues(entry) ? Extend(entry) : StartChain(entry); }
 
+  // A whole chain, of at most 65,536 entries of which each Follows() the last.
+  void AddRun(std::span<const Entry> run);
+
   // Copies whole chains that are already encoded.
   void AddChains(std::span<const uint8_t> chains);
 
@@ -33,8 +48,6 @@ class ChainEncoder {
   void Clear();
 
  private:
-  void PutBits(unsigned value, unsigned width);
-  void PutMove(const chess::Position& position, chess::Move move);
   void Follow(const Entry& entry);
 
   std::vector<uint8_t> bytes_;

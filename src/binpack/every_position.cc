@@ -27,7 +27,7 @@ struct DecodedSegment {
 // Decodes the games with a hash up to `last_hash`.
 void Decode(const DataSet& data, uint64_t last_hash, DecodedSegment& decoded) {
   decoded.positions.clear();
-  GameReader reader(data.filter(), kFixedDraws);
+  GameReader reader(data.filter(decoded.file), kFixedDraws);
   data.file(decoded.file).ReadSegment(decoded.segment, [&](const ChunkView& chunk) {
     reader.Read(chunk, [&](const FilteredGame& game) {
       if (game.hash > last_hash) return;

@@ -1,5 +1,4 @@
-// Decodes and filters a chunk game by game. A game is a run of chains whose ply, result and
-// material continue each other: writers break a chain wherever they leave out a position.
+// Decodes and filters a chunk game by game; see game_decoder.h.
 #pragma once
 
 #include <cstdint>
@@ -13,6 +12,9 @@
 #include "binpack/training_position.h"
 
 namespace hone::binpack {
+
+// For the random filters wherever all runs must agree.
+inline constexpr Random kFixedDraws(0, "fixed filter");
 
 struct FilteredChain {
   uint64_t hash = 0;  // Of its bytes.
@@ -32,7 +34,9 @@ struct FilteredGame {
 class GameReader {
  public:
   // The filter's draws depend on `draws` and on the game's place in its file, and nothing else.
-  GameReader(const Filter& filter, Random draws) : filter_(filter), draws_(draws) {}
+  // With `explain_all` false it may, for speed, count the rule behind a drop in only some games.
+  GameReader(const Filter& filter, Random draws, bool explain_all = true)
+      : filter_(filter), draws_(draws), explain_all_(explain_all || !filter.thins_early()) {}
 
   // Visits every game that starts before `end_offset`.
   void Read(const ChunkView& chunk, FunctionRef<void(const FilteredGame&)> visit,
@@ -43,9 +47,14 @@ class GameReader {
  private:
   const Filter& filter_;
   Random draws_;
+  bool explain_all_;
+  uint64_t games_ = 0;
   VerdictCounts verdicts_;
   std::vector<FilteredChain> chains_;
   std::vector<TrainingPosition> positions_;
 };
+
+// The filter whose piece counts are balanced against `sample`.
+Filter FitFilter(const FilterRules& rules, std::span<const ChunkView> sample);
 
 }  // namespace hone::binpack

@@ -35,9 +35,9 @@ std::vector<Probe> PlanProbes(std::span<const std::unique_ptr<DataFile>> files, 
   return probes;
 }
 
-FileSample ReadProbe(const DataFile& file, const Probe& probe, const Filter& filter) {
+FileSample ReadProbe(const DataFile& file, const Probe& probe, const FormatFilters& filters) {
   FileSample sample;
-  GameReader reader(filter, kFixedDraws);
+  GameReader reader(filters.For(file.format()), kFixedDraws);
   const auto add_game = [&](const FilteredGame& game) {
     sample.games.push_back({game.hash, game.offset, game.bytes,
                             static_cast<uint32_t>(game.positions.size()),
@@ -78,11 +78,11 @@ FileSample& FileSample::operator+=(const FileSample& other) {
 }
 
 std::vector<FileSample> SampleFiles(std::span<const std::unique_ptr<DataFile>> files,
-                                    const Filter& filter, uint64_t bytes) {
+                                    const FormatFilters& filters, uint64_t bytes) {
   const std::vector<Probe> probes = PlanProbes(files, bytes);
   std::vector<FileSample> parts(probes.size());
   ParallelFor(std::ssize(probes),
-              [&](int64_t i) { parts[i] = ReadProbe(*files[probes[i].file], probes[i], filter); });
+              [&](int64_t i) { parts[i] = ReadProbe(*files[probes[i].file], probes[i], filters); });
   std::vector<FileSample> samples(files.size());
   for (size_t i = 0; i < probes.size(); ++i) samples[probes[i].file] += parts[i];
   return samples;

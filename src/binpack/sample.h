@@ -9,14 +9,11 @@
 
 #include "base/random.h"
 #include "binpack/data_file.h"
-#include "binpack/filter.h"
+#include "binpack/format_filters.h"
 #include "binpack/game_reader.h"
 #include "binpack/score_fit.h"
 
 namespace hone::binpack {
-
-// For the random filters wherever all runs must agree.
-inline constexpr Random kFixedDraws(0, "fixed filter");
 
 // Nearly every whole game holds this ply: an opening book ends before it, and the game after it.
 inline constexpr int kMiddleGamePly = 32;
@@ -44,6 +41,6 @@ struct FileSample {
 
 // Reads about `bytes` of the files, or all of them if they hold no more.
 std::vector<FileSample> SampleFiles(std::span<const std::unique_ptr<DataFile>> files,
-                                    const Filter& filter, uint64_t bytes);
+                                    const FormatFilters& filters, uint64_t bytes);
 
 }  // namespace hone::binpack

@@ -2,10 +2,9 @@
 
 #include <immintrin.h>
 
-#include <algorithm>
-
 #include "base/error.h"
 #include "binpack/format.h"
+#include "binpack/packed_board.h"
 #include "chess/notation.h"
 
 namespace hone::binpack {
@@ -23,30 +22,17 @@ constexpr int kScoreOffset = 26;
 constexpr int kResultAndPlyOffset = 28;
 constexpr int kCounterOffset = 30;
 
-// Nibbles below these are 2 * type + colour.
-constexpr int kEnPassantPawn = 12;
-constexpr int kWhiteCastlingRook = 13;
-constexpr int kBlackCastlingRook = 14;
-constexpr int kBlackKingToMove = 15;
-
 // Other programs keep this much of the fifty-move counter.
 constexpr int kCounterMask = 0xFF;
 
+// A nibble is 2 * type + colour, or 12 for a pawn that can be taken en passant, 13 and 14 for a
+// white and a black rook that may castle, and 15 for the black king if it is black's move.
 const char* DecodeBoard(const uint8_t* bytes, chess::Position& position) {
   const Bitboard occupied = LoadBigEndian64(bytes);
   if (chess::PopCount(occupied) > chess::kMaxPieces) return "more than 32 pieces";
 
   // All squares are decoded at once, from the four sets of squares whose nibble has a given bit.
-  const auto squares_with_bit = [&](int bit) -> Bitboard {
-    const uint64_t mask = uint64_t{0x1111111111111111} << bit;
-    const uint64_t low = _pext_u64(LoadLittleEndian<uint64_t>(bytes + kNibblesOffset), mask);
-    const uint64_t high = _pext_u64(LoadLittleEndian<uint64_t>(bytes + kNibblesOffset + 8), mask);
-    return _pdep_u64(low | high << 16, occupied);
-  };
-  const Bitboard bit0 = squares_with_bit(0);
-  const Bitboard bit1 = squares_with_bit(1);
-  const Bitboard bit2 = squares_with_bit(2);
-  const Bitboard bit3 = squares_with_bit(3);
+  const auto [bit0, bit1, bit2, bit3] = UnpackNibbles(bytes + kNibblesOffset, occupied);
   const Bitboard special = bit2 & bit3;
   const Bitboard plain = occupied & ~special;
   const Bitboard passed_pawn = special & ~bit1 & ~bit0;
@@ -75,20 +61,16 @@ const char* DecodeBoard(const uint8_t* bytes, chess::Position& position) {
   return position.FindDefect();
 }
 
-int NibbleAt(const chess::Position& position, chess::Square square) {
-  const chess::PieceType type = position.TypeAt(square);
-  const chess::Color color = position.ColorAt(square);
-  if (position.en_passant() == chess::Bit(chess::EnPassantTwin(square))) return kEnPassantPawn;
-  if (type == chess::kKing && color == kBlack && position.side_to_move() == kBlack) {
-    return kBlackKingToMove;
-  }
-  for (const chess::CastlingSide side : {chess::kLong, chess::kShort}) {
-    if (square == chess::CastlingRookSquare(color, side) &&
-        position.HasCastlingRight(color, side)) {
-      return color == kWhite ? kWhiteCastlingRook : kBlackCastlingRook;
-    }
-  }
-  return 2 * type + color;
+NibblePlanes NibblesOf(const chess::Position& position) {
+  const Bitboard black = position.Pieces(kBlack);
+  const Bitboard passed_pawn =
+      position.side_to_move() == kWhite ? position.en_passant() >> 8 : position.en_passant() << 8;
+  const Bitboard rooks = CastlingRooks(position);
+  const Bitboard king_to_move = black & position.ours() & position.Pieces(chess::kKing);
+  const Bitboard special = passed_pawn | rooks | king_to_move;
+  const auto [bit0, bit1, bit2] = TypeBits(position.types());
+  return {(black & ~special) | (rooks & ~black) | king_to_move,
+          (bit0 & ~special) | (rooks & black) | king_to_move, bit1 | special, bit2 | special};
 }
 
 chess::Move UnpackMove(unsigned bits) {
@@ -129,13 +111,8 @@ void EncodeStem(const Entry& entry, uint8_t* bytes) {
   if (entry.result < -1 || entry.result > 1) {
     Fail("expected a result of -1, 0 or 1, found {}", int{entry.result});
   }
-  std::fill_n(bytes, kStemBytes, 0);
-  Bitboard pieces = position.Occupied();
-  StoreBigEndian(pieces, 8, bytes);
-  for (int i = 0; pieces != 0; ++i) {
-    bytes[kNibblesOffset + i / 2] |= NibbleAt(position, chess::PopLowestSquare(pieces))
-                                     << 4 * (i % 2);
-  }
+  StoreBigEndian(position.Occupied(), 8, bytes);
+  PackNibbles(NibblesOf(position), position.Occupied(), bytes + kNibblesOffset);
   StoreBigEndian(PackMove(entry.move), 2, bytes + kMoveOffset);
   StoreBigEndian(Zigzag(entry.score), 2, bytes + kScoreOffset);
   StoreBigEndian(Zigzag(entry.result) << 14 | entry.ply, 2, bytes + kResultAndPlyOffset);

@@ -42,7 +42,7 @@ void WarnOfScatteredGames(const DataSet& data, size_t file) {
   Warn(
       "{}: {:.0f}% of its games begin after or end before ply {}, so they are probably parts of "
       "games, as after "
-      "binpack-shuffle. Other parts of the held-out games are then trained on, which flatters the "
+      "a shuffle by chain or by position. Other parts of the held-out games are then trained on, which flatters the "
       "loss on them; use the unshuffled file, or separate validation data",
       data.file(file).name(), 100.0 * sample.partial_games / sample.games.size(), kMiddleGamePly);
 }
@@ -70,7 +70,7 @@ void DecodeGame(const DataSet& data, const Candidate& candidate,
   std::vector<uint8_t> buffer;
   const ChunkView bytes =
       data.file(candidate.file).ReadBytes(candidate.game.offset, candidate.game.bytes, buffer);
-  GameReader(data.filter(), kFixedDraws).Read(bytes, [&](const FilteredGame& game) {
+  GameReader(data.filter(candidate.file), kFixedDraws).Read(bytes, [&](const FilteredGame& game) {
     const size_t count =
         std::min(game.positions.size(), positions.size() - candidate.first_position);
     for (size_t i = 0; i < count; ++i) {

@@ -11,6 +11,9 @@ namespace hone::chess {
 
 class Chess960Rights {
  public:
+  Chess960Rights() = default;
+  explicit Chess960Rights(Bitboard rooks) : rooks_(rooks) {}
+
   // Takes rights written KQkq or as the rooks' files. Throws like ParseFen.
   Fen ReadFen(std::string_view text);
 

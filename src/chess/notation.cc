@@ -5,23 +5,55 @@
 #include "base/error.h"
 #include "base/parse_number.h"
 #include "base/text.h"
+#include "chess/mailbox.h"
 #include "chess/moves.h"
+#include "chess/text_writer.h"
 
 namespace hone::chess {
 namespace {
 
 constexpr std::string_view kPieceLetters = "PNBRQKpnbrqk";
 constexpr std::string_view kRightLetters = "QKqk";  // In the order of CastlingRight()'s bits.
-constexpr std::string_view kSpaces = " \t\r\n";
 
-char PieceLetter(Color color, PieceType type) {
-  return kPieceLetters[kNumPieceTypes * color + type];
+enum class Role : uint8_t { kField, kSpace, kTail };
+
+constexpr auto kRoles = [] {
+  std::array<Role, 256> roles{};
+  for (const char letter : std::string_view(" \t\r\n")) roles[letter] = Role::kSpace;
+  for (const char letter : std::string_view(";|,")) roles[letter] = Role::kTail;
+  return roles;
+}();
+
+// What a letter of a board adds to a counter: the squares that it covers in the low byte, and above
+// that the ranks that it ends. So the low byte is 0 after each slash of a good board.
+struct BoardLetter {
+  uint32_t step = 1 << 16;  // Too much for any board.
+  uint8_t code = 0;
+  uint8_t squares = 0;
+  uint8_t must_be_zero = 0;
+};
+
+constexpr auto kBoardLetters = [] {
+  std::array<BoardLetter, 256> letters{};
+  for (uint8_t empty = 1; empty <= 8; ++empty) letters['0' + empty] = {empty, 0, empty};
+  for (int piece = 0; piece < 2 * kNumPieceTypes; ++piece) {
+    const uint8_t code = PieceCode(static_cast<Color>(piece / kNumPieceTypes),
+                                   static_cast<PieceType>(piece % kNumPieceTypes));
+    letters[kPieceLetters[piece]] = {1, code, 1};
+  }
+  letters['/'] = {256 - 8, 0, 0, 0xFF};
+  return letters;
+}();
+
+std::optional<Square> ParseSquare(std::string_view text) {
+  if (text.size() != 2 || text[0] < 'a' || text[0] > 'h' || text[1] < '1' || text[1] > '8')
+    return std::nullopt;
+  return MakeSquare(text[0] - 'a', text[1] - '1');
 }
 
 class FenParser {
  public:
-  explicit FenParser(std::string_view text)
-      : text_(Trim(text)), rest_(text_.substr(0, text_.find_first_of(";|,"))) {}
+  explicit FenParser(std::string_view text) : text_(text), rest_(text) {}
 
   Fen Parse() {
     Fen fen;
@@ -44,17 +76,23 @@ class FenParser {
 
  private:
   [[noreturn]] void Refuse(std::string_view expected, std::string_view found) const {
-    Fail("bad FEN {}: expected {}, found {}", Excerpt(text_), expected, found);
+    Fail("bad FEN {}: expected {}, found {}", Excerpt(Trim(text_)), expected, found);
   }
   [[noreturn]] void RefuseText(std::string_view expected, std::string_view found) const {
     Refuse(expected, Excerpt(found));
   }
 
+  std::string_view Take(Role role) {
+    size_t size = 0;
+    while (size < rest_.size() && kRoles[static_cast<uint8_t>(rest_[size])] == role) ++size;
+    const std::string_view taken(rest_.data(), size);
+    rest_.remove_prefix(size);
+    return taken;
+  }
+
   std::string_view NextField() {
-    rest_.remove_prefix(std::min(rest_.size(), rest_.find_first_not_of(kSpaces)));
-    const std::string_view field = rest_.substr(0, rest_.find_first_of(kSpaces));
-    rest_.remove_prefix(field.size());
-    return field;
+    Take(Role::kSpace);
+    return Take(Role::kField);
   }
 
   std::string_view RequireField(std::string_view what) {
@@ -66,36 +104,44 @@ class FenParser {
   // Nothing if the next field is the start of a tail instead.
   std::optional<int> NextNumber() {
     const std::string_view field = NextField();
-    if (field == "-" || field.find_first_of("-0123456789") != 0) return std::nullopt;
+    if (field.empty() || field == "-" || (field[0] != '-' && (field[0] < '0' || field[0] > '9')))
+      return std::nullopt;
     const std::optional<uint16_t> number = ParseNumber<uint16_t>(field);
     if (!number) RefuseText("a move counter", field);
     return number;
   }
 
+  // Does not branch on the letters.
   Position ParseBoard(std::string_view field, Color side_to_move) const {
+    Mailbox codes{};
+    uint64_t counter = 0;
+    unsigned square = 0;  // From a8, as the text has them.
+    unsigned uneven = 0;
+    for (const uint8_t byte : field) {
+      const BoardLetter& letter = kBoardLetters[byte];
+      codes[square % kNumSquares] = letter.code;
+      square += letter.squares;
+      counter += letter.step;
+      uneven |= counter & letter.must_be_zero;
+    }
+    if (uneven != 0 || counter != 7 * 256 + 8 || square != kNumSquares) RefuseBoard(field);
+    const auto plane = [&](int bit) { return __builtin_bswap64(SquaresWithBit(codes, bit)); };
+    return {{plane(0), plane(1), plane(2)}, plane(3), side_to_move};
+  }
+
+  [[noreturn, gnu::cold]] void RefuseBoard(std::string_view field) const {
     if (std::ranges::count(field, '/') != 7) RefuseText("8 ranks separated by '/'", field);
-    TypePlanes types;
-    Bitboard black = 0;
-    for (int rank = 7; rank >= 0; --rank) {
+    for (int rank = 8;; --rank) {
       const std::string_view row = field.substr(0, field.find('/'));
       field.remove_prefix(std::min(field.size(), row.size() + 1));
-      int file = 0;
+      size_t files = 0;
       for (const char letter : row) {
-        if (letter >= '1' && letter <= '8') {
-          file += letter - '0';
-          continue;
-        }
-        const size_t piece = kPieceLetters.find(letter);
-        if (piece == std::string_view::npos) RefuseText("a piece letter or 1 to 8", {&letter, 1});
-        if (file < 8) {
-          types.Set(MakeSquare(file, rank), static_cast<PieceType>(piece % kNumPieceTypes));
-          if (piece >= kNumPieceTypes) black |= Bit(MakeSquare(file, rank));
-        }
-        ++file;
+        const int squares = kBoardLetters[static_cast<uint8_t>(letter)].squares;
+        if (squares == 0) RefuseText("a piece letter or 1 to 8", {&letter, 1});
+        files += squares;
       }
-      if (file != 8) RefuseText("8 squares on rank " + std::to_string(rank + 1), row);
+      if (files != 8) RefuseText("8 squares on rank " + std::to_string(rank), row);
     }
-    return {types, black, side_to_move};
   }
 
   Color ParseSide(std::string_view field) const {
@@ -116,10 +162,9 @@ class FenParser {
 
   std::optional<Square> ParseTarget(std::string_view field) const {
     if (field == "-") return std::nullopt;
-    if (field.size() != 2 || field[0] < 'a' || field[0] > 'h' || field[1] < '1' || field[1] > '8') {
-      RefuseText("an en-passant square or '-'", field);
-    }
-    return MakeSquare(field[0] - 'a', field[1] - '1');
+    const std::optional<Square> target = ParseSquare(field);
+    if (!target) RefuseText("an en-passant square or '-'", field);
+    return target;
   }
 
   void RequirePossible(const Position& position) const {
@@ -140,37 +185,13 @@ class FenParser {
   std::string_view rest_;
 };
 
-std::string BoardText(const Position& position) {
-  std::string text;
-  for (int rank = 7; rank >= 0; --rank) {
-    for (int file = 0; file < 8; ++file) {
-      const Square square = MakeSquare(file, rank);
-      if (position.TypeAt(square) != kNoPiece) {
-        text += PieceLetter(position.ColorAt(square), position.TypeAt(square));
-      } else if (file > 0 && text.back() >= '1' && text.back() <= '8') {
-        ++text.back();
-      } else {
-        text += '1';
-      }
-    }
-    if (rank > 0) text += '/';
-  }
-  return text;
-}
-
 }  // namespace
 
 Fen ParseFen(std::string_view text) { return FenParser(text).Parse(); }
 
 std::string ToFen(const Position& position, int full_move) {
-  std::string text = BoardText(position) + (position.side_to_move() == kWhite ? " w " : " b ");
-  for (const int right : {1, 0, 3, 2}) {
-    if ((position.castling_rights() >> right & 1) != 0) text += kRightLetters[right];
-  }
-  text += position.castling_rights() == 0 ? "- " : " ";
-  text += position.en_passant() == 0 ? "-" : SquareName(LowestSquare(position.en_passant()));
-  return text + ' ' + std::to_string(position.fifty_move_counter()) + ' ' +
-         std::to_string(full_move);
+  std::array<char, kFenRoom> text{};
+  return {text.data(), WriteFen(position, full_move, text.data())};
 }
 
 std::string SquareName(Square square) {
@@ -178,21 +199,28 @@ std::string SquareName(Square square) {
 }
 
 std::string ToUci(Move move) {
-  if (move.IsNone()) return "0000";
-  std::string text = SquareName(move.from);
-  text += SquareName(move.kind == MoveKind::kCastling ? CastledKingSquare(move) : move.to);
-  if (move.kind == MoveKind::kPromotion) text += PieceLetter(kBlack, move.promotion);
-  return text;
+  std::array<char, 16> text{};
+  return {text.data(), WriteUci(move, text.data())};
 }
 
 std::optional<Move> ParseUci(const Position& position, std::string_view text) {
-  for (const Move move : LegalMoves(position)) {
-    if (text == ToUci(move) ||
-        (move.kind == MoveKind::kCastling && text == ToUci({move.from, move.to}))) {
-      return move;
-    }
+  if (text.size() != 4 && text.size() != 5) return std::nullopt;
+  const std::optional<Square> from = ParseSquare(text.substr(0, 2));
+  const std::optional<Square> to = ParseSquare(text.substr(2, 2));
+  if (!from || !to) return std::nullopt;
+  PieceType promotion = kNoPiece;
+  if (text.size() == 5) {
+    const size_t type = kPieceLetters.substr(kNumPieceTypes).find(text[4]);
+    if (type == std::string_view::npos) return std::nullopt;
+    promotion = static_cast<PieceType>(type);
   }
-  return std::nullopt;
+  Move move = MoveBetween(position, *from, *to, promotion);
+  if (std::abs(*from - *to) == 2 && position.TypeAt(*from) == kKing) {
+    move = {*from, CastlingRookSquare(position.side_to_move(), SideOfCastling(move)),
+            MoveKind::kCastling};
+  }
+  if (move.promotion != promotion || !IsLegal(position, move)) return std::nullopt;
+  return move;
 }
 
 }  // namespace hone::chess

@@ -2,6 +2,7 @@
 #include <ctime>
 
 #include "base/stopwatch.h"
+#include "base/threads.h"
 #include "base/tool.h"
 #include "binpack/data_set.h"
 #include "binpack/decoder.h"
@@ -19,7 +20,7 @@ Usage:  binpack_decode [options] IN
 )";
 
 constexpr double kSecondsPerFigure = 0.5;
-constexpr int kStreamBatches = 1536;
+constexpr double kStreamCpuSeconds = 5;  // For each thread.
 constexpr int kBatchSize = 16384;
 
 const ScoreModel kScoreModel = {400, [](double score) { return 1 / (1 + std::exp(-score / 400)); }};
@@ -50,12 +51,13 @@ void TimeDecoder(const std::string& name) {
 
 void TimeFilter(const std::string& name, const std::string& key, const SelectionOptions& options) {
   const DataSet data({name}, {}, options, kScoreModel);
-  GameReader reader(data.filter(), kFixedDraws);
+  GameReader reader(data.filter(0), kFixedDraws, /*explain_all=*/false);
   const auto decode = [&](const ChunkView& chunk) {
     reader.Read(chunk, [](const FilteredGame&) {});
   };
   Report(key + "-entries-per-second",
          EntriesPerSecond(data.file(0), decode, [&] { return reader.verdicts().Total(); }));
+  Report(key + "-share-kept", fmt::format("{:.4f}", reader.verdicts().Share(kKept)));
 }
 
 void TimeStream(const std::string& name, const std::string& key,
@@ -66,10 +68,10 @@ void TimeStream(const std::string& name, const std::string& key,
   Report(key + "-start-up-seconds", fmt::format("{:.3f}", stopwatch.Seconds()));
   stopwatch.Restart();
   const double cpu_start = CpuSeconds();
-  for (int i = 0; i < kStreamBatches; ++i) data.Read(batch);
-  constexpr double kPositions = double{kStreamBatches} * kBatchSize;
-  Report(key + "-positions-per-second", std::llround(kPositions / stopwatch.Seconds()));
-  Report(key + "-positions-per-cpu-second", std::llround(kPositions / (CpuSeconds() - cpu_start)));
+  double positions = 0;
+  for (; CpuSeconds() - cpu_start < kStreamCpuSeconds * ThreadCount(); positions += kBatchSize) data.Read(batch);
+  Report(key + "-positions-per-second", std::llround(positions / stopwatch.Seconds()));
+  Report(key + "-positions-per-cpu-second", std::llround(positions / (CpuSeconds() - cpu_start)));
   data.LogSummary();
 }
 
@@ -78,10 +80,17 @@ void Run(Tool& tool) {
   tool.options().Add("stream", &stream, "Also time the training stream");
   const std::string name = tool.Parse(1, 1)[0];
   TimeDecoder(name);
-  for (const auto& [key, preset] : {std::pair("bullet", FilterPreset::kBullet),
-                                    std::pair("nnue-pytorch", FilterPreset::kNnuePytorch)}) {
+  FilterOptions nnue_pytorch;
+  nnue_pytorch.preset = FilterPreset::kNnuePytorch;
+  FilterOptions production = nnue_pytorch;
+  production.random_fen_skipping = 10;
+  production.early_fen_skipping = 18;
+  production.soft_early_fen_skipping = 32;
+  for (const auto& [key, filter] : {std::pair("bullet", FilterOptions()),
+                                    std::pair("nnue-pytorch", nnue_pytorch),
+                                    std::pair("production", production)}) {
     TrainingDataOptions options;
-    options.selection.filter.preset = preset;
+    options.selection.filter = filter;
     TimeFilter(name, key, options.selection);
     if (stream) TimeStream(name, key, options);
   }

@@ -1,0 +1,25 @@
+// One choice of rules, applied to each format as far as it has what they look at.
+#pragma once
+
+#include <string>
+
+#include "binpack/filter.h"
+#include "binpack/position_format.h"
+
+namespace hone::binpack {
+
+class FormatFilters {
+ public:
+  explicit FormatFilters(const FilterRules& rules, const PieceHistogram& pieces = {});
+
+  const Filter& For(Format format) const { return format == Format::kBullet ? bare_ : whole_; }
+
+ private:
+  Filter whole_;
+  Filter bare_;  // For positions without a move, a ply or a game.
+};
+
+// The options of those rules that bulletformat cannot support; empty if there are none.
+std::string RulesBeyondBullet(const FilterRules& rules);
+
+}  // namespace hone::binpack

@@ -1,0 +1,117 @@
+#include "binpack/record_games.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "base/hash.h"
+#include "binpack/encoder.h"
+#include "binpack/game_decoder.h"
+#include "binpack/sample.h"
+#include "binpack/viri_games.h"
+
+namespace hone::binpack {
+namespace {
+
+// Filters one game after another. Each Read method takes the game at the current place.
+class GameBuilder {
+ public:
+  GameBuilder(const ChunkView& records, const Filter& filter, Random draws, VerdictCounts& verdicts)
+      : records_(records), filter_(filter), draws_(draws), verdicts_(verdicts), state_{draws} {}
+
+  bool Done() const { return at_ == records_.payload.size(); }
+  uint64_t offset() const { return records_.offset + at_; }
+
+  const FilteredGame& Next() {
+    game_ = {};
+    game_.offset = offset();
+    state_ = {draws_.Fork(game_.offset)};
+    chains_.clear();
+    positions_.clear();
+    chain_start_ = at_;
+    kept_before_chain_ = 0;
+    if (records_.format == Format::kViri) ReadViri();
+    if (records_.format == Format::kBin) ReadBin();
+    if (records_.format == Format::kBullet) ReadBullet();
+    game_.bytes = offset() - game_.offset;
+    game_.chains = chains_;
+    game_.positions = positions_;
+    return game_;
+  }
+
+ private:
+  void ReadViri() {
+    entries_.clear();
+    at_ += DecodeViriGame(records_, at_, entries_).bytes;
+    for (const Entry& entry : entries_) Judge(entry);
+    EndChain();
+    if (entries_.empty()) return;
+    game_.first_ply = entries_.front().ply;
+    game_.last_ply = entries_.back().ply;
+  }
+
+  void ReadBin() {
+    if (at_ == 0) DecodeRecord(records_, 0, upcoming_);
+    game_.first_ply = upcoming_.ply;
+    for (bool more = true; more;) {
+      const Entry entry = upcoming_;
+      Judge(entry);
+      game_.last_ply = entry.ply;
+      at_ += kBinBytes;
+      if (!Done()) DecodeRecord(records_, at_, upcoming_);
+      if (!Done() && Follows(entry, upcoming_)) continue;
+      EndChain();
+      more = !Done() && CouldFollow(entry, upcoming_);
+    }
+  }
+
+  void ReadBullet() {
+    game_.last_ply = kMiddleGamePly;  // Nothing says that it is a part of a game.
+    for (Entry entry; !Done() && offset() - game_.offset < kBulletGameBytes; EndChain()) {
+      DecodeRecord(records_, at_, entry);
+      Judge(entry);
+      at_ += kBulletBytes;
+    }
+  }
+
+  void Judge(Entry entry) {
+    // "No move" ends on a1, which would look like a capture of what stands there.
+    if (entry.move.IsNone()) entry.move.to = chess::LowestSquare(entry.position.ours());
+    const Verdict verdict = filter_.Judge(entry, state_);
+    ++verdicts_.of[verdict];
+    if (verdict == kKept) positions_.push_back(ToTrainingPosition(entry));
+  }
+
+  void EndChain() {
+    chains_.push_back({HashBytes(&records_.payload[chain_start_], at_ - chain_start_),
+                       static_cast<uint32_t>(positions_.size() - kept_before_chain_)});
+    game_.hash = MixBits(game_.hash + chains_.back().hash);
+    chain_start_ = at_;
+    kept_before_chain_ = positions_.size();
+  }
+
+  const ChunkView& records_;
+  const Filter& filter_;
+  Random draws_;
+  VerdictCounts& verdicts_;
+  size_t at_ = 0;
+
+  FilteredGame game_;
+  Filter::GameState state_;
+  std::vector<FilteredChain> chains_;
+  std::vector<TrainingPosition> positions_;
+  size_t chain_start_ = 0;
+  size_t kept_before_chain_ = 0;
+  std::vector<Entry> entries_;
+  Entry upcoming_;  // The .bin record at `at_`.
+};
+
+}  // namespace
+
+void ReadRecordGames(const ChunkView& records, const Filter& filter, Random draws,
+                     uint64_t end_offset, VerdictCounts& verdicts,
+                     FunctionRef<void(const FilteredGame&)> visit) {
+  GameBuilder games(records, filter, draws, verdicts);
+  while (!games.Done() && games.offset() < end_offset) visit(games.Next());
+}
+
+}  // namespace hone::binpack
