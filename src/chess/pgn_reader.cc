@@ -84,11 +84,11 @@ size_t EndOfResult(std::string_view text, size_t at) {
 
 }  // namespace
 
-bool PgnReader::NextLine() {
+bool PgnReader::NextLine(Place place) {
   rest_ = {};
   for (blank_lines_ = 0; input_.ReadLine(line_);) {
     ++line_number_;
-    if (line_.starts_with('%')) continue;
+    if (line_.starts_with('%') && !IsComment(place)) continue;
     if (line_number_ == 1 && line_.find('\0') != kNowhere) {
       Fail("{}, line 1: expected PGN in UTF-8 or Latin-1, found {}", input_.name(),
            line_.starts_with("\xff\xfe") || line_.starts_with("\xfe\xff")
@@ -130,7 +130,7 @@ void PgnReader::ReadTags(PgnText& game) {
 }
 
 bool PgnReader::LineBeginsGame(Place place, int depth) const {
-  if (place == Place::kComment || place == Place::kCommentAfterResult) {
+  if (IsComment(place)) {
     return rest_.starts_with("[Event \"") || (blank_lines_ > 0 && BeginsTag(rest_));
   }
   return blank_lines_ > 0 && depth == 0 && rest_.starts_with("1.") && !rest_.starts_with("1..");
@@ -138,7 +138,7 @@ bool PgnReader::LineBeginsGame(Place place, int depth) const {
 
 size_t PgnReader::ScanLine(Place& place, int& depth) const {
   for (size_t i = 0; i < rest_.size(); ++i) {
-    if (place == Place::kComment || place == Place::kCommentAfterResult) {
+    if (IsComment(place)) {
       i = rest_.find('}', i);
       if (i == kNowhere) break;
       place = place == Place::kComment ? Place::kMoves : Place::kAfterResult;
@@ -174,7 +174,7 @@ void PgnReader::ReadMovetext(PgnText& game) {
     if (game.bytes <= kMostPgnBytes) game.movetext += part;
     rest_.remove_prefix(part.size());
     const uint64_t line = line_number_;
-    if (!rest_.empty() || !NextLine()) return;
+    if (!rest_.empty() || !NextLine(place)) return;
     if ((has_moves || place != Place::kMoves) && LineBeginsGame(place, depth)) return;
     game.bytes += line_number_ - line;
     if (game.bytes <= kMostPgnBytes) game.movetext.append(line_number_ - line, '\n');

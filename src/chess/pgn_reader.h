@@ -20,7 +20,12 @@ class PgnReader {
  private:
   enum class Place { kMoves, kComment, kAfterResult, kCommentAfterResult };
 
-  bool NextLine();
+  static bool IsComment(Place place) {
+    return place == Place::kComment || place == Place::kCommentAfterResult;
+  }
+
+  // Passes over lines that begin with '%', except in a comment.
+  bool NextLine(Place place = Place::kMoves);
   // Stops before what is neither space nor a remark for programs. False at the end.
   bool SkipSpace();
   void ReadTags(PgnText& game);

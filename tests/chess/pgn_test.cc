@@ -106,6 +106,12 @@ TEST(San, TakesTheWaysThatPeopleWriteMoves) {
   }
 }
 
+TEST(Pgn, APercentSignBeginsNoEscapeInAComment) {
+  const PgnGame game = OnlyGame("1. e4 {[\n%eval 0.3]} e5\n% escaped\n2. Nf3 {50\n % win} Nc6 *");
+  EXPECT_EQ(Outline(game.moves), " e2e4 e7e5 g1f3 b8c6");
+  EXPECT_EQ(OnlyGame(ToPgn(game)).moves.at(2).comment, "50\n% win");
+}
+
 TEST(Pgn, KeepsAnnotationsWhereTheyStand) {
   const PgnGame game = OnlyGame(
       "% for programs\n[White \"A \\\"B\\\"\"] [Round 3]\n\n{Intro} 1.e4!? $14 {one} {two}\n"
