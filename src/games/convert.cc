@@ -29,7 +29,7 @@ class ChunkWriter : public GameSink {
   }
 
   void Take(const EncodedGame& game) override {
-    Series& series = game.hash < threshold_ ? validation_ : training_;
+    Series& series = holds_all_out_ || game.hash < threshold_ ? validation_ : training_;
     series.records += game.bytes;
     series.counts.positions += game.plies;
     if (++series.counts.games % games_per_chunk_ != 0) return;
@@ -37,6 +37,8 @@ class ChunkWriter : public GameSink {
     if (std::ssize(waiting_) >= ThreadCount() || waiting_bytes_ >= kMostWaitingBytes)
       WriteWaiting();
   }
+
+  void HoldOutTheRest() { holds_all_out_ = true; }
 
   Converted Finish() {
     for (Series* series : {&training_, &validation_}) {
@@ -79,6 +81,7 @@ class ChunkWriter : public GameSink {
   const ChunkFolder& folder_;
   int games_per_chunk_;
   uint64_t threshold_;
+  bool holds_all_out_ = false;
   Series training_ = {""};
   Series validation_ = {kValidationFolder};
   std::vector<Chunk> waiting_;
@@ -97,13 +100,21 @@ void ConvertOptions::Register(OptionSet& options) {
 
 Converted ConvertGames(const std::vector<std::string>& inputs, const std::string& folder,
                        const ConvertOptions& options) {
-  const std::vector<std::string> files = ListGameFiles(inputs);
+  const std::vector<std::string> set_aside = ValidationFolders(inputs);
+  std::vector<std::string> files = inputs;
+  std::erase_if(files,
+                [&](const std::string& name) { return std::ranges::count(set_aside, name); });
+  files = ListGameFiles(files);
+  const size_t first_held_out = files.size();
+  std::ranges::move(ListGameFiles(set_aside), std::back_inserter(files));
   // To remove the draft. But a silent pipe must not hold up a signal.
   if (std::ranges::all_of(files, IsRegularFile)) CatchStopSignals();
   ChunkFolder output(folder, files, options.overwrite);
   ChunkWriter writer(output, options);
   SkipLog skips;
-  ReadGames(files, options.pgn, writer, skips);
+  ReadGames(std::span(files).first(first_held_out), options.pgn, writer, skips);
+  writer.HoldOutTheRest();
+  ReadGames(std::span(files).subspan(first_held_out), options.pgn, writer, skips);
   skips.LogSummary();
   Converted converted = writer.Finish();
   converted.skipped = skips.total();

@@ -45,6 +45,13 @@ std::vector<std::string> ListFolder(const fs::path& folder) {
   return files;
 }
 
+// A window that took it for a file without games could never resume once it has some.
+bool IsOnlyBegun(const std::string& name) {
+  std::error_code no_file;
+  return NamesGames(name) && !Lowercase(name).ends_with(".pgn") &&
+         fs::file_size(name, no_file) == 0;
+}
+
 void RefuseOtherFormats(const std::string& name, std::string_view start) {
   constexpr std::pair<std::string_view, std::string_view> kOthers[] = {
       {"BINP", "a binpack"},
@@ -81,6 +88,23 @@ std::vector<std::string> ListGameFiles(const std::vector<std::string>& names) {
   return files;
 }
 
+std::vector<std::string> ValidationFolders(const std::vector<std::string>& names) {
+  std::vector<std::string> folders;
+  for (const fs::path name : names) {
+    const bool is_one =
+        names.size() > 1 && (name / "").parent_path().filename() == kValidationFolder;
+    const fs::path folder = is_one ? name : name / kValidationFolder;
+    std::error_code absent;
+    const auto is_same = [&](const fs::path& other) {
+      return fs::equivalent(folder, other, absent);
+    };
+    if (fs::is_directory(folder, absent) && std::ranges::none_of(folders, is_same)) {
+      folders.push_back(folder);
+    }
+  }
+  return folders;
+}
+
 bool IsRegularFile(const std::string& name) {
   std::error_code absent;
   return name != "-" && fs::is_regular_file(name, absent);
@@ -102,6 +126,8 @@ GameFile::GameFile(std::unique_ptr<Input> input, const PgnOptions& options)
   } else if (input_->name().ends_with(".chunk") && input_->size()) {
     Fail("{}: expected a zlib stream of games, found {}", input_->name(),
          start.empty() ? "an empty file" : Excerpt(start.substr(0, 8)));
+  } else if (start.empty() && IsOnlyBegun(input_->name())) {
+    Fail("{}: expected games, found an empty file", input_->name());
   } else {
     RefuseOtherFormats(input_->name(), start);
     pgn_ = std::make_unique<chess::PgnReader>(*input_);

@@ -22,6 +22,10 @@ inline constexpr std::string_view kUnfinishedMark = ".unfinished";
 // Replaces each folder by the game files that lie directly in it, in the order of their names.
 std::vector<std::string> ListGameFiles(const std::vector<std::string>& names);
 
+// Those in the folders among `names`, and those that a pattern such as `chunks/*` has put among
+// them.
+std::vector<std::string> ValidationFolders(const std::vector<std::string>& names);
+
 // Whether it can be read again, unlike a pipe.
 bool IsRegularFile(const std::string& name);
 

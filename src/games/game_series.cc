@@ -75,17 +75,18 @@ void GameSeries::Load(GameRange range) {
   ReadUntilRangeIsLoaded();
   if (games_read_ < range.end) {
     files_ = ListGameFiles(names_);
-    RequireUnchangedFiles();
+    RequireUnchangedFiles(range.first);
     ReadUntilRangeIsLoaded();
   }
   if (games_read_ < range.end) {
     Fail(
         "{}: expected {} games for the window [{}, {}), found {}. Add games and run again, or "
-        "lower "
-        "--window-total-games",
+        "lower --window-total-games",
         Join(names_, ", "), range.end, range.first, range.end, games_read_);
   }
-  if (!lasting_bytes_) lasting_bytes_ = store_.file_bytes();
+  if (lasting_bytes_) return;
+  lasting_bytes_ = store_.file_bytes();
+  lasting_files_ = next_file_;
 }
 
 std::vector<const StoredGame*> GameSeries::Games() const {
@@ -101,7 +102,7 @@ std::string GameSeries::Ledger() const {
   return text;
 }
 
-void GameSeries::TakeLedger(std::string_view ledger) {
+void GameSeries::TakeLedger(std::string_view ledger, int64_t first_game) {
   const std::vector<std::string_view> words = Split(ledger);
   std::vector<FileRecord> known = std::exchange(ledger_, {});
   for (size_t i = 0; i < words.size(); i += 2) {
@@ -110,13 +111,17 @@ void GameSeries::TakeLedger(std::string_view ledger) {
     if (!games || *games < 0 || !stamp) Fail("expected a list of files, found {}", Excerpt(ledger));
     ledger_.push_back({*games, *stamp});
   }
-  RequireUnchangedFiles();
+  RequireUnchangedFiles(first_game);
   if (known.size() > ledger_.size()) ledger_ = std::move(known);
 }
 
-void GameSeries::RequireUnchangedFiles() const {
+void GameSeries::RequireUnchangedFiles(int64_t first_game) const {
   constexpr std::string_view kRule = "Files may only be added after the last, in order of name";
+  int64_t end = 0;
   for (size_t i = 0; i < std::min(ledger_.size(), files_.size()); ++i) {
+    end += ledger_[i].games;
+    // Reading again what the window has left would make each stage cost as much as all before it.
+    if (i >= lasting_files_ && end < first_game) continue;
     if (StampOf(files_[i]) == ledger_[i].stamp) continue;
     Fail("{}: expected what the run has read as file number {}, found other content. {}", files_[i],
          i + 1, kRule);

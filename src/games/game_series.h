@@ -28,8 +28,9 @@ class GameSeries : private GameSink {
 
   // The files read so far: the games in each, and a hash.
   std::string Ledger() const;
-  // Fails unless the files still begin so. Load then passes over them unread where it can.
-  void TakeLedger(std::string_view ledger);
+  // Fails unless the files of the first range, and those from `first_game` on, are still so. Load
+  // then passes over the others unread.
+  void TakeLedger(std::string_view ledger, int64_t first_game);
 
  private:
   struct FileRecord {
@@ -42,7 +43,7 @@ class GameSeries : private GameSink {
   bool EndFile() override;
 
   void ReadUntilRangeIsLoaded();
-  void RequireUnchangedFiles() const;
+  void RequireUnchangedFiles(int64_t first_game) const;
 
   std::vector<std::string> names_;
   PgnOptions options_;
@@ -57,7 +58,9 @@ class GameSeries : private GameSink {
   size_t next_file_ = 0;
   int64_t games_read_ = 0;
   int64_t file_start_ = 0;
+  // Of the first range.
   std::optional<uint64_t> lasting_bytes_;
+  size_t lasting_files_ = 0;
 };
 
 }  // namespace hone::games

@@ -1,7 +1,6 @@
 #include "games/training_data.h"
 
 #include <algorithm>
-#include <filesystem>
 #include <unordered_set>
 
 #include "base/hash.h"
@@ -15,19 +14,6 @@ namespace hone::games {
 namespace {
 
 using GameList = std::vector<const StoredGame*>;
-
-// Those that games-convert has set aside, unless the user asks for a fraction.
-std::vector<std::string> ValidationFolders(const std::vector<std::string>& names,
-                                           std::optional<double> fraction) {
-  std::vector<std::string> folders;
-  for (const std::filesystem::path name : names) {
-    std::error_code absent;
-    if (!fraction && is_directory(name / kValidationFolder, absent)) {
-      folders.push_back(name / kValidationFolder);
-    }
-  }
-  return folders;
-}
 
 // Holds out at least one of the games, and never all.
 uint64_t ThresholdFor(const GameList& games, std::optional<double> fraction) {
@@ -71,8 +57,9 @@ class TrainingData::State {
         training(series.store()),
         validation(series.store()) {
     CheckOptions(options, run_steps);
-    if (options.validation_data.empty()) {
-      options.validation_data = ValidationFolders(files, options.validation_fraction);
+    if (options.validation_data.empty() && !options.validation_fraction) {
+      options.validation_data = ValidationFolders(files);
+      validation_may_grow = options.window.enabled();
     }
     if (!options.validation_data.empty()) LoadValidationFiles();
     if (options.window.enabled()) range = options.window.At(0);
@@ -99,6 +86,7 @@ class TrainingData::State {
   Random random;
   GameSeries series;
   std::optional<GameSeries> validation_files;
+  bool validation_may_grow = false;
   GameRange range;
   PositionList training;
   PositionList validation;
@@ -172,6 +160,8 @@ void TrainingData::Draw(int64_t number, int64_t count, SampleBatch& batch) const
       batch);
 }
 
+int64_t TrainingData::steps_taken() const { return state_->steps_taken; }
+
 int64_t TrainingData::positions_per_pass() const { return state_->positions_per_pass; }
 
 bool TrainingData::has_search_values() const { return state_->has_search_values; }
@@ -206,11 +196,12 @@ void TrainingData::Seek(const std::string& cursor) {
   }
   State& state = *state_;
   const int64_t last_step = std::max<int64_t>(0, number(0) - 1);
-  if (state.options.window.enabled() &&
-      state.options.window.At(last_step).first < state.range.first) {
+  const WindowOptions& window = state.options.window;
+  const int64_t first_game = window.enabled() ? window.At(last_step).first : 0;
+  if (first_game < state.range.first) {
     Fail("a window of games cannot move back, to step {}", number(0));
   }
-  state.series.TakeLedger(std::string_view(cursor).substr(end + 1));
+  state.series.TakeLedger(std::string_view(cursor).substr(end + 1), first_game);
   state.steps_taken = number(0);
   state.positions_taken = number(1);
   state.MoveWindow(last_step);
@@ -221,8 +212,8 @@ OptionValues TrainingData::Identity() const {
   OptionSet set;
   options.Register(set);
   OptionValues identity = set.Values();
-  identity["validation-data"] =
-      state_->validation_files ? Fingerprint(*state_->validation_files) : "";
+  const bool is_fixed = state_->validation_files && !state_->validation_may_grow;
+  identity["validation-data"] = is_fixed ? Fingerprint(*state_->validation_files) : "";
   if (!options.window.enabled()) identity["the data"] = Fingerprint(state_->series);
   return identity;
 }
@@ -232,7 +223,8 @@ void ReadEveryPosition(const std::vector<std::string>& files, const EvaluationDa
   if (options.validation_fraction && !options.held_out) {
     FailUsage("--validation-fraction has no effect without --held-out");
   }
-  const std::vector<std::string> set_aside = ValidationFolders(files, options.validation_fraction);
+  const std::vector<std::string> set_aside =
+      options.validation_fraction ? std::vector<std::string>() : ValidationFolders(files);
   const bool by_hash = options.held_out && set_aside.empty();
   GameSeries series(options.held_out && !by_hash ? set_aside : files, options.pgn);
   series.LoadAll();

@@ -27,6 +27,7 @@ class TrainingData {
   // nothing else. It takes about a microsecond a position, so there is no need to read ahead; doing
   // so could ask for a window whose games do not exist yet.
   void Next(int64_t count, SampleBatch& batch);
+  int64_t steps_taken() const;
 
   // Batch `number` of a second order, of the games that the last step drew from. It is the same for
   // every step, and does not disturb Next.

@@ -66,11 +66,13 @@ TEST_F(GamesConvertTest, ReadsPipesCompressedFilesAndItsOwnChunks) {
     tar -cf in.tar in.pgn.gz
     for input in in.pgn.gz in.pgn.zst in.tar 'zstd -c in.pgn |' - plain; do
       games-convert --overwrite "$input" out <in.pgn; diff -r plain out
-    done; head -c -5 in.pgn.zst >cut.zst; : >empty.chunk; printf 'BINP1234' >a.binpack)");
+    done; head -c -5 in.pgn.zst >cut.zst; : >empty.chunk; : >empty.gz
+    printf 'BINP1234' >a.binpack)");
   ExpectError("games-convert in.pgn cut.zst new", "damaged zstd data");
   ExpectError("games-convert 'cat in.pgn; false |' new", "failed with status 1");
   ExpectError("games-convert in.pgn missing new", "cannot open missing");
   ExpectError("games-convert in.pgn empty.chunk new", "found an empty file");
+  ExpectError("games-convert in.pgn empty.gz new", "found an empty file");
   ExpectError("games-convert a.binpack new", "found a binpack");
 }
 
@@ -91,6 +93,10 @@ TEST_F(GamesConvertTest, SplitsByGameAndKeepsTheOrderAtAnyThreadCount) {
   EXPECT_EQ(outcome.Value("games"), 200);
   EXPECT_NEAR(outcome.Value("validation-games"), 50, 20);
   EXPECT_TRUE(outcome.out.ends_with("000000001.chunk\n000000002.chunk\nvalidation\n"));
+  for (const std::string chunks : {"four", "four/*"}) {
+    ShellOk(dir_, "games-convert --overwrite --games-per-chunk=100 " + chunks +
+                      " again && diff -r four again");
+  }
 }
 
 TEST_F(GamesConvertTest, DestroysNothing) {

@@ -145,6 +145,8 @@ TEST_F(GamesTest, NeverTrainsOnAGameThatItValidatesOn) {
   TrainingData data = Open();
   EXPECT_TRUE(Sorted(Draw(data, 1, data.positions_per_pass())) == SamplesOf({0, 2}));
   EXPECT_TRUE(Sorted(Validation(data)) == SamplesOf({2, 6}));
+  TrainingData globbed({Chunk(1), dir_ / "validation/"}, options_, 1);
+  EXPECT_TRUE(Sorted(Draw(globbed, 1, globbed.positions_per_pass())) == SamplesOf({0, 2}));
   options_.validation_size = 7;
   EXPECT_EQ(Open().validation_positions(), 7);
   options_.validation_data = {Chunk(1)};
@@ -190,8 +192,22 @@ TEST_F(GamesTest, AWindowResumesOverNewChunksButNotChangedOnes) {
     EXPECT_TRUE(Draw(resumed, 1, 50) == Draw(whole, 1, 50));
   }
 
-  AddChunk(4, 100, 4);
-  EXPECT_FAILS(Open().Seek(cursor), "004.chunk: expected what the run has read");
+  WriteFile(Chunk(4), "behind the window, so never opened again");
+  Open().Seek(cursor);
+  for (const int number : {6, 1}) {
+    AddChunk(number, 100, 4);
+    EXPECT_FAILS(Open().Seek(cursor), Chunk(number) + ": expected what the run has read");
+  }
+}
+
+TEST_F(GamesTest, AWindowResumesOverAValidationFolderThatHasGrown) {
+  AddChunk(1, 0, 20);
+  std::filesystem::create_directory(dir_ / "validation");
+  WriteChunk(dir_ / "validation/a.chunk", PolicyGames(100, 2, true));
+  UseWindow();
+  const OptionValues identity = Open().Identity();
+  WriteChunk(dir_ / "validation/b.chunk", PolicyGames(102, 2, true));
+  EXPECT_EQ(Open().Identity(), identity);
 }
 
 TEST_F(GamesTest, RefusesOptionsThatWouldNotAct) {
