@@ -8,8 +8,8 @@ namespace {
 constexpr std::string_view kUsage = R"(
 Averages models of one architecture, reading them one after another. Checkpoints count as models,
 so with one input this also takes the model out of a checkpoint. An average of nnet3 models has
-the first one's format and settings, and its transitions and priors if it is an .mdl. For policy
-networks give --refresh-data, so that batch norm fits the averaged weights.
+the first one's format and settings, and its transitions and priors if it is an .mdl. Policy
+networks need --refresh-data, so that batch norm fits the averaged weights.
 
 Usage:   model-average [options] MODEL... OUT
 Example: model-average --weights=1:1:2 1.safetensors 2.safetensors 3.safetensors mean.safetensors

@@ -13,6 +13,9 @@ namespace hone::policy {
 namespace {
 
 constexpr double kDefaultL2 = 2e-4;
+// Adam moves every weight by about its rate, so a wider layer needs a lower one.
+constexpr double kRateTimesChannels = 0.32;
+constexpr double kHighestDefaultRate = 0.01;
 
 // A resume may bring a newer teacher, so only the fact of one counts.
 OptionValues IdentityOf(Objective objective) {
@@ -47,7 +50,7 @@ class PolicyTask : public Task {
     const Stopwatch wait;
     data_.Next(examples, samples_);
     seconds_waited_ += wait.Seconds();
-    runner_.Send(samples_);
+    runner_.Send(samples_, data_.steps_taken());
     return {static_cast<uint64_t>(examples), examples, static_cast<double>(examples)};
   }
   void Step(double* metrics) override { runner_.Step(metrics); }
@@ -108,18 +111,21 @@ class PolicyKind : public ModelKind {
                 "Positions on which its statistics are measured again for averaged weights");
   }
 
-  // ChessCoach's, whose rate drops after 1, 3 and 5 sevenths of the run. The warm-up is a larger
-  // share, for runs that are far shorter.
+  // ChessCoach's momentum and piecewise rate need very long runs, so they act only when chosen.
   OptionValues TrainerDefaults() const override {
+    const std::string rate =
+        fmt::format("{:.3g}", std::min(kRateTimesChannels / net_.channels, kHighestDefaultRate));
     return {{"batch-size", FormatValue(kDefaultBatchSize)},
             {"epochs", "4"},
-            {"optimizer", "momentum"},
+            {"optimizer", "adam"},
             {"momentum-form", "velocity"},
-            {"learning-rate", "0.02"},
+            {"learning-rate", rate},
+            {"learning-rate/adamw", rate},
+            {"learning-rate/momentum", "0.02"},
             {"learning-rate/sgd", "0.2"},
             {"l2", FormatValue(kDefaultL2)},
-            {"schedule", "piecewise"},
-            {"warmup-fraction", "0.01"},
+            {"schedule", "linear"},
+            {"warmup-fraction", "0.02"},
             {"boundary-fractions", "0.1428571:0.4285714:0.7142857"},
             {"rate-factors", "0.125:0.0125:0.00125"}};
   }

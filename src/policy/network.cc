@@ -1,5 +1,7 @@
 #include "policy/network.h"
 
+#include <algorithm>
+
 #include "compute/map.h"
 #include "policy/operand_kernels.h"
 #include "policy/tower.h"
@@ -7,7 +9,9 @@
 namespace hone::policy {
 namespace {
 
-constexpr float kNewestBatchShare = 0.01F;
+// The moving statistics remember about a tenth of the steps so far, and at most a hundred. Those of
+// a short run would otherwise still hold much of where they began.
+float NewestBatchShare(int64_t step) { return std::max(0.01F, 10.0F / (step + 9)); }
 
 std::vector<float> DecaysOfBlocks(const Layout& layout) {
   std::vector<float> decays;
@@ -61,6 +65,8 @@ Network::Network(Device& device, const Architecture& net, const Parameters& para
 
 Network::~Network() = default;
 
+void Network::BeginStep(int64_t step) { parts_->statistics.SetShare(NewestBatchShare(step)); }
+
 void Network::Step(const DeviceBatch& batch, double* metrics) {
   const Parts::Pass pass = parts_->Forward(batch, &parts_->statistics);
   parts_->Score(batch, pass.outputs, metrics, parts_->heads.Gradients(batch.size()));
@@ -68,9 +74,7 @@ void Network::Step(const DeviceBatch& batch, double* metrics) {
   parts_->tower.Backward(batch);
 }
 
-void Network::Commit(const UpdateOutcome* outcome) {
-  parts_->statistics.Apply(kNewestBatchShare, outcome);
-}
+void Network::Commit(const UpdateOutcome* outcome) { parts_->statistics.Apply(outcome); }
 
 void Network::Evaluate(const DeviceBatch& batch, double* metrics) {
   parts_->Score(batch, parts_->Forward(batch, nullptr).outputs, metrics, {});
@@ -86,7 +90,8 @@ void Network::AddKernelSquares(float factor, double* total) {
 
 void Network::Refresh(const DeviceBatch& batch, int64_t earlier_batches) {
   parts_->Forward(batch, &parts_->statistics);
-  parts_->statistics.Apply(1.0F / (earlier_batches + 1), nullptr);
+  parts_->statistics.SetShare(1.0F / (earlier_batches + 1));
+  parts_->statistics.Apply(nullptr);
 }
 
 }  // namespace hone::policy

@@ -18,6 +18,9 @@ class Network {
           const LossOptions& loss, int capacity, FrozenNetwork* teacher = nullptr);
   ~Network();
 
+  // Tells Commit the number of the step, from 1. Not to be replayed.
+  void BeginStep(int64_t step);
+
   // These four can be replayed, with the batch's size as the shape.
 
   // Normalises by the batch's own statistics, and adds kGradientScale times the summed gradients.

@@ -4,9 +4,20 @@
 #include "policy/architecture.h"
 
 namespace hone::policy {
+namespace {
+
+template <class Op>
+void SumPart(Device& device, Extent extent, const Op& op, double* zeros) {
+  if constexpr (kBuiltWithCuda) {
+    if (device.is_gpu()) return AddColumnSums(device, extent, op, zeros);
+  }
+  cpu::SumColumns(extent, op, zeros);
+}
+
+}  // namespace
 
 BatchStatistics::BatchStatistics(Device& device, const Parameters& parameters)
-    : device_(device), parameters_(parameters) {
+    : device_(device), parameters_(parameters), share_(device, 1) {
   std::vector<int64_t> offsets;
   for (const Segment& segment : parameters.layout.segments()) {
     if (!segment.name.ends_with(kMovingMean) && !segment.name.ends_with(kMovingVariance)) continue;
@@ -18,10 +29,14 @@ BatchStatistics::BatchStatistics(Device& device, const Parameters& parameters)
   values_ = Buffer<float>(device, offsets.size());
 }
 
-void BatchStatistics::Apply(float share, const UpdateOutcome* outcome) const {
+void BatchStatistics::SetShare(float share) {
+  if (std::exchange(sent_share_, share) != share) share_.SendOne(share);
+}
+
+void BatchStatistics::Apply(const UpdateOutcome* outcome) const {
   ForEach(device_, values_.size(),
-          MoveStatisticsOp{values_.data(), offsets_.data(), parameters_.weights.data(), share,
-                           outcome});
+          MoveStatisticsOp{values_.data(), offsets_.data(), parameters_.weights.data(),
+                           share_.device_data(), outcome});
 }
 
 Norm::Norm(Device& device, const Parameters& parameters, std::string layer, int width,
@@ -35,18 +50,17 @@ Norm::Norm(Device& device, const Parameters& parameters, std::string layer, int 
       coefficients_(device, Coefficients::kRows * width) {}
 
 void Norm::Measure(int part, const Matrix& input, const Matrix& shortcut) const {
-  SumColumns(device_, {input.rows, width_}, MomentsOp{input, shortcut}, SumsOf(part));
+  SumPart(device_, {input.rows, width_}, MomentsOp{input, shortcut}, SumsOf(part));
 }
 
 void Norm::Fit(const BatchStatistics* record, int parts, int64_t rows) const {
   const auto statistic = [&](const char* tensor) {
     return record == nullptr ? Weights(tensor) : record->Of(layer_ + tensor);
   };
-  const PartSums moments = {sums_.data(), record == nullptr ? 0 : parts, width_,
-                            static_cast<double>(rows)};
+  const PartSums moments = {sums_.data(), parts, width_, static_cast<double>(rows)};
   ForEach(device_, channels_,
-          FitNormOp{moments, statistic(kMovingMean), statistic(kMovingVariance), Weights(kGamma),
-                    Weights(kBeta), kNormEpsilon, coefficients()});
+          FitNormOp{moments, record != nullptr, statistic(kMovingMean), statistic(kMovingVariance),
+                    Weights(kGamma), Weights(kBeta), kNormEpsilon, coefficients()});
 }
 
 void Norm::Activate(const Matrix& input, const Matrix& output) const {
@@ -55,8 +69,8 @@ void Norm::Activate(const Matrix& input, const Matrix& output) const {
 
 void Norm::MeasureGradient(int part, const Matrix& input, const Matrix& output_gradient,
                            const Matrix& other_gradient) const {
-  SumColumns(device_, {input.rows, width_},
-             GradientSumsOp{input, coefficients(), output_gradient, other_gradient}, SumsOf(part));
+  SumPart(device_, {input.rows, width_},
+          GradientSumsOp{input, coefficients(), output_gradient, other_gradient}, SumsOf(part));
 }
 
 void Norm::FitGradient(int parts, int64_t rows) const {

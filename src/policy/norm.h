@@ -15,8 +15,10 @@ class BatchStatistics {
 
   // By the name of the moving tensor.
   float* Of(const std::string& name) const { return values_.data() + starts_.at(name); }
-  // Moves the moving statistics `share` of the way to these. `outcome` may be null.
-  void Apply(float share, const UpdateOutcome* outcome) const;
+  // Not to be replayed.
+  void SetShare(float share);
+  // Moves the moving statistics that share of the way to these. `outcome` may be null.
+  void Apply(const UpdateOutcome* outcome) const;
 
  private:
   Device& device_;
@@ -24,6 +26,8 @@ class BatchStatistics {
   std::map<std::string, int64_t> starts_;
   Buffer<int64_t> offsets_;
   Buffer<float> values_;
+  Feed<float> share_;
+  float sent_share_ = -1;
 };
 
 // A batch norm and its ReLU, over `width` columns of which some may be padding. Each direction

@@ -5,6 +5,7 @@
 
 #include <cmath>
 
+#include "compute/device.h"
 #include "compute/lane.h"
 #include "compute/matrix.h"
 #include "optim/update_outcome.h"
@@ -42,19 +43,28 @@ struct Coefficients {
   }
 };
 
-// What SumColumns left for each part of the batch: two sums for each channel.
+// Two sums for each part of the batch and each channel.
 struct PartSums {
-  const double* data;
+  double* data;
   int parts;
   int width;
   double rows;
 
-  HONE_INLINE double Total(int sum, int64_t col) const {
+  // It leaves zeros for AddColumnSums.
+  HONE_INLINE double Take(int sum, int64_t col) const {
     double total = 0;
-    for (int64_t part = 0; part < parts; ++part) total += data[(2 * part + sum) * width + col];
+    for (int64_t part = 0; part < parts; ++part) {
+      double& own = data[(2 * part + sum) * width + col];
+      total += own;
+      own = 0;
+    }
     return total;
   }
 };
+
+// A GPU's SumColumns without the clearing, which would be two more launches for every norm.
+template <class Op>
+void AddColumnSums(Device& device, Extent extent, const Op& op, double* sums);
 
 // Loads from `sum`, after adding `addend` to it unless that is empty.
 template <class Lane>
@@ -78,9 +88,10 @@ struct MomentsOp {
   }
 };
 
-// With moments it sets `mean` and `variance`, which is unbiased. Without any it reads them.
+// It sets `mean` and `variance`, which is unbiased, from the moments; or else it reads them.
 struct FitNormOp {
   PartSums moments;
+  bool by_moments;
   float* mean;
   float* variance;
   const float* gamma;
@@ -90,9 +101,11 @@ struct FitNormOp {
 
   HONE_INLINE void operator()(int64_t col) const {
     double spread = variance[col];
-    if (moments.parts > 0) {
-      const double average = moments.Total(0, col) / moments.rows;
-      spread = moments.Total(1, col) / moments.rows - average * average;
+    const double sum = moments.Take(0, col);
+    const double squares = moments.Take(1, col);
+    if (by_moments) {
+      const double average = sum / moments.rows;
+      spread = squares / moments.rows - average * average;
       if (spread < 0) spread = 0;
       mean[col] = average;
       variance[col] = spread * moments.rows / (moments.rows - 1);
@@ -140,8 +153,8 @@ struct FitNormGradientOp {
 
   HONE_INLINE void operator()(int64_t col) const {
     const double inverse_deviation = norm.At(norm.kInverseDeviation, col);
-    const double of_beta = sums.Total(0, col);
-    const double of_gamma = sums.Total(1, col) * inverse_deviation;
+    const double of_beta = sums.Take(0, col);
+    const double of_gamma = sums.Take(1, col) * inverse_deviation;
     beta_gradient[col] += of_beta;
     gamma_gradient[col] += of_gamma;
     const double share = -norm.At(norm.kScale, col) / sums.rows;
@@ -173,14 +186,14 @@ struct MoveStatisticsOp {
   const float* of_batch;
   const int64_t* offsets;
   float* weights;
-  float share;
+  const float* share;
   // May be null.
   const UpdateOutcome* outcome;
 
   HONE_INLINE void operator()(int64_t index) const {
     if (outcome != nullptr && outcome->skip) return;
     float& moving = weights[offsets[index]];
-    moving = (1 - share) * moving + share * of_batch[index];
+    moving = (1 - *share) * moving + *share * of_batch[index];
   }
 };
 

@@ -11,20 +11,25 @@ Refresher::Refresher(OptionSet& options) : options_(options) {
   options.Section("Policy networks");
   options.AddRepeated("refresh-data", &files_,
                       "Games on which the statistics of batch norm are measured again");
-  options.Add("refresh-positions", &positions_, 1, 1e12, "How many positions that takes");
+  options.Add("refresh-positions", &positions_, 0, 1e12,
+              "How many positions that takes; 0 only averages the statistics");
   device_.RegisterChoice(options);
 }
 
 void Refresher::Apply(Model& average, size_t models, uint64_t seed) const {
-  if (files_.empty()) {
-    options_.Refuse({"refresh-positions", "use-gpu"}, "without --refresh-data");
-    if (average.header.kind == kKindName && models > 1) {
-      Warn("The statistics of batch norm are only averaged; --refresh-data=GAMES measures them");
-    }
-    return;
-  }
   if (average.header.kind != kKindName) {
-    options_.Refuse({"refresh-data"}, "on a model that is not a policy network");
+    return options_.Refuse({"refresh-data", "refresh-positions", "use-gpu"},
+                           "on a model that is not a policy network");
+  }
+  if (positions_ == 0) {
+    return options_.Refuse({"refresh-data", "use-gpu"}, "with --refresh-positions=0");
+  }
+  if (files_.empty()) {
+    if (models == 1)
+      return options_.Refuse({"refresh-positions", "use-gpu"}, "without --refresh-data");
+    FailUsage(
+        "an average of policy networks needs --refresh-data=GAMES to fit its batch norm; "
+        "--refresh-positions=0 does without");
   }
   const Architecture net = Architecture::FromHeader(average.header, average.source);
   const games::TrainingData data(files_, {}, seed);

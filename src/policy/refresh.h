@@ -17,7 +17,7 @@ class Refresher {
  public:
   explicit Refresher(OptionSet& options);
 
-  // Measures the statistics of a policy network again, or warns that there is no data to do so.
+  // Measures the statistics of a policy network again, or fails if an average has no data for it.
   // Other kinds of model are left alone. Call it after parsing.
   void Apply(Model& average, size_t models, uint64_t seed) const;
 

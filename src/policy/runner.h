@@ -35,8 +35,11 @@ class Runner {
 
   int batch_size() const { return batch_size_; }
 
-  // As those of a Task.
-  void Send(const games::SampleBatch& samples) { batch_.Send(samples); }
+  // As those of a Task. Steps count from 1.
+  void Send(const games::SampleBatch& samples, int64_t step) {
+    batch_.Send(samples);
+    network_.BeginStep(step);
+  }
   void Step(double* metrics);
   void Commit(const UpdateOutcome* outcome) { network_.Commit(outcome); }
 

@@ -16,7 +16,8 @@ done
 
 # seconds NET STEPS OPTION...
 seconds() {
-  quietly nnet-train --validation-fraction=0 --steps="$2" "${@:3}" "$work/$1" "$work/chunks" "$work/out"
+  quietly nnet-train --optimizer=momentum --l2=2e-4 --validation-fraction=0 --steps="$2" "${@:3}" \
+    "$work/$1" "$work/chunks" "$work/out"
   calculate "$2 * 512 / $(logged examples-per-second)"
 }
 

@@ -1,7 +1,8 @@
 """Repeats a run of nnet-train in PyTorch, and prints its figures on the held-out games.
 
 It takes the same starting weights and batches, and each step's rate from the log of that run, which
-must have had --log-interval=1 and the default optimizer and loss. dump_games must be in $PATH.
+must have had --log-interval=1, --optimizer=momentum, --l2=2e-4 and the default loss. dump_games
+must be in $PATH.
 """
 
 import argparse

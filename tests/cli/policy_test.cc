@@ -32,9 +32,7 @@ std::string SomeGames(int count, uint64_t seed, bool evaluated) {
   return pgn;
 }
 
-// For runs too short for the moving statistics of batch norm to settle.
-const std::string kQuickly =
-    "--schedule=constant --average-window=0.1 --refresh-positions=64 --validation-interval=1000 ";
+const std::string kQuickly = "--validation-interval=1000 ";
 
 class PolicyToolsTest : public ::testing::Test {
  protected:
@@ -62,7 +60,7 @@ class PolicyToolsTest : public ::testing::Test {
 };
 
 TEST_F(PolicyToolsTest, LearnsWithItsDefaultsAndEvaluationAgreesWithValidation) {
-  const Outcome training = Ok(Train("--steps=500 --validation-interval=500"));
+  const Outcome training = Ok(Train(kQuickly + "--steps=200"));
   EXPECT_TRUE(training.Logged("waiting for data"));
   EXPECT_FALSE(training.Logged("no search values"));
   const Outcome scores = Ok(Evaluate("--held-out 1.model a.pgn"));
@@ -75,6 +73,15 @@ TEST_F(PolicyToolsTest, LearnsWithItsDefaultsAndEvaluationAgreesWithValidation) 
   const Outcome all = Ok(Evaluate("--batch-size=77 1.model a.pgn"));
   EXPECT_EQ(all.Value("examples"), 1200);
   EXPECT_GT(all.Value("accuracy"), 0.15);
+}
+
+TEST_F(PolicyToolsTest, AShortRunEndsWithStatisticsThatFitItsWeights) {
+  Ok(Train(kQuickly + "--steps=60") +
+     " && model-average --use-gpu=no --refresh-data=a.pgn --refresh-positions=512 1.model fit");
+  const auto loss = [&](const std::string& model) {
+    return Ok(Evaluate(model + " a.pgn")).Value("loss");
+  };
+  EXPECT_NEAR(loss("1.model") / loss("fit"), 1, 0.01);
 }
 
 TEST_F(PolicyToolsTest, TheLoggedLossIncludesTheL2TermOfTheKernels) {
@@ -115,8 +122,8 @@ TEST_F(PolicyToolsTest, LogsChessCoachsTagsInBothRuns) {
   }
 }
 
-TEST_F(PolicyToolsTest, TheDefaultRateDropsAtSeventhsOfTheRun) {
-  Ok(Train("--steps=14 --log-interval=1 --log-dir=log"));
+TEST_F(PolicyToolsTest, ThePiecewiseRateDropsAtSeventhsOfTheRun) {
+  Ok(Train("--optimizer=momentum --schedule=piecewise --steps=14 --log-interval=1 --log-dir=log"));
   const std::string rates = R"(sed -n '/"training"/s/.*learning rate":\([^,]*\),.*/\1/p')";
   EXPECT_EQ(Ok(rates + " log/scalars.jsonl | xargs printf '%g\\n' | uniq -c | xargs").out,
             "1 0 1 0.02 4 0.0025 4 0.00025 4 2.5e-05\n");
@@ -148,6 +155,7 @@ TEST_F(PolicyToolsTest, RefusesWhatWouldNotActOrWouldDestroy) {
            {Train("--teacher=teacher", "a.pgn teacher"), "input"},
            {"model-average --refresh-data=a.pgn nnue.model 1.model", "not a policy network"},
            {"model-average --refresh-positions=9 0.model 1.model", "without --refresh-data"},
+           {"model-average 0.model teacher 1.model", "needs --refresh-data"},
            {"policy-export nnue.model 1.model", "expected a policy network"},
            {"policy-export 0.model teacher", "--overwrite"},
            {"policy-predict nnue.model e4", "expected a policy network"}}) {
@@ -211,7 +219,8 @@ TEST_F(PolicyToolsTest, AveragedWeightsGetStatisticsOfTheirOwn) {
   Ok("model-average --use-gpu=no --num-threads=1 --refresh-data=a.pgn --refresh-positions=1024 "
      "--decay=0.5 spoiled.model spoiled.model 2.model");
   EXPECT_TRUE(Same("1.model", "2.model"));
-  EXPECT_TRUE(Ok("model-average 0.model 1.model 3.model").Logged("only averaged"));
+  Ok("model-average --refresh-positions=0 spoiled.model spoiled.model 3.model");
+  EXPECT_TRUE(Same("spoiled.model", "3.model"));
 }
 
 TEST_F(PolicyToolsTest, PredictsFromArgumentsAndLines) {

@@ -21,7 +21,7 @@ held_out() {
   quietly nnet-evaluate --held-out --use-gpu=yes "${@:3}" "$work/$2" "$work/chunks" | reported "$1"
 }
 
-short=(--steps=6 --batch-size=64 --validation-fraction=0 --teacher="$work/0")
+short=(--optimizer=momentum --steps=6 --batch-size=64 --validation-fraction=0 --teacher="$work/0")
 train short "${short[@]}" --use-gpu=no
 on_cpu=$(logged train-loss)
 for graphs in true false; do

@@ -168,14 +168,18 @@ TEST_P(PolicyNetworkTest, MovesItsStatisticsUnlessTheStepIsSkipped) {
   NetworkRig rig(device(), model, 2);
   const Buffer<UpdateOutcome> outcomes(device(), std::vector<UpdateOutcome>{{.skip = true}, {}});
   Tensors expected = plain::TensorsOf(model);
+  rig.network.BeginStep(1);
   rig.Step(RandomBatch(2, 2));
   rig.network.Commit(outcomes.data());
   ExpectTensors(rig.Weights(), expected, 0);
 
-  rig.Step(RandomBatch(1, 3));
-  rig.network.Commit(outcomes.data() + 1);
-  Blend(expected, RandomBatch(1, 3), 0.99, 0.01);
-  ExpectTensors(rig.Weights(), expected, tolerance() / 20);
+  for (const auto& [step, share] : {std::pair(5000, 0.01), {191, 0.05}, {1, 1}}) {
+    rig.network.BeginStep(step);
+    rig.Step(RandomBatch(1, 3));
+    rig.network.Commit(outcomes.data() + 1);
+    Blend(expected, RandomBatch(1, 3), 1 - share, share);
+    ExpectTensors(rig.Weights(), expected, tolerance() * std::max(share, 0.05));
+  }
 }
 
 TEST_P(PolicyNetworkTest, RefreshAveragesTheBatchesAlone) {
@@ -220,6 +224,8 @@ TEST_P(PolicyNetworkTest, ReplaysWithNewBatchesAndWeights) {
   uint64_t seed = 0;
   for (const int positions : {1, 1, 2, 1}) {
     const SampleBatch samples = RandomBatch(positions, ++seed);
+    eager.network.BeginStep(seed);
+    replayed.network.BeginStep(seed);
     eager.batch.Send(samples);
     step(eager);
     replayed.batch.Send(samples);

@@ -54,7 +54,7 @@ TEST_P(PolicyRunnerTest, AddsTheL2TermOncePerPosition) {
   EXPECT_EQ(scores.examples, 5);
 
   const Buffer<double> metrics(device(), scores.metrics.size());
-  runner.Send(RandomBatch(3, 3));
+  runner.Send(RandomBatch(3, 3), 1);
   runner.Step(metrics.data());
   const std::vector<double> sums = metrics.Download();
   EXPECT_NEAR(sums.back() / 3 / scores.metrics.back(), 1, 1e-5);
