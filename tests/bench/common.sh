@@ -79,9 +79,9 @@ row() {
   local ours=- peer="$3 -" ratio=- verdict="not measured"
   [[ -z $2 ]] || ours=$(numfmt --to=si --format=%.2f "$(printf %.0f "$2")")
   [[ -z $4 ]] || peer="$3 $(numfmt --to=si --format=%.2f "$(printf %.0f "$4")")"
+  [[ -z $2 || $5 != - ]] || verdict="no target"
   if [[ -n $2 && -n $4 ]]; then
     ratio=$(printf %.2f "$(calculate "$2 / $4")")
-    verdict="no target"
     [[ $5 == - ]] || verdict=$(awk "BEGIN { print ($ratio >= $6 && $6 > $5 ? \"goal met\" : $ratio >= $5 ? \"met\" : \"SHORT\") }")
   fi
   print_row "$1" "$ours" "$peer" "$ratio" "$5" "$6" "${7:--}" "$verdict"
