@@ -163,7 +163,7 @@ sequence_epoch() {
   for ((job = 1; job <= jobs; job++)); do
     logged "$dir/log/sequence.$1.$job.log" nnet-train-discriminative --seed=$((seed + $1)) \
       --silence-phones="$(<"$data/lang/silence.csl")" --one-silence-class --minibatch-size=16 \
-      --max-param-change=1 --learning-rate="${jobs}e-4" "${sequence_option[@]}" \
+      --max-param-change=1 --learning-rate="${jobs}e-5" "${sequence_option[@]}" \
       "$dir/sequence.$(($1 - 1)).mdl" "ark:$dir/degs.$job.ark" "$dir/job.$job.raw"
     weights+=:1
     networks+=("$dir/job.$job.raw")

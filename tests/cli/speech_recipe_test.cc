@@ -13,7 +13,7 @@ namespace {
 
 // The tests run in the root of the repository.
 std::string Script(const char* path) { return std::filesystem::absolute(path).string() + " "; }
-std::string Recipe() { return Script("egs/digits/run.sh"); }
+std::string Recipe() { return Script("egs/digits/run.sh") + "--train-option=--num-threads=1 "; }
 
 // A recipe folder whose path.sh puts a mock of a Kaldi without CUDA first.
 class StandInTest : public ::testing::Test {
