@@ -4,7 +4,7 @@
 namespace {
 
 constexpr std::string_view kUsage =
-    R"(Put the chains (games) of a binpack in uniformly random order. They are copied untouched, so the
+    R"(Put the games of a binpack in uniformly random order. Their chains are copied untouched, so the
 file does not grow. An input larger than --memory passes through one nameless temporary file.
 The same data, --seed and --memory give the same output.
 
@@ -27,7 +27,7 @@ int main(int argc, char** argv) {
     Output output = OpenDataOutput(files[1], {files.data(), 1}, overwrite);
     const auto summary = binpack::ShuffleChains(files[0], options, tool.seed(), output);
     output.Commit();
-    Log("wrote {} chains in {} bytes to {}, shuffled {}", summary.chains, output.offset(),
+    Log("wrote {} games in {} bytes to {}, shuffled {}", summary.chains, output.offset(),
         output.name(), summary.runs == 0 ? "in memory" : fmt::format("in {} parts", summary.runs));
   });
 }

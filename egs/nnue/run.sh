@@ -72,8 +72,8 @@ train=(nnet-train --seed="$seed" --steps="$steps" --checkpoint-dir="$dir/checkpo
 evaluate=(nnet-evaluate "${data_option[@]}")
 IFS=:, read -ra scales <<<"$score_scale"
 train+=(${score_scale:+--score-scale="$score_scale"})
-# Shuffling would scatter the chains of the games that the trainer holds out, and a merged file has
-# only one score scale.
+# Merging by weight repeats games, which the trainer could then hold out in one place and not in
+# another, and a merged file has only one score scale.
 if [[ ${#validation_data[@]} == 0 || ${#scales[@]} -gt 1 || $score_scale == fit ]]; then
   log "Stage 1: skipped; the trainer mixes the files itself"
   train+=(${weights:+--data-weights="$weights"})

@@ -10,8 +10,8 @@
 
 #include "base/error.h"
 #include "base/threads.h"
-#include "binpack/decoder.h"
 #include "binpack/format.h"
+#include "binpack/game_decoder.h"
 
 namespace hone::binpack {
 namespace {
@@ -71,9 +71,9 @@ void ChainBatch::Fill(Progress& progress) {
   const auto list_chains = [&](const ChunkView& chunk, uint64_t start) {
     Place* const places = &places_[start / kChainHeaderBytes];
     uint64_t count = 0;
-    for (ChunkDecoder decoder(chunk); !decoder.Done();) {
-      const uint64_t offset = start + decoder.next_chain();
-      const uint64_t size = decoder.SkipChain().bytes.size();
+    for (GameDecoder decoder(chunk); !decoder.Done();) {
+      const uint64_t offset = start + decoder.next_game();
+      const uint64_t size = decoder.SkipGame().bytes.size();
       places[count++] = {offset, size};
     }
     return count;

@@ -1,4 +1,5 @@
-// As many chunks as fit in a block of memory, and where each of their chains lies.
+// As many chunks as fit in a block of memory, and where each of their chains lies. Here, and
+// in the rest of the shuffle, the chains of a game count as one, so that they stay together.
 #pragma once
 
 #include <cstdint>

@@ -21,6 +21,9 @@ constexpr std::array<const char*, kKept> kRuleNames = {"score 32002",
                                                        "--soft-early-fen-skipping",
                                                        "--piece-count-balancing"};
 
+// If more entries than this survive the draw, mispredicted branches cost more than they save.
+constexpr double kLargestEarlyShare = 0.3;
+
 // Piecewise linear through the four points and then to 1.
 double ShareKeptAtPly(const FilterRules& rules, int ply) {
   if (ply >= rules.soft_early_fen_skipping) return 1;
@@ -78,22 +81,33 @@ PieceHistogram BalancePieces(const FilterRules& rules, const PieceHistogram& fou
 
 }  // namespace
 
+const char* RuleName(Verdict rule) { return kRuleNames[rule]; }
+
 VerdictCounts& VerdictCounts::operator+=(const VerdictCounts& other) {
   for (size_t i = 0; i < of.size(); ++i) of[i] += other.of[i];
+  unexplained += other.unexplained;
   return *this;
 }
 
-uint64_t VerdictCounts::Total() const { return std::accumulate(of.begin(), of.end(), uint64_t{0}); }
+uint64_t VerdictCounts::Total() const { return std::accumulate(of.begin(), of.end(), unexplained); }
+
+double VerdictCounts::Share(Verdict verdict) const {
+  if (of[verdict] == 0) return 0;
+  const double share = static_cast<double>(of[verdict]) / Total();
+  const double dropped = Total() - of[kKept];
+  return verdict == kKept ? share : share * dropped / (dropped - unexplained);
+}
 
 std::string VerdictCounts::Describe() const {
   std::vector<std::string> drops;
   for (int rule = 0; rule < kKept; ++rule) {
     if (of[rule] > 0)
-      drops.push_back(fmt::format("{} {:.3g}%", kRuleNames[rule], 100.0 * of[rule] / Total()));
+      drops.push_back(
+          fmt::format("{} {:.3g}%", kRuleNames[rule], 100 * Share(static_cast<Verdict>(rule))));
   }
   return fmt::format("kept {} of {} entries; dropped: {}",
-                     of[kKept] == 0 ? "none" : fmt::format("{:.3g}%", 100.0 * of[kKept] / Total()),
-                     Total(), drops.empty() ? "nothing" : Join(drops, ", "));
+                     of[kKept] == 0 ? "none" : fmt::format("{:.3g}%", 100 * Share(kKept)), Total(),
+                     drops.empty() ? "nothing" : Join(drops, ", "));
 }
 
 Filter::Filter(const FilterRules& rules, const PieceHistogram& pieces)
@@ -107,6 +121,14 @@ Filter::Filter(const FilterRules& rules, const PieceHistogram& pieces)
   for (int ply = 0; ply <= first_whole_ply_; ++ply)
     keep_by_ply_.push_back(ShareKeptAtPly(rules, ply));
   std::ranges::copy(BalancePieces(rules, pieces), keep_by_pieces_.begin());
+  for (int count = 0; count <= chess::kMaxPieces; ++count)
+    most_kept_by_pieces_[count] = keep_at_random_ * keep_by_pieces_[count];
+  const double found = std::accumulate(pieces.begin(), pieces.end(), 0.0);
+  const double most_kept = found == 0 ? keep_at_random_
+                                      : std::inner_product(pieces.begin(), pieces.end(),
+                                                           most_kept_by_pieces_.begin(), 0.0) /
+                                            found;
+  thins_early_ = most_kept < kLargestEarlyShare;
   TabulateResultModel();
 }
 

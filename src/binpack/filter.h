@@ -80,7 +80,8 @@ class Filter {
   [[gnu::always_inline]] void IfKept(const Entry& entry, GameState& game, Keep&& keep) const {
     const unsigned fired = RulesOfTheGame(entry, game);
     const float draw = Draw(game);
-    if (draw >= most_kept_by_pieces_[entry.position.PieceCount()]) [[likely]] return;
+    if (draw >= most_kept_by_pieces_[entry.position.PieceCount()]) [[likely]]
+      return;
     if (Conclude(entry, fired, draw) == kKept) keep();
   }
 
@@ -137,11 +138,10 @@ class Filter {
 
   [[gnu::always_inline]] Verdict Conclude(const Entry& entry, unsigned fired, float draw) const {
     const chess::Position& position = entry.position;
-    fired |= 1U << kKept |
-                     Fires(kEarlyPly, entry.ply <= rules_.early_fen_skipping) |
-                     Fires(kSpecialMove, entry.move.kind != chess::MoveKind::kOrdinary) *
-                         rules_.skip_special_moves |
-                     Fires(kLargeScore, std::abs(entry.score) > rules_.max_score);
+    fired |= 1U << kKept | Fires(kEarlyPly, entry.ply <= rules_.early_fen_skipping) |
+             Fires(kSpecialMove, entry.move.kind != chess::MoveKind::kOrdinary) *
+                 rules_.skip_special_moves |
+             Fires(kLargeScore, std::abs(entry.score) > rules_.max_score);
     if (rules_.filtered) {
       fired |= Fires(kCaptureOrCheck, position.InCheck()) |
                Fires(kCaptureOrCheck, position.LandsOnEnemy(entry.move));

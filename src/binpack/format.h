@@ -26,6 +26,7 @@ namespace hone::binpack {
 inline constexpr std::string_view kChunkMagic = "BINP";
 inline constexpr size_t kChunkHeaderBytes = 8;
 inline constexpr size_t kUsualPayloadBytes = size_t{1} << 20;  // Writers stop a little beyond it.
+inline constexpr size_t kLargestUsualPayloadBytes = 2 * kUsualPayloadBytes;
 inline constexpr size_t kMaxPayloadBytes = size_t{100} << 20;  // Other readers refuse more.
 inline constexpr size_t kStemBytes = 32;
 inline constexpr size_t kChainHeaderBytes = kStemBytes + 2;

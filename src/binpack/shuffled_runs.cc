@@ -97,7 +97,7 @@ uint64_t ShuffledRuns::MostRuns(uint64_t memory_bytes) {
 void ShuffledRuns::Add(const ChainBatch& batch) {
   const uint64_t begin = runs_.empty() ? 0 : runs_.back().end;
   uint64_t end = begin;
-  std::vector<uint8_t> buffer(kWriteBytes);  // Twice the longest chain.
+  std::vector<uint8_t> buffer(kWriteBytes);  // More than the longest game.
   size_t used = 0;
   const auto flush = [&] {
     file_.WriteAt(end, buffer.data(), used);

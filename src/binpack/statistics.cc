@@ -2,22 +2,20 @@
 
 #include <algorithm>
 #include <array>
-#include <exception>
 #include <mutex>
-#include <vector>
 
-#include "base/progress.h"
-#include "base/threads.h"
-#include "binpack/chunk.h"
+#include "binpack/chunk_stream.h"
 #include "binpack/decoder.h"
+#include "binpack/game_reader.h"
 #include "chess/moves.h"
 #include "chess/notation.h"
 
 namespace hone::binpack {
 namespace {
 
-constexpr size_t kBufferBudget = size_t{96} << 20;  // For all threads together.
-constexpr int kMostThreads = 64;
+constexpr int kMostThreads = 48;  // Each holds up to 2 MiB.
+// Filters cost more than all the rest, so of a large file they see this part of every chunk.
+constexpr uint64_t kSampledPart = 16;
 
 // Replays the chain again, slowly, to name its first illegal move.
 void RequireLegalMoves(const ChunkView& chain) {
@@ -29,8 +27,9 @@ void RequireLegalMoves(const ChunkView& chain) {
   });
 }
 
-Statistics CountChunk(const ChunkView& chunk) {
-  Statistics counts = {.bytes = kChunkHeaderBytes + chunk.payload.size(), .chunks = 1};
+template <bool kWithHistograms>
+Statistics Count(const ChunkView& chunk) {
+  Statistics counts;
   std::array<uint64_t, 4> kinds{};
   for (ChunkDecoder decoder(chunk); !decoder.Done(); ++counts.chains) {
     const uint64_t offset = chunk.offset + decoder.next_chain();
@@ -45,6 +44,7 @@ Statistics CountChunk(const ChunkView& chunk) {
       counts.in_check_or_capture += in_check | entry.position.LandsOnEnemy(entry.move);
       counts.skipped += entry.score == kSkippedScore;
       counts.score_sum += entry.score;
+      if constexpr (kWithHistograms) counts.histograms.Add(entry);
       suspect |= entry.position.OpponentInCheck();
       if (entry.move.kind != chess::MoveKind::kOrdinary) [[unlikely]] {
         ++kinds[static_cast<int>(entry.move.kind)];
@@ -54,11 +54,22 @@ Statistics CountChunk(const ChunkView& chunk) {
     check_in_full(chain.last.position, chain.last.move);
     if (suspect) RequireLegalMoves({chain.bytes, chunk.file, offset});
     counts.entries += chain.entries;
+    if constexpr (kWithHistograms) counts.histograms.AddChain(chain.last, chain.entries);
   }
   counts.castlings = kinds[static_cast<int>(chess::MoveKind::kCastling)];
   counts.en_passants = kinds[static_cast<int>(chess::MoveKind::kEnPassant)];
   counts.promotions = kinds[static_cast<int>(chess::MoveKind::kPromotion)];
   return counts;
+}
+
+VerdictCounts TryFilter(const Filter& filter, const ChunkView& chunk, bool whole) {
+  GameReader reader(filter, kFixedDraws);
+  reader.Read(
+      chunk, [](const FilteredGame&) {},
+      whole ? UINT64_MAX : chunk.offset + 1 + chunk.payload.size() / kSampledPart);
+  VerdictCounts verdicts = reader.verdicts();
+  for (uint64_t& count : verdicts.of) count *= whole ? 1 : kSampledPart;
+  return verdicts;
 }
 
 }  // namespace
@@ -75,42 +86,32 @@ Statistics& Statistics::operator+=(const Statistics& other) {
   in_check += other.in_check;
   in_check_or_capture += other.in_check_or_capture;
   score_sum += other.score_sum;
+  histograms += other.histograms;
+  verdicts.resize(std::max(verdicts.size(), other.verdicts.size()));
+  for (size_t i = 0; i < other.verdicts.size(); ++i) verdicts[i] += other.verdicts[i];
   return *this;
 }
 
-Statistics GatherStatistics(const std::string& name) {
-  ChunkReader reader(name);
-  Progress progress("bytes", static_cast<double>(reader.input().size().value_or(0)));
+Statistics CountChunk(const ChunkView& chunk) { return Count<false>(chunk); }
+
+Statistics GatherStatistics(const std::string& name, std::span<const FilterRules> filters) {
+  ChunkStream stream(name);
+  const std::vector<ChunkView> head = filters.empty() ? std::vector<ChunkView>() : stream.Head();
+  const bool small = stream.ended();
+  std::vector<Filter> fitted;
+  fitted.reserve(filters.size());
+  for (const FilterRules& rules : filters) fitted.push_back(FitFilter(rules, head));
+
   Statistics total;
   std::mutex mutex;
-  std::exception_ptr error;
-  uint64_t error_offset = UINT64_MAX;
-
-  // Threads take turns to read a chunk, and decode it while the others read.
-  const int threads = std::min(ThreadCount(), kMostThreads);
-  ParallelFor(threads, [&](int64_t) {
-    std::vector<uint8_t> buffer;
-    std::unique_lock lock(mutex);
-    while (!error) {
-      const uint64_t offset = reader.input().offset();
-      try {
-        ChunkView chunk;
-        if (!reader.Next(buffer, chunk)) break;
-        // A huge chunk keeps the lock, so that only one is ever in memory.
-        const bool huge = buffer.size() > kBufferBudget / threads;
-        if (!huge) lock.unlock();
-        const Statistics counts = CountChunk(chunk);
-        huge ? std::vector<uint8_t>().swap(buffer) : lock.lock();
-        total += counts;
-        progress.Update(static_cast<double>(total.bytes));
-      } catch (...) {
-        if (!lock.owns_lock()) lock.lock();
-        if (offset < error_offset) error = std::current_exception();
-        error_offset = std::min(error_offset, offset);
-      }
-    }
+  stream.ForEach(kMostThreads, [&](const ChunkView& slice, TakeTurn) {
+    Statistics counts = filters.empty() ? CountChunk(slice) : Count<true>(slice);
+    for (const Filter& filter : fitted) counts.verdicts.push_back(TryFilter(filter, slice, small));
+    const std::lock_guard lock(mutex);
+    total += counts;
   });
-  if (error) std::rethrow_exception(error);
+  total.bytes = stream.input().offset();
+  total.chunks = stream.chunks();
   return total;
 }
 

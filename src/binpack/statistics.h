@@ -2,7 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
+#include <vector>
+
+#include "binpack/chunk.h"
+#include "binpack/filter.h"
+#include "binpack/histograms.h"
 
 namespace hone::binpack {
 
@@ -20,10 +26,17 @@ struct Statistics {
   uint64_t in_check = 0;
   uint64_t in_check_or_capture = 0;
   int64_t score_sum = 0;
+
+  // Only if they are asked for.
+  Histograms histograms;
+  std::vector<VerdictCounts> verdicts;  // By filter. Estimates, for a large file.
 };
 
+// Throws for the first defect; an illegal move is one.
+Statistics CountChunk(const ChunkView& chunk);
+
 // Decodes every entry, in parallel and in bounded memory. Throws for the first defect in the
-// file; an illegal move is one.
-Statistics GatherStatistics(const std::string& name);
+// file. With `filters`, it also fills the histograms and tries each filter.
+Statistics GatherStatistics(const std::string& name, std::span<const FilterRules> filters = {});
 
 }  // namespace hone::binpack

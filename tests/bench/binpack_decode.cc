@@ -69,7 +69,8 @@ void TimeStream(const std::string& name, const std::string& key,
   stopwatch.Restart();
   const double cpu_start = CpuSeconds();
   double positions = 0;
-  for (; CpuSeconds() - cpu_start < kStreamCpuSeconds * ThreadCount(); positions += kBatchSize) data.Read(batch);
+  for (; CpuSeconds() - cpu_start < kStreamCpuSeconds * ThreadCount(); positions += kBatchSize)
+    data.Read(batch);
   Report(key + "-positions-per-second", std::llround(positions / stopwatch.Seconds()));
   Report(key + "-positions-per-cpu-second", std::llround(positions / (CpuSeconds() - cpu_start)));
   data.LogSummary();
@@ -86,9 +87,9 @@ void Run(Tool& tool) {
   production.random_fen_skipping = 10;
   production.early_fen_skipping = 18;
   production.soft_early_fen_skipping = 32;
-  for (const auto& [key, filter] : {std::pair("bullet", FilterOptions()),
-                                    std::pair("nnue-pytorch", nnue_pytorch),
-                                    std::pair("production", production)}) {
+  for (const auto& [key, filter] :
+       {std::pair("bullet", FilterOptions()), std::pair("nnue-pytorch", nnue_pytorch),
+        std::pair("production", production)}) {
     TrainingDataOptions options;
     options.selection.filter = filter;
     TimeFilter(name, key, options.selection);

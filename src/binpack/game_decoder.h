@@ -1,0 +1,55 @@
+// Decodes a chunk game by game. A game is a run of chains whose ply, result and material continue
+// each other: writers break a chain wherever they leave out a position.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "binpack/decoder.h"
+
+namespace hone::binpack {
+
+// Whether both could be entries of one game.
+bool CouldFollow(const Entry& earlier, const Entry& later);
+
+class GameDecoder {
+ public:
+  explicit GameDecoder(const ChunkView& chunk) : chunk_(chunk), decoder_(chunk) {
+    if (!Done()) stem_ = decoder_.PeekStem();
+  }
+
+  bool Done() const { return decoder_.Done(); }
+  // Of the next game: where it starts in the payload and in the file, and its first entry.
+  size_t next_game() const { return decoder_.next_chain(); }
+  uint64_t file_offset() const { return chunk_.offset + next_game(); }
+  const Entry& stem() const { return stem_; }
+
+  // For each chain of the next game, calls decode(ChunkDecoder&, const Entry& stem), which must
+  // return the result of DecodeChain(). Returns the chains as if they were one.
+  template <typename Decode>
+  Chain DecodeGame(Decode&& decode) {
+    const size_t start = next_game();
+    for (unsigned entries = 0;;) {
+      const Chain chain = decode(decoder_, static_cast<const Entry&>(stem_));
+      entries += chain.entries;
+      const size_t size = next_game() - start;
+      if (!Done()) stem_ = decoder_.PeekStem();
+      if (Done() || size >= kLongestGameBytes || !CouldFollow(chain.last, stem_)) {
+        return {chunk_.payload.subspan(start, size), entries, chain.last};
+      }
+    }
+  }
+
+  Chain SkipGame();
+
+ private:
+  // More than any real game takes. With the longest chain on top, it bounds the buffers for one.
+  static constexpr size_t kLongestGameBytes = 1 << 16;
+
+  ChunkView chunk_;
+  ChunkDecoder decoder_;
+  Entry stem_;
+};
+
+}  // namespace hone::binpack

@@ -1,0 +1,150 @@
+#include "binpack/split.h"
+
+#include <algorithm>
+#include <numeric>
+#include <optional>
+
+#include "base/hash.h"
+#include "base/random.h"
+#include "binpack/chunk_stream.h"
+#include "binpack/game_decoder.h"
+#include "binpack/writer.h"
+
+namespace hone::binpack {
+namespace {
+
+constexpr int kMostThreads = 16;
+constexpr size_t kMostOutputs = 500;
+// For the open chunks of all outputs together. Their buffers may take twice as much.
+constexpr size_t kOpenChunkBytes = 8 << 20;
+
+struct Game {
+  std::span<const uint8_t> bytes;
+  unsigned entries;
+};
+
+class Dealer {
+ public:
+  Dealer(const SplitOptions& options, uint64_t seed,
+         std::span<const std::unique_ptr<Output>> outputs)
+      : options_(options),
+        draws_(seed, "split"),
+        bounds_(options.fractions),
+        parts_(outputs.size()) {
+    if (bounds_.empty()) bounds_.assign(outputs.size(), 1);
+    std::partial_sum(bounds_.begin(), bounds_.end(), bounds_.begin());
+    for (const auto& output : outputs) {
+      writers_.emplace_back(*output,
+                            std::min(kUsualPayloadBytes, kOpenChunkBytes / outputs.size()));
+    }
+  }
+
+  // `continued` marks the rest of a game that began in the chunk before.
+  void Deal(const Game& game, bool continued) {
+    if (!continued) {
+      current_ = Choose(game);
+      ++parts_[current_].games;
+    }
+    parts_[current_].positions += game.entries;
+    writers_[current_].WriteChain(game.bytes);
+  }
+
+  std::vector<SplitPart> Finish() {
+    for (Writer& writer : writers_) writer.Flush();
+    return parts_;
+  }
+
+ private:
+  size_t Choose(const Game& game) const {
+    if (!options_.games.empty()) return NextIfReached(options_.games, parts_[current_].games);
+    if (!options_.positions.empty()) {
+      return NextIfReached(options_.positions, parts_[current_].positions);
+    }
+    const double draw =
+        draws_.Fork(HashBytes(game.bytes.data(), game.bytes.size())).Uniform(0, bounds_.back());
+    return std::upper_bound(bounds_.begin(), bounds_.end() - 1, draw) - bounds_.begin();
+  }
+
+  size_t NextIfReached(const std::vector<int64_t>& counts, int64_t count) const {
+    return current_ + (current_ < counts.size() && count >= counts[current_] ? 1 : 0);
+  }
+
+  const SplitOptions& options_;
+  Random draws_;
+  std::vector<double> bounds_;
+  std::vector<Writer> writers_;
+  std::vector<SplitPart> parts_;
+  size_t current_ = 0;
+};
+
+template <class Number>
+void CheckList(std::string_view option, const std::vector<Number>& values, size_t wanted,
+               std::string_view meaning) {
+  if (values.empty()) return;
+  if (values.size() != wanted) {
+    FailUsage("--{}: expected one value for {} ({}), found {}", option, meaning, wanted,
+              values.size());
+  }
+  if (std::ranges::min(values) <= 0) {
+    FailUsage("--{}: expected positive values, found {}", option, std::ranges::min(values));
+  }
+}
+
+}  // namespace
+
+void SplitOptions::Register(OptionSet& options) {
+  options.Add(
+      "fractions", &fractions,
+      "Each output's share of the games, such as 98:1:1, drawn by their content and --seed. "
+      "Default: equal shares");
+  options.Add("games", &games,
+              "Instead, cut the input in order: this many games for each output but the last");
+  options.Add("positions", &positions, "The same by positions, each part ending with a whole game");
+}
+
+void SplitOptions::Check(size_t outputs) const {
+  if (outputs > kMostOutputs)
+    FailUsage("expected at most {} outputs, found {}", kMostOutputs, outputs);
+  if (int{!fractions.empty()} + int{!games.empty()} + int{!positions.empty()} > 1) {
+    FailUsage("give only one of --fractions, --games and --positions");
+  }
+  CheckList("fractions", fractions, outputs, "each output");
+  CheckList("games", games, outputs - 1, "each output but the last");
+  CheckList("positions", positions, outputs - 1, "each output but the last");
+}
+
+std::vector<SplitPart> SplitFile(const std::string& name, const SplitOptions& options,
+                                 uint64_t seed, std::span<const std::unique_ptr<Output>> outputs) {
+  ChunkStream stream(name);
+  Dealer dealer(options, seed, outputs);
+  std::optional<Entry> last_dealt;
+  stream.ForEach(kMostThreads, [&](const ChunkView& slice, TakeTurn take_turn) {
+    GameDecoder decoder(slice);
+    const Entry first = decoder.stem();
+    Entry last;
+    std::vector<Game> games;
+    while (!decoder.Done()) {
+      const Chain game = decoder.SkipGame();
+      games.push_back({game.bytes, game.entries});
+      last = game.last;
+    }
+    take_turn([&] {
+      for (size_t i = 0; i < games.size(); ++i) {
+        dealer.Deal(games[i], i == 0 && last_dealt && CouldFollow(*last_dealt, first));
+      }
+      if (!games.empty()) last_dealt = last;
+    });
+  });
+  const std::vector<SplitPart> parts = dealer.Finish();
+  SplitPart all;
+  for (const SplitPart& part : parts)
+    all = {all.games + part.games, all.positions + part.positions};
+  for (size_t i = 0; i < parts.size(); ++i) {
+    if (parts[i].games > 0) continue;
+    Fail("{} would be empty: {} has only {} games with {} positions", outputs[i]->name(),
+         stream.input().name(), all.games, all.positions);
+  }
+  return parts;
+}
+
+}  // namespace hone::binpack
