@@ -16,12 +16,13 @@ namespace {
 
 constexpr size_t kBatchEntries = 128;
 
-// Calls `next` until it returns false.
+// Calls next(previous entry, entry to fill) until it returns false.
 template <class Next>
 void DecodeInBatches(EntryConsumer consume, const Next& next) {
-  std::array<Entry, kBatchEntries> batch;
-  for (size_t size = batch.size(); size == batch.size(); consume({batch.data(), size})) {
-    for (size = 0; size < batch.size() && next(batch[size]);) ++size;
+  std::array<Entry, 1 + kBatchEntries> batch;
+  for (size_t size = kBatchEntries; size == kBatchEntries; consume({&batch[1], size})) {
+    for (size = 0; size < kBatchEntries && next(batch[size], batch[size + 1]);) ++size;
+    batch[0] = batch[size];
   }
 }
 
@@ -56,9 +57,9 @@ void DecodeChains(const ChunkView& chunk, EntryConsumer consume) {
 void DecodeFixed(const ChunkView& records, EntryConsumer consume) {
   const size_t size = RecordBytes(records.format);
   size_t at = 0;
-  DecodeInBatches(consume, [&](Entry& entry) {
+  DecodeInBatches(consume, [&](const Entry& previous, Entry& entry) {
     if (at + size > records.payload.size()) return false;
-    DecodeRecord(records, at, entry);
+    DecodeRecord(records, at, previous, entry);
     at += size;
     return true;
   });
@@ -68,7 +69,8 @@ void DecodeFixed(const ChunkView& records, EntryConsumer consume) {
 void DecodeText(const InputBlock& block, EntryConsumer consume) {
   TextDecoder decoder(block.view.format, TextOf(block.view.payload), block.view.file,
                       block.first_line);
-  DecodeInBatches(consume, [&](Entry& entry) { return decoder.Next(entry); });
+  DecodeInBatches(
+      consume, [&](const Entry& previous, Entry& entry) { return decoder.Next(previous, entry); });
 }
 
 void DecodeViri(const ChunkView& games, EntryConsumer consume, LeftOut& left_out) {

@@ -142,17 +142,31 @@ const char* DecodeBinBoard(const uint8_t* bytes, chess::Position& position) {
   return CompleteBoard(position, has_target ? rest >> 5 & 63 : chess::kNumSquares);
 }
 
+// Encoding the board that the last move leads to is quicker than decoding and checking one.
+bool GuessBinBoard(const uint8_t* bytes, const Entry& previous, int ply,
+                   chess::Position& position) {
+  if (ply != previous.ply + 1 || previous.move.IsNone()) return false;
+  position = previous.position;
+  position.Play(previous.move);
+  std::array<uint8_t, kBinBytes> guess;
+  EncodeBinBoard(position, ply / 2 + 1, guess.data());
+  return position.fifty_move_counter() < 128 &&
+         std::memcmp(guess.data(), bytes, kBinBoardBytes) == 0;
+}
+
 }  // namespace
 
-const char* DecodeBin(const uint8_t* bytes, Entry& entry) {
-  if (const char* defect = DecodeBinBoard(bytes, entry.position)) return defect;
+const char* DecodeBin(const uint8_t* bytes, const Entry& previous, Entry& entry) {
   const auto tail = std::bit_cast<BinTail>(LoadLittleEndian<uint64_t>(bytes + kBinBoardBytes));
+  if (!GuessBinBoard(bytes, previous, tail.ply, entry.position)) {
+    if (const char* defect = DecodeBinBoard(bytes, entry.position)) return defect;
+    if (entry.position.OpponentInCheck()) return "the side that is not to move in check";
+  }
   if (tail.result < -1 || tail.result > 1) return "a result that is no win, draw or loss";
   entry.score = tail.score;
   entry.ply = tail.ply;
   entry.result = tail.result;
   entry.move = kBinMoves.Unpack(tail.move);
-  if (entry.position.OpponentInCheck()) return "the side that is not to move in check";
   if (entry.move.IsNone()) {
     entry.move = {};
     return nullptr;
@@ -214,10 +228,10 @@ void RequireWholeRecords(Format format, std::string_view file, uint64_t size) {
                fmt::format("the end of the file after {}: the file is truncated", rest));
 }
 
-void DecodeRecord(const ChunkView& records, size_t at, Entry& entry) {
+void DecodeRecord(const ChunkView& records, size_t at, const Entry& previous, Entry& entry) {
   const uint8_t* bytes = &records.payload[at];
-  const char* defect =
-      records.format == Format::kBin ? DecodeBin(bytes, entry) : DecodeBullet(bytes, entry);
+  const char* defect = records.format == Format::kBin ? DecodeBin(bytes, previous, entry)
+                                                      : DecodeBullet(bytes, entry);
   if (defect == nullptr) return;
   FailAtOffset(records.file, records.offset + at,
                fmt::format("a {} record", FactsOf(records.format).name), defect);

@@ -16,7 +16,9 @@ inline constexpr size_t kBinBytes = 40;
 inline constexpr size_t kBulletBytes = 32;
 
 // The decoders return null, or what is wrong. A move is legal, or none.
-const char* DecodeBin(const uint8_t* bytes, Entry& entry);
+// `previous` is any decoded or default entry; if it is the one before in the game, this takes half
+// the time.
+const char* DecodeBin(const uint8_t* bytes, const Entry& previous, Entry& entry);
 // Gives white to move, ply 0, and no move or rights.
 const char* DecodeBullet(const uint8_t* bytes, Entry& entry);
 
@@ -32,6 +34,6 @@ inline size_t RecordBytes(Format format) {
 void RequireWholeRecords(Format format, std::string_view file, uint64_t size);
 
 // Decodes the record that starts at byte `at` of the payload, or fails.
-void DecodeRecord(const ChunkView& records, size_t at, Entry& entry);
+void DecodeRecord(const ChunkView& records, size_t at, const Entry& previous, Entry& entry);
 
 }  // namespace hone::binpack

@@ -40,7 +40,7 @@ bool LooksLike(Format format, std::string_view head) {
       return HasLine(
           head, [](std::string_view line) { return line.starts_with("fen") && HasBoard(line); });
     case Format::kBin:
-      return bytes.size() >= kBinBytes && DecodeBin(bytes.data(), entry) == nullptr;
+      return bytes.size() >= kBinBytes && DecodeBin(bytes.data(), {}, entry) == nullptr;
     case Format::kBullet:
       return bytes.size() >= kBulletBytes && DecodeBullet(bytes.data(), entry) == nullptr;
     case Format::kBulletText:

@@ -50,14 +50,14 @@ class GameBuilder {
   }
 
   void ReadBin() {
-    if (at_ == 0) DecodeRecord(records_, 0, upcoming_);
+    if (at_ == 0) DecodeRecord(records_, 0, {}, upcoming_);
     game_.first_ply = upcoming_.ply;
     for (bool more = true; more;) {
       const Entry entry = upcoming_;
       Judge(entry);
       game_.last_ply = entry.ply;
       at_ += kBinBytes;
-      if (!Done()) DecodeRecord(records_, at_, upcoming_);
+      if (!Done()) DecodeRecord(records_, at_, entry, upcoming_);
       if (!Done() && Follows(entry, upcoming_)) continue;
       EndChain();
       more = !Done() && CouldFollow(entry, upcoming_);
@@ -67,7 +67,7 @@ class GameBuilder {
   void ReadBullet() {
     game_.last_ply = kMiddleGamePly;  // Nothing says that it is a part of a game.
     for (Entry entry; !Done() && offset() - game_.offset < kBulletGameBytes; EndChain()) {
-      DecodeRecord(records_, at_, entry);
+      DecodeRecord(records_, at_, {}, entry);
       Judge(entry);
       at_ += kBulletBytes;
     }

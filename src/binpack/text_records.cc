@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <tuple>
-#include <utility>
 
 #include "base/error.h"
 #include "base/parse_number.h"
@@ -19,6 +17,7 @@ using chess::WriteNumber;
 using chess::WriteText;
 
 constexpr size_t kNowhere = std::string_view::npos;
+constexpr std::string_view kBeforeScore = "\nscore ";
 
 enum Key : uint8_t { kFen, kMove, kScore, kPly, kResult, kOther };
 constexpr std::array<std::string_view, kOther> kKeys = {"fen", "move", "score", "ply", "result"};
@@ -43,11 +42,37 @@ Key TakeKey(std::string_view& line) {
   return kOther;
 }
 
-int ParseInteger(std::string_view text, std::string_view what, int low, int high) {
-  const std::optional<int> number = ParseNumber<int>(text);
-  if (!number || *number < low || *number > high)
+// Takes half the time of ParseNumber, since it need not handle large numbers.
+inline int ParseInteger(std::string_view text, std::string_view what, int low, int high) {
+  const bool negative = text.starts_with('-');
+  const std::string_view digits =
+      text.substr(static_cast<size_t>(negative | text.starts_with('+')));
+  bool valid = !digits.empty() && digits.size() < 10;
+  unsigned size = 0;
+  for (const char digit : digits) {
+    valid &= static_cast<uint8_t>(digit - '0') < 10;
+    size = 10 * size + (digit - '0');
+  }
+  const auto number = static_cast<int>(size * (negative ? -1 : 1));
+  if (!valid || number < low || number > high)
     Fail("expected a whole {} from {} to {}, found {}", what, low, high, Excerpt(text));
-  return *number;
+  return number;
+}
+
+int16_t ParseScore(std::string_view text) {
+  return static_cast<int16_t>(ParseInteger(text, "score", INT16_MIN, INT16_MAX));
+}
+
+// What stands before the move, and what stands after the score.
+char* WritePlainHead(const Entry& entry, char* text) {
+  text = chess::WriteFen(entry.position, entry.ply / 2 + 1, WriteText("fen ", text));
+  return WriteText("\nmove ", text);
+}
+char* WritePlainTail(const Entry& entry, char* text) {
+  text = WriteNumber(entry.ply, WriteText("\nply ", text));
+  text = WriteText("\nresult -", text) - static_cast<int>(entry.result >= 0);
+  *text++ = static_cast<char>('0' + (entry.result & 1));
+  return WriteText("\ne\n", text);
 }
 
 chess::Move ParseMove(const chess::Position& position, std::string_view text) {
@@ -83,13 +108,8 @@ int ParseWhitesResult(std::string_view text) {
 uint8_t* EncodePlain(std::span<const Entry> entries, uint8_t* out) {
   char* text = reinterpret_cast<char*>(out);
   for (const Entry& entry : entries) {
-    text = chess::WriteFen(entry.position, entry.ply / 2 + 1, WriteText("fen ", text));
-    text = chess::WriteUci(entry.move, WriteText("\nmove ", text));
-    text = WriteNumber(entry.score, WriteText("\nscore ", text));
-    text = WriteNumber(entry.ply, WriteText("\nply ", text));
-    text = WriteText("\nresult -", text) - static_cast<int>(entry.result >= 0);
-    *text++ = static_cast<char>('0' + (entry.result & 1));
-    text = WriteText("\ne\n", text);
+    text = chess::WriteUci(entry.move, WritePlainHead(entry, text));
+    text = WritePlainTail(entry, WriteNumber(entry.score, WriteText(kBeforeScore, text)));
   }
   return reinterpret_cast<uint8_t*>(text);
 }
@@ -117,9 +137,10 @@ size_t WholeTextEntries(Format format, std::string_view text) {
   return text.size();
 }
 
-bool TextDecoder::Next(Entry& entry) {
+bool TextDecoder::Next(const Entry& previous, Entry& entry) {
   try {
-    return format_ == Format::kPlain ? NextPlain(entry) : NextBullet(entry);
+    if (format_ != Format::kPlain) return NextBullet(entry);
+    return GuessPlain(previous, entry) || NextPlain(entry);
   } catch (const Error& error) {
     Fail("{}, line {}: {}", file_, line_number_, error.what());
   }
@@ -139,10 +160,46 @@ inline bool TextDecoder::NextLine(std::string_view& line) {
   return false;
 }
 
+// Within a game, all but the move and the score is known. Writing that text and comparing it is
+// much quicker than parsing and checking it.
+bool TextDecoder::GuessPlain(const Entry& previous, Entry& entry) {
+  if (previous.move.IsNone() || rest_.size() < kTextEntryRoom) return false;
+  entry.position = previous.position;
+  entry.position.Play(previous.move);
+  entry.ply = previous.ply + 1;
+  entry.result = static_cast<int8_t>(-previous.result);
+  std::array<char, kTextEntryRoom> head;
+  std::array<char, kTextEntryRoom> tail;
+  const std::string_view head_text(head.data(), WritePlainHead(entry, head.data()));
+  const std::string_view tail_text(tail.data(), WritePlainTail(entry, tail.data()));
+  std::string_view text = rest_;
+  const auto skip = [&](std::string_view expected) {
+    if (!text.starts_with(expected)) return false;
+    text.remove_prefix(expected.size());
+    return true;
+  };
+  const auto take = [&](size_t size) {
+    const std::string_view taken = text.substr(0, size);
+    text.remove_prefix(taken.size());
+    return taken;
+  };
+  if (!skip(head_text)) return false;
+  const auto move = chess::ParseUci(entry.position, take(text[4] == '\n' ? 4 : 5));
+  if (!move || !skip(kBeforeScore)) return false;
+  const std::string_view score = take(text.find('\n'));
+  if (!skip(tail_text)) return false;
+  line_number_ += 3;
+  entry.move = *move;
+  entry.score = ParseScore(Trimmed(score));
+  line_number_ += 3;
+  rest_ = text;
+  return true;
+}
+
 bool TextDecoder::NextPlain(Entry& entry) {
   unsigned seen = 0;
-  std::string_view move;
-  uint64_t move_line = 0;
+  std::array<std::string_view, kOther> values;
+  std::array<uint64_t, kOther> lines{};
   std::string_view unknown;
   for (std::string_view line; line != "e";) {
     if (!NextLine(line)) {
@@ -158,19 +215,24 @@ bool TextDecoder::NextPlain(Entry& entry) {
     }
     if ((seen >> key & 1) != 0) Fail("expected a line 'e', found a second '{}'", kKeys[key]);
     seen |= 1U << key;
-    if (key == kFen) entry.position = chess::ParseFen(value).position;
-    if (key == kMove) std::tie(move, move_line) = std::pair(value, line_number_);
-    if (key == kScore) entry.score = ParseInteger(value, "score", INT16_MIN, INT16_MAX);
-    if (key == kPly) entry.ply = ParseInteger(value, "ply", 0, 1'000'000);
-    if (key == kResult) entry.result = ParseInteger(value, "result", -1, 1);
+    values[key] = value;
+    lines[key] = line_number_;
   }
   if (const int missing = std::countr_one(seen); missing < kOther) {
     Fail("expected a line '{}' in the entry that ends here, found {}", kKeys[missing],
          unknown.empty() ? "none" : Excerpt(unknown));
   }
-  // An error names the move's own line.
-  const uint64_t last_line = std::exchange(line_number_, move_line);
-  entry.move = ParseMove(entry.position, move);
+  // An error names the value's own line.
+  const uint64_t last_line = line_number_;
+  const auto value = [&](Key key) {
+    line_number_ = lines[key];
+    return values[key];
+  };
+  entry.score = ParseScore(value(kScore));
+  entry.ply = ParseInteger(value(kPly), "ply", 0, 1'000'000);
+  entry.result = static_cast<int8_t>(ParseInteger(value(kResult), "result", -1, 1));
+  entry.position = chess::ParseFen(value(kFen)).position;
+  entry.move = ParseMove(entry.position, value(kMove));
   line_number_ = last_line;
   return true;
 }

@@ -28,11 +28,14 @@ class TextDecoder {
       : format_(format), rest_(text), file_(file), line_number_(first_line - 1) {}
 
   // False at the end. A move is legal, or none. An error names the file and the line.
-  bool Next(Entry& entry);
+  // `previous` is any decoded or default entry; if it is the one before in the game, this is
+  // faster.
+  bool Next(const Entry& previous, Entry& entry);
 
  private:
   // Passes over blank lines and comments.
   bool NextLine(std::string_view& line);
+  bool GuessPlain(const Entry& previous, Entry& entry);
   bool NextPlain(Entry& entry);
   bool NextBullet(Entry& entry);
 
