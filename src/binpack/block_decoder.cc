@@ -3,13 +3,11 @@
 #include <array>
 
 #include "base/format.h"
-#include "binpack/decoder.h"
 #include "binpack/fixed_records.h"
+#include "binpack/legal_chain.h"
 #include "binpack/pgn_entries.h"
 #include "binpack/text_records.h"
 #include "binpack/viri_games.h"
-#include "chess/moves.h"
-#include "chess/notation.h"
 
 namespace hone::binpack {
 namespace {
@@ -26,30 +24,13 @@ void DecodeInBatches(EntryConsumer consume, const Next& next) {
   }
 }
 
-// The decoder has replayed the moves, so an illegal one shows in the next position, unless it is
-// castling or ends the chain.
-void RequireLegalChain(std::span<const Entry> chain, std::string_view file, uint64_t offset) {
-  for (const Entry& entry : chain) {
-    const bool is_proven = &entry != &chain.back() &&
-                           entry.move.kind != chess::MoveKind::kCastling &&
-                           !(&entry + 1)->position.OpponentInCheck();
-    if (is_proven || entry.move == chess::Move() || chess::IsLegal(entry.position, entry.move))
-      continue;
-    FailAtOffset(
-        file, offset, "legal moves in this chain",
-        chess::ToUci(entry.move) + " in " + chess::ToFen(entry.position, entry.ply / 2 + 1));
-  }
-}
-
 void DecodeChains(const ChunkView& chunk, EntryConsumer consume) {
   std::vector<Entry> entries;
   for (ChunkDecoder decoder(chunk); !decoder.Done();) {
-    const uint64_t offset = chunk.offset + decoder.next_chain();
     const Entry stem = decoder.PeekStem();
     entries.resize(std::max<size_t>(entries.size(), decoder.NextChainEntries()));
     Entry* end = entries.data();
-    decoder.DecodeChain(stem, [&](const Entry& entry) { *end++ = entry; });
-    RequireLegalChain({entries.data(), end}, chunk.file, offset);
+    DecodeLegalChain(chunk, decoder, stem, [&](const Entry& entry) { *end++ = entry; });
     consume({entries.data(), end});
   }
 }

@@ -91,9 +91,13 @@ std::optional<std::string> DescribeContent(std::string_view head) {
 
 Format IdentifyFormat(std::string_view file, std::string_view head, std::optional<Format> claimed,
                       std::string_view remedy) {
-  if (claimed && LooksLike(*claimed, head)) return *claimed;
-  const std::optional<Format> guess = GuessFormat(head);
-  if (!claimed && guess) return *guess;
+  const std::optional<Format> guess =
+      claimed && LooksLike(*claimed, head) ? claimed : GuessFormat(head);
+  if ((guess == Format::kPlain || guess == Format::kBulletText) &&
+      head.find('\n') == std::string_view::npos && Split(head, "\r").size() > 1) {
+    FailAtOffset(file, 0, "lines that end in LF or CRLF", "CR alone, which mac2unix repairs");
+  }
+  if (guess && claimed.value_or(*guess) == guess) return *guess;
   const Format format = claimed.value_or(Format::kBinpack);
   const std::string_view expected = format == Format::kBinpack ? "a binpack" : FactsOf(format).name;
   if (head.empty()) FailAtOffset(file, 0, expected, "an empty file");

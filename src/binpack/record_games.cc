@@ -40,13 +40,23 @@ class GameBuilder {
 
  private:
   void ReadViri() {
+    if (at_ == 0) DecodeUpcomingViri();
+    if (!entries_.empty()) game_.first_ply = entries_.front().ply;
+    for (bool more = true; more;) {
+      for (const Entry& entry : entries_) Judge(entry);
+      at_ += upcoming_bytes_;
+      EndChain();
+      const bool has_entries = !entries_.empty();
+      const Entry last = has_entries ? entries_.back() : Entry();
+      game_.last_ply = last.ply;
+      DecodeUpcomingViri();
+      more = has_entries && !entries_.empty() && CouldFollow(last, entries_.front());
+    }
+  }
+
+  void DecodeUpcomingViri() {
     entries_.clear();
-    at_ += DecodeViriGame(records_, at_, entries_).bytes;
-    for (const Entry& entry : entries_) Judge(entry);
-    EndChain();
-    if (entries_.empty()) return;
-    game_.first_ply = entries_.front().ply;
-    game_.last_ply = entries_.back().ply;
+    if (!Done()) upcoming_bytes_ = DecodeViriGame(records_, at_, entries_).bytes;
   }
 
   void ReadBin() {
@@ -101,8 +111,11 @@ class GameBuilder {
   std::vector<TrainingPosition> positions_;
   size_t chain_start_ = 0;
   size_t kept_before_chain_ = 0;
+
+  // What stands at `at_`: a viriformat game, or a .bin record.
   std::vector<Entry> entries_;
-  Entry upcoming_;  // The .bin record at `at_`.
+  size_t upcoming_bytes_ = 0;
+  Entry upcoming_;
 };
 
 }  // namespace

@@ -1,7 +1,7 @@
 // GameReader's work for the binary formats other than binpack.
 //
 //   format        game                              chain
-//   viriformat    a game                            the same
+//   viriformat    as in a binpack                   what the format calls a game
 //   bin           as in a binpack                   a run of records that follow from each other
 //   bulletformat  kBulletGameBytes of the file      a record
 #pragma once

@@ -5,10 +5,8 @@
 #include <mutex>
 
 #include "binpack/chunk_stream.h"
-#include "binpack/decoder.h"
 #include "binpack/game_reader.h"
-#include "chess/moves.h"
-#include "chess/notation.h"
+#include "binpack/legal_chain.h"
 
 namespace hone::binpack {
 namespace {
@@ -17,42 +15,22 @@ constexpr int kMostThreads = 48;  // Each holds up to 2 MiB.
 // Filters cost more than all the rest, so of a large file they see this part of every chunk.
 constexpr uint64_t kSampledPart = 16;
 
-// Replays the chain again, slowly, to name its first illegal move.
-void RequireLegalMoves(const ChunkView& chain) {
-  ForEachEntry(chain, [&](const Entry& entry) {
-    if (entry.move == chess::Move() || chess::IsLegal(entry.position, entry.move)) return;
-    FailAtOffset(
-        chain.file, chain.offset, "legal moves in this chain",
-        chess::ToUci(entry.move) + " in " + chess::ToFen(entry.position, entry.ply / 2 + 1));
-  });
-}
-
 template <bool kWithHistograms>
 Statistics Count(const ChunkView& chunk) {
   Statistics counts;
   std::array<uint64_t, 4> kinds{};
   for (ChunkDecoder decoder(chunk); !decoder.Done(); ++counts.chains) {
-    const uint64_t offset = chunk.offset + decoder.next_chain();
-    // An illegal move shows in the next position, unless it is castling or ends the chain.
-    bool suspect = false;
-    const auto check_in_full = [&](chess::Position position, chess::Move move) {
-      suspect |= !chess::IsLegal(position, move);
-    };
-    const Chain chain = decoder.DecodeChain([&](const Entry& entry) {
-      const bool in_check = entry.position.InCheck();
-      counts.in_check += in_check;
-      counts.in_check_or_capture += in_check | entry.position.LandsOnEnemy(entry.move);
-      counts.skipped += entry.score == kSkippedScore;
-      counts.score_sum += entry.score;
-      if constexpr (kWithHistograms) counts.histograms.Add(entry);
-      suspect |= entry.position.OpponentInCheck();
-      if (entry.move.kind != chess::MoveKind::kOrdinary) [[unlikely]] {
-        ++kinds[static_cast<int>(entry.move.kind)];
-        check_in_full(entry.position, entry.move);
-      }
-    });
-    check_in_full(chain.last.position, chain.last.move);
-    if (suspect) RequireLegalMoves({chain.bytes, chunk.file, offset});
+    const Chain chain =
+        DecodeLegalChain(chunk, decoder, decoder.PeekStem(), [&](const Entry& entry) {
+          const bool in_check = entry.position.InCheck();
+          counts.in_check += in_check;
+          counts.in_check_or_capture += in_check | entry.position.LandsOnEnemy(entry.move);
+          counts.skipped += entry.score == kSkippedScore;
+          counts.score_sum += entry.score;
+          if constexpr (kWithHistograms) counts.histograms.Add(entry);
+          if (entry.move.kind != chess::MoveKind::kOrdinary) [[unlikely]]
+            ++kinds[static_cast<int>(entry.move.kind)];
+        });
     counts.entries += chain.entries;
     if constexpr (kWithHistograms) counts.histograms.AddChain(chain.last, chain.entries);
   }

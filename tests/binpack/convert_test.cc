@@ -207,6 +207,7 @@ TEST_F(Formats, BadTextIsNamedByItsLine) {
   expect("move e2e4\nply 0\nresult 0\ne\n", 5, "a line 'score'");
   expect("move e2e4\nscore 0\nply 0\nresult 0\n", 6, "a line 'e', found a second 'fen'");
   EXPECT_FAILS(Parse("a.plain", good.substr(0, good.size() - 2)), "cut short");
+  EXPECT_FAILS(Parse("a.plain", "fen " + kStart + "\rmove e2e4\r"), "CR alone");
   EXPECT_FAILS(Parse("a.txt", kStart + " | 0.25 | 1.0"), "line 1: expected a whole score");
   EXPECT_FAILS(Parse("a.txt", kStart + " | 25 | -1"), "expected a result of 1.0, 0.5 or 0.0");
 }
@@ -229,6 +230,12 @@ TEST_F(Formats, AWrongExtensionIsNamedAndAnUnknownOneIsSeenThrough) {
       EXPECT_FAILS(ReadBinpack(dir_ / "wrong.binpack"), message);
     }
   }
+}
+
+TEST_F(Formats, AMoveIntoCheckIsRefused) {
+  const chess::Position position = chess::ParseFen("3rk3/8/8/8/8/8/8/4K3 w - -").position;
+  const Entry entry = {position, {chess::kE1, chess::MakeSquare(3, 0)}};
+  EXPECT_FAILS(Make({entry}, "a.bin"), "offset 8: expected legal moves in this chain, found e1d1");
 }
 
 TEST_F(Formats, DamageGivesAnErrorOrLegalEntries) {
@@ -277,6 +284,24 @@ TEST_F(Formats, TrainingFiltersEachFormatAsItDoesABinpack) {
     EXPECT_FAILS(Evaluated(path, FilterPreset::kNone), "truncated");
     WriteFile(path, bytes.replace(bytes.size() / 3, 400, 400, '\xff'));
     EXPECT_FAILS(Evaluated(path, FilterPreset::kNone), ", offset ");
+  }
+}
+
+TEST_F(Formats, ThePartsOfAGameAreHeldOutTogether) {
+  Entries entries = RandomGames(30, 7);
+  int game = -1;
+  for (Entry& entry : entries) entry.score = static_cast<int16_t>(game += entry.ply == 0);
+  std::erase_if(entries, [](const Entry& entry) { return entry.ply % 7 == 3; });
+  TrainingDataOptions options;
+  options.selection.filter.preset = FilterPreset::kNone;
+  options.selection.validation_fraction = 0.3;
+  for (const std::string name : {"a.bin", "a.viriformat"}) {
+    const Positions held = TrainingData({Make(entries, name)}, options, 1, Model()).validation();
+    ASSERT_FALSE(held.empty());
+    const auto is_held = [&](const Entry& entry) {
+      return std::ranges::count(held, entry.score, &TrainingPosition::score) > 0;
+    };
+    EXPECT_EQ(std::ranges::count_if(entries, is_held), held.size()) << name;
   }
 }
 
