@@ -19,16 +19,16 @@ int main(int argc, char** argv) {
     nnue::FileOptions file;
     file.RegisterLayout(tool.options());
     file.RegisterRounding(tool.options());
-    file.RegisterDescription(tool.options());
+    file.RegisterStockfish(tool.options());
     const std::vector<std::string> files = tool.Parse(2, 2);
     CheckNotAnInput(files[1], std::span(files).first(1));
     const Model model = ReadModel(files[0]);
     file.Check(tool.options(), nnue::Architecture::FromHeader(model.header, model.source).style,
                model.source);
     const nnue::EngineNet net = nnue::ExportNet(model, file);
-    const bool went_to_file = nnue::WriteNet(net, files[1]);
-    for (const auto& [key, value] : nnue::DescribeNet(net)) {
-      if (went_to_file) {
+    const nnue::Written written = nnue::WriteNet(net, files[1]);
+    for (const auto& [key, value] : nnue::DescribeNet(net, written.bytes)) {
+      if (written.to_file) {
         Report(key, value);
       } else {
         Log("{} {}", key, value);

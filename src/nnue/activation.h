@@ -2,6 +2,7 @@
 
 #include "compute/lane.h"
 #include "compute/matrix.h"
+#include "nnue/grid.h"
 
 namespace hone::nnue {
 
@@ -16,6 +17,22 @@ HONE_INLINE Lane FitInto(const Matrix& matrix, const Lane& gradient) {
                                                              : gradient;
 }
 
+// Where values are clipped.
+struct Range {
+  float low = 0;
+  float high = 1;
+
+  template <class Lane>
+  HONE_INLINE Lane Clip(const Lane& value) const {
+    return Clamp(value, low, high);
+  }
+
+  template <class Lane>
+  HONE_INLINE Lane Through(const Lane& value, const Lane& gradient) const {
+    return Select((value > low) & (value < high), gradient, Lane(0.0F));
+  }
+};
+
 // A layer's outputs, seen through an activation. The backward pass overwrites them with their
 // gradients.
 struct Activated {
@@ -23,6 +40,7 @@ struct Activated {
   Activation activation;
   // Pairwise products are multiplied by this.
   float scale = 1;
+  Range range = {};
 
   HONE_INLINE int cols() const {
     return activation == Activation::kPairwise ? values.cols / 2 : values.cols;
@@ -30,10 +48,10 @@ struct Activated {
 
   template <class Lane>
   HONE_INLINE Lane Forward(int64_t row, int col) const {
-    const Lane clipped = Clamp(values.Load<Lane>(row, col), 0, 1);
+    const Lane clipped = range.Clip(values.Load<Lane>(row, col));
     if (activation == Activation::kCrelu) return clipped;
     if (activation == Activation::kScrelu) return clipped * clipped;
-    return clipped * Clamp(values.Load<Lane>(row, col + cols()), 0, 1) * scale;
+    return clipped * range.Clip(values.Load<Lane>(row, col + cols())) * scale;
   }
 
   template <class Lane>
@@ -43,30 +61,23 @@ struct Activated {
     if (activation == Activation::kPairwise) {
       const Lane partner = values.Load<Lane>(row, col + cols());
       const Lane scaled = gradient * scale;
-      values.Store(row, col, ThroughClip(value, scaled * Clamp(partner, 0, 1)));
-      values.Store(row, col + cols(), ThroughClip(partner, scaled * Clamp(value, 0, 1)));
+      values.Store(row, col, range.Through(value, scaled * range.Clip(partner)));
+      values.Store(row, col + cols(), range.Through(partner, scaled * range.Clip(value)));
     } else {
       const Lane slope = activation == Activation::kScrelu ? value * 2.0F : Lane(1.0F);
-      values.Store(row, col, ThroughClip(value, gradient * slope));
+      values.Store(row, col, range.Through(value, gradient * slope));
     }
-  }
-
-  template <class Lane>
-  HONE_INLINE static Lane ThroughClip(const Lane& value, const Lane& gradient) {
-    return Select((value > 0.0F) & (value < 1.0F), gradient, Lane(0.0F));
   }
 };
 
-// Stockfish multiplies two values of at most 127 and shifts right by 7.
-inline constexpr float kStockfishProductScale = 127.0F / 128;
-
 struct ActivateOp {
   Activated in;
+  Grid grid;
   Matrix out;
 
   template <class Lane>
   HONE_INLINE void At(int64_t row, int col) const {
-    out.Store(row, col, in.Forward<Lane>(row, col));
+    out.Store(row, col, grid.Down(in.Forward<Lane>(row, col)));
   }
 };
 
@@ -80,33 +91,45 @@ struct ActivateBackwardOp {
   }
 };
 
-// After Stockfish's first dense layer each value goes on twice: squared and then clipped, so that
-// negative values count, and only clipped.
+// After a hidden layer of Stockfish each value goes on twice: squared, scaled and then clipped, so
+// that negative values count, and only clipped.
 struct SquareAndClipOp {
-  Matrix in;
-  Matrix out;
+  Activated in;
+  Grid grid;
+  // One for each layer that reads the result. Either may be empty.
+  Matrix outs[2];
 
   template <class Lane>
   HONE_INLINE void At(int64_t row, int col) const {
-    const Lane value = in.Load<Lane>(row, col);
-    out.Store(row, col, Clamp(value * value * kStockfishProductScale, 0, 1));
-    out.Store(row, col + in.cols, Clamp(value, 0, 1));
+    const Lane value = in.values.Load<Lane>(row, col);
+    const Lane square = grid.Down(in.range.Clip(value * value * in.scale));
+    const Lane plain = grid.Down(in.range.Clip(value));
+    for (const Matrix& out : outs) {
+      if (!out) continue;
+      out.Store(row, col, square);
+      out.Store(row, col + in.values.cols, plain);
+    }
   }
 };
 
 struct SquareAndClipBackwardOp {
-  Matrix in;
-  Matrix out_gradients;
+  Activated in;
+  Matrix out_gradients[2];
 
   template <class Lane>
   HONE_INLINE void At(int64_t row, int col) const {
-    const Lane value = in.Load<Lane>(row, col);
-    const Lane scaled = value * kStockfishProductScale;
-    const Lane of_square = out_gradients.Load<Lane>(row, col) * scaled * 2.0F;
-    const Lane of_value = out_gradients.Load<Lane>(row, col + in.cols);
-    in.Store(row, col,
-             Activated::ThroughClip(value * scaled, of_square) +
-                 Activated::ThroughClip(value, of_value));
+    Lane of_square = 0.0F;
+    Lane of_plain = 0.0F;
+    for (const Matrix& gradients : out_gradients) {
+      if (!gradients) continue;
+      of_square = of_square + gradients.Load<Lane>(row, col);
+      of_plain = of_plain + gradients.Load<Lane>(row, col + in.values.cols);
+    }
+    const Lane value = in.values.Load<Lane>(row, col);
+    const Lane scaled = value * in.scale;
+    in.values.Store(row, col,
+                    in.range.Through(value * scaled, of_square * scaled * 2.0F) +
+                        in.range.Through(value, of_plain));
   }
 };
 

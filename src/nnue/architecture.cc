@@ -49,11 +49,16 @@ void Check(const Architecture& net) {
 
 void Architecture::Register(OptionSet& options) {
   options.Section("NNUE architecture");
-  options.AddChoice("style", &style, {{"bullet", Style::kBullet}, {"stockfish", Style::kStockfish}},
+  options.AddChoice("style", &style,
+                    {{"bullet", Style::kBullet},
+                     {"stockfish", Style::kStockfish},
+                     {"stockfish-master", Style::kStockfishMaster}},
                     "Whose features, layers, loss and file the net has; stockfish is 15.1's");
   options.Add("width", &width, 1, kWidest, "Size of each side's accumulator");
   options.Add("factorizer", &factorizer, "Also train 768 rows that all king buckets share");
-  options.Add("hidden", &hidden, "Sizes of the hidden layers, such as 16:32 (Stockfish's default)");
+  options.Add(
+      "hidden", &hidden,
+      "Sizes of the hidden layers, such as 16:32; a Stockfish style has its engine's by default");
   options.Section("NNUE architecture, bullet style only");
   options.Add("king-buckets", &king_buckets,
               "Bucket for each square of the own king, from a1: 64 numbers, or 32 for files a to d "
@@ -76,9 +81,11 @@ void Architecture::Register(OptionSet& options) {
 
 void Architecture::Finish(const OptionSet& options) {
   if (is_stockfish()) {
-    options.Refuse(kBulletOptions, "with --style=stockfish");
+    options.Refuse(kBulletOptions, "with --style=" + options.Find("style")->format());
     const bool factorized = factorizer || !options.Given("factorizer");
-    *this = Stockfish(width, options.Given("hidden") ? hidden : std::vector{16, 32});
+    if (!options.Given("width")) width = release().width;
+    if (!options.Given("hidden")) hidden.assign(release().hidden.begin(), release().hidden.end());
+    *this = Stockfish(width, hidden, style);
     factorizer = factorized;
   }
   if (hidden.empty() && hidden_activation != Architecture().hidden_activation) {
@@ -87,8 +94,9 @@ void Architecture::Finish(const OptionSet& options) {
   Check(*this);
 }
 
-Architecture Architecture::Stockfish(int accumulator_width, std::vector<int> hidden_sizes) {
-  return {.style = Style::kStockfish,
+Architecture Architecture::Stockfish(int accumulator_width, std::vector<int> hidden_sizes,
+                                     Style which) {
+  return {.style = which,
           .width = accumulator_width,
           .king_buckets = {},
           .mirror = true,
@@ -97,9 +105,7 @@ Architecture Architecture::Stockfish(int accumulator_width, std::vector<int> hid
           .activation = Activation::kPairwise,
           .hidden = std::move(hidden_sizes),
           .hidden_activation = Activation::kCrelu,
-          .eval_scale = 600,
-          .qa = 127,
-          .qb = 64};
+          .eval_scale = 600};
 }
 
 Architecture Architecture::FromHeader(const ModelHeader& header, const std::string& file_name) {
@@ -134,15 +140,25 @@ int Architecture::king_bucket_count() const {
   return king_buckets.empty() ? 1 : std::ranges::max(king_buckets) + 1;
 }
 
+int Architecture::relation_count() const {
+  if (!is_stockfish()) return 0;
+  int rows = 0;
+  for (const RelationSet& set : release().relations) rows += set.rows;
+  return rows;
+}
+
 std::vector<Architecture::Dense> Architecture::DenseLayers() const {
   std::vector<Dense> layers;
   int inputs = activation == Activation::kPairwise ? width : 2 * width;
   for (size_t i = 0; i <= hidden.size(); ++i) {
     const int outputs = i < hidden.size() ? hidden[i] : 1;
     layers.push_back({fmt::format("dense{}", i + 1), inputs, outputs});
-    // Stockfish's first layer sends its last output straight to the score, and the others on
-    // twice: squared, and plain.
-    inputs = is_stockfish() && i == 0 ? 2 * (outputs - 1) : outputs;
+    // What is squared goes on twice.
+    if (joins_layers()) {
+      inputs = (i == 0 ? 0 : inputs) + 2 * outputs;
+    } else {
+      inputs = is_stockfish() && i == 0 ? 2 * (outputs - 1) : outputs;
+    }
   }
   return layers;
 }
@@ -160,15 +176,18 @@ Layout Architecture::MakeLayout() const {
   add_table("features", width, 1);
   layout.Add({"features.bias", {width}, 1, 0, limit});
   if (is_stockfish()) add_table("psqt", output_buckets, 0);
+  if (const int relations = relation_count(); relations > 0) {
+    const float byte_limit = float{kLargestByte} / release().accumulator_one;
+    layout.Add({"relations.weight", {relations, width}, 1, 1, byte_limit});
+    layout.Add({"relation_psqt.weight", {relations, output_buckets}, 1, 0});
+  }
 
   const std::vector<Dense> layers = DenseLayers();
   for (const Dense& layer : layers) {
     const bool has_shared = is_stockfish() && &layer == &layers.front();
     float clamp = limit;
     // With a shared part the limit is on the sum, which the network restores after each update.
-    if (is_stockfish() && !has_shared) {
-      clamp = &layer == &layers.back() ? kStockfishOutputLimit : kStockfishHiddenLimit;
-    }
+    if (is_stockfish() && !has_shared) clamp = release().WeightLimit(&layer - layers.data());
     const int outputs = output_buckets * layer.outputs;
     layout.Add({layer.name + ".weight", {outputs, layer.inputs}, 1, 1, clamp});
     layout.Add({layer.name + ".bias", {outputs}, 1, 0, limit});

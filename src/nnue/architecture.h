@@ -6,20 +6,22 @@
 #include "nnet/model.h"
 #include "nnue/activation.h"
 #include "nnue/features.h"
+#include "nnue/release.h"
 
 namespace hone::nnue {
 
 inline constexpr std::string_view kKindName = "nnue";
 
 // Whose conventions a net follows: feature order, output buckets, dense layers, loss and file.
-enum class Style { kBullet, kStockfish };
+enum class Style { kBullet, kStockfish, kStockfishMaster };
 
 // The tensors of a model, with B output buckets and K king buckets:
 //
 //   features.weight  [K * 768][width]   features.factor  [768][width]   features.bias  [width]
-//   psqt.weight      [K * 768][B]       psqt.factor      [768][B]       (Stockfish style only)
+//   psqt.weight      [K * 768][B]       psqt.factor      [768][B]       (Stockfish styles only)
 //   denseN.weight    [B * outputs][inputs]                denseN.bias   [B * outputs]
 //   dense1.shared_weight  [outputs][inputs]   dense1.shared_bias  [outputs]   (likewise)
+//   relations.weight [R][width]         relation_psqt.weight  [R][B]    (with R relations)
 //
 // N counts from 1. A factor or shared tensor is added to every bucket's own.
 struct Architecture {
@@ -34,7 +36,7 @@ struct Architecture {
   Activation hidden_activation = Activation::kScrelu;
   // The engine's score for an output of 1.
   int eval_scale = 400;
-  // The integers that stand for 1 in the accumulator and in the first dense layer's weights.
+  // Bullet style: the integers that stand for 1 in the accumulator and the first dense weights.
   int qa = 255;
   int qb = 64;
 
@@ -42,7 +44,8 @@ struct Architecture {
   // Call after parsing: fills in what the style fixes, and refuses what does not fit it.
   void Finish(const OptionSet& options);
 
-  static Architecture Stockfish(int accumulator_width, std::vector<int> hidden_sizes);
+  static Architecture Stockfish(int accumulator_width, std::vector<int> hidden_sizes,
+                                Style which = Style::kStockfish);
   static Architecture FromHeader(const ModelHeader& header, const std::string& file_name);
   ModelHeader ToHeader() const;
 
@@ -50,8 +53,14 @@ struct Architecture {
   Layout MakeLayout() const;
   FeatureMap MakeFeatureMap() const;
 
-  bool is_stockfish() const { return style == Style::kStockfish; }
+  bool is_stockfish() const { return style != Style::kBullet; }
+  // Stockfish styles only.
+  const Release& release() const {
+    return style == Style::kStockfishMaster ? kReleaseMaster : kRelease15;
+  }
+  bool joins_layers() const { return is_stockfish() && release().joins_layers; }
   int king_bucket_count() const;
+  int relation_count() const;
 
   struct Dense {
     std::string name;
@@ -61,11 +70,5 @@ struct Architecture {
   // For one output bucket; the last has one output.
   std::vector<Dense> DenseLayers() const;
 };
-
-// Fixed-point scales of Stockfish 15.1, besides qa, qb and eval_scale.
-inline constexpr int kStockfishOutputUnits = 16;
-// The largest weight that an int8 holds at these scales, in hidden layers and in the last.
-inline constexpr float kStockfishHiddenLimit = 127.0F / 64;
-inline constexpr float kStockfishOutputLimit = 127.0F * 127 / (600 * kStockfishOutputUnits);
 
 }  // namespace hone::nnue

@@ -22,11 +22,12 @@ void ShardedGradient::Collect(Device& device) const {
 }
 
 HiddenLayer::HiddenLayer(Device& device, const Parameters& parameters, const std::string& name,
-                         int buckets, ElementType input_type, Sharding sharding)
+                         int buckets, ElementType input_type, LayerGrids grids, Sharding sharding)
     : device_(device),
       parameters_(parameters),
       name_(name),
       outputs_(parameters.Weights(name + ".bias").cols / buckets),
+      grids_(grids),
       weights_(device, buckets * outputs_, parameters.Weights(name + ".weight").cols, input_type),
       bias_(device, buckets, outputs_),
       ones_(device, 1, sharding.tile_positions, input_type),
@@ -61,10 +62,10 @@ Matrix HiddenLayer::Narrowed(const Matrix& buffer, const Buckets& buckets) const
 }
 
 void HiddenLayer::Prepare() const {
-  AddShared(device_, parameters_.Weights(name_ + ".weight"),
-            parameters_.Weights(name_ + ".shared_weight"), weights_);
-  AddShared(device_, parameters_.Weights(name_ + ".bias").Reshaped(outputs_),
-            parameters_.Weights(name_ + ".shared_bias"), bias_);
+  AddAndRound(device_, parameters_.Weights(name_ + ".weight"),
+              parameters_.Weights(name_ + ".shared_weight"), grids_.weights, weights_);
+  AddAndRound(device_, parameters_.Weights(name_ + ".bias").Reshaped(outputs_),
+              parameters_.Weights(name_ + ".shared_bias"), grids_.bias, bias_);
 }
 
 void HiddenLayer::Forward(int shard, const Buckets& buckets) const {
@@ -99,13 +100,28 @@ void HiddenLayer::CollectGradients() const {
 }
 
 OutputLayer::OutputLayer(Device& device, const Parameters& parameters, const std::string& name,
-                         int sides, Sharding sharding)
+                         int sides, LayerGrids grids, Sharding sharding)
     : device_(device),
       sides_(sides),
-      weights_(parameters.Weights(name + ".weight")),
-      bias_(parameters.Weights(name + ".bias")),
+      grids_(grids),
+      raw_weights_(parameters.Weights(name + ".weight")),
+      raw_bias_(parameters.Weights(name + ".bias")),
+      weights_(raw_weights_),
+      bias_(raw_bias_),
       weight_gradients_(device, parameters.Gradients(name + ".weight"), sharding.shards),
-      bias_gradients_(device, parameters.Gradients(name + ".bias"), sharding.shards) {}
+      bias_gradients_(device, parameters.Gradients(name + ".bias"), sharding.shards) {
+  if (!grids.weights) return;
+  rounded_weights_ = MatrixBuffer(device, weights_.rows, weights_.cols);
+  rounded_bias_ = MatrixBuffer(device, bias_.rows, bias_.cols);
+  weights_ = rounded_weights_.Rows(0, weights_.rows);
+  bias_ = rounded_bias_.Rows(0, bias_.rows);
+}
+
+void OutputLayer::Prepare() const {
+  if (!rounded_weights_) return;
+  AddAndRound(device_, raw_weights_, {}, grids_.weights, rounded_weights_);
+  AddAndRound(device_, raw_bias_, {}, grids_.bias, rounded_bias_);
+}
 
 OutputTermsOp OutputLayer::Terms(const Buckets& buckets, const Activated& inputs) const {
   return {buckets, inputs, sides_ - 1, weights_.Reshaped(inputs.cols())};

@@ -34,7 +34,7 @@ class ShardedGradient {
 class HiddenLayer {
  public:
   HiddenLayer(Device& device, const Parameters& parameters, const std::string& name, int buckets,
-              ElementType input_type, Sharding sharding);
+              ElementType input_type, LayerGrids grids, Sharding sharding);
 
   // The inputs, for the caller to fill; after Backward, their gradients.
   Matrix Inputs(int shard, int64_t positions) const;
@@ -62,6 +62,7 @@ class HiddenLayer {
   const Parameters& parameters_;
   std::string name_;
   int outputs_;
+  LayerGrids grids_;
   // With the shared parts added; the weights in the type of the inputs.
   MatrixBuffer weights_;
   MatrixBuffer bias_;
@@ -76,11 +77,13 @@ class OutputLayer {
  public:
   // `sides` is 2 when the inputs are the accumulators, and otherwise 1.
   OutputLayer(Device& device, const Parameters& parameters, const std::string& name, int sides,
-              Sharding sharding);
+              LayerGrids grids, Sharding sharding);
 
   int sides() const { return sides_; }
   const float* bias() const { return bias_.FloatRow(0); }
 
+  // Call when the weights have changed.
+  void Prepare() const;
   // Gives one sum for each row of the inputs.
   void Forward(const Buckets& buckets, const Activated& inputs, float* sums) const;
   void Backward(int shard, const Buckets& buckets, const Activated& inputs,
@@ -92,6 +95,12 @@ class OutputLayer {
 
   Device& device_;
   int sides_;
+  LayerGrids grids_;
+  Matrix raw_weights_;
+  Matrix raw_bias_;
+  // Empty without grids.
+  MatrixBuffer rounded_weights_;
+  MatrixBuffer rounded_bias_;
   Matrix weights_;
   Matrix bias_;
   ShardedGradient weight_gradients_;

@@ -1,6 +1,7 @@
 #include "nnue/engine_eval.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstring>
 
@@ -21,6 +22,42 @@ Lanes LoadLanes(const int16_t* values) {
   Lanes lanes;
   std::memcpy(&lanes, values, sizeof lanes);
   return lanes;
+}
+
+Lanes LoadLanes(const int8_t* values) {
+  using Bytes [[gnu::vector_size(kLanes)]] = int8_t;
+  Bytes bytes;
+  std::memcpy(&bytes, values, sizeof bytes);
+  return __builtin_convertvector(bytes, Lanes);
+}
+
+// accumulator = initial + the view's rows. A tile stays in registers while all are added to it.
+template <class AnyView, class Weight>
+void AddRows(const AnyView& view, const Weight* bank, size_t width, const int16_t* initial,
+             int16_t* accumulator) {
+  constexpr size_t kRegisters = kTile / kLanes;
+  for (size_t start = 0; start < width; start += kTile) {
+    Lanes sums[kRegisters];
+#pragma GCC unroll 8
+    for (size_t i = 0; i < kRegisters; ++i) sums[i] = LoadLanes(initial + start + i * kLanes);
+    for (uint32_t slot = 0; slot < view.count; ++slot) {
+      const Weight* const row = bank + view.rows[slot] * width + start;
+#pragma GCC unroll 8
+      for (size_t i = 0; i < kRegisters; ++i) sums[i] += LoadLanes(row + i * kLanes);
+    }
+#pragma GCC unroll 8
+    for (size_t i = 0; i < kRegisters; ++i) {
+      const Lanes sum = sums[i];
+      std::memcpy(accumulator + start + i * kLanes, &sum, sizeof sum);
+    }
+  }
+}
+
+template <class AnyView>
+int64_t SumColumn(const AnyView& view, const int32_t* column, size_t width) {
+  int64_t sum = 0;
+  for (uint32_t slot = 0; slot < view.count; ++slot) sum += column[view.rows[slot] * width];
+  return sum;
 }
 
 // An engine's 32-bit registers keep the low bits of a result.
@@ -86,6 +123,11 @@ EngineEvaluator::EngineEvaluator(const EngineNet& net)
       feature_weights_(Load<int16_t>(net, "features.weight")),
       feature_biases_(Load<int16_t>(net, "features.bias")) {
   if (net_.is_stockfish()) psqt_ = Load<int32_t>(net, "psqt.weight");
+  if (net_.relation_count() > 0) {
+    relation_map_.emplace(net_.release().relations);
+    relation_weights_ = Load<int8_t>(net, "relations.weight");
+    relation_psqt_ = Load<int32_t>(net, "relation_psqt.weight");
+  }
   for (const Architecture::Dense& dense : net_.DenseLayers()) {
     Layer& layer = layers_.emplace_back();
     layer.inputs = dense.inputs;
@@ -123,70 +165,85 @@ template <class Value>
   return total;
 }
 
-// A tile stays in registers while all rows are added to it.
-void EngineEvaluator::Accumulate(const View& view, int16_t* accumulator) const {
-  constexpr size_t kRegisters = kTile / kLanes;
+int64_t EngineEvaluator::Accumulate(const binpack::TrainingPosition& position, int side,
+                                    const View& view, int bucket, Scratch& scratch) const {
+  int16_t* const accumulator = scratch.accumulators[side].data();
   const size_t width = net_.width;
-  const int16_t* const bank = &feature_weights_[view.bank * kBankRows * width];
-  for (size_t start = 0; start < width; start += kTile) {
-    Lanes sums[kRegisters];
-#pragma GCC unroll 8
-    for (size_t i = 0; i < kRegisters; ++i)
-      sums[i] = LoadLanes(&feature_biases_[start + i * kLanes]);
-    for (uint32_t piece = 0; piece < view.count; ++piece) {
-      const int16_t* const row = bank + view.rows[piece] * width + start;
-#pragma GCC unroll 8
-      for (size_t i = 0; i < kRegisters; ++i) sums[i] += LoadLanes(row + i * kLanes);
-    }
-#pragma GCC unroll 8
-    for (size_t i = 0; i < kRegisters; ++i) {
-      const Lanes sum = sums[i];
-      std::memcpy(accumulator + start + i * kLanes, &sum, sizeof sum);
-    }
+  const size_t buckets = net_.output_buckets;
+  const size_t first_row = size_t{view.bank} * kBankRows;
+  AddRows(view, &feature_weights_[first_row * width], width, feature_biases_.data(), accumulator);
+  if (psqt_.empty()) return 0;
+  const int64_t psqt = SumColumn(view, &psqt_[first_row * buckets + bucket], buckets);
+  if (!relation_map_) return psqt;
+  RelationView relations;
+  relation_map_->Expand(position, side, relations);
+  AddRows(relations, relation_weights_.data(), width, accumulator, accumulator);
+  return psqt + SumColumn(relations, &relation_psqt_[bucket], buckets);
+}
+
+void EngineEvaluator::MultiplyHalves(Scratch& scratch) const {
+  const Release& release = net_.release();
+  const int half = net_.width / 2;
+  for (int side = 0; side < 2; ++side) {
+    const int16_t* const sums = scratch.accumulators[side].data();
+    Activate(sums, sums + half, half, release.accumulator_top, &scratch.narrow[0][side * half],
+             [shift = release.product_shift & 15](int16_t a, int16_t b) {
+               return static_cast<uint16_t>(a * b) >> shift;
+             });
   }
 }
 
-EngineScore EngineEvaluator::StockfishHead(const View (&views)[2], int bucket,
-                                           Scratch& scratch) const {
-  // Dividing by 128 stands in for qa = 127, and by 64 undoes qb.
-  constexpr int kProductShift = 7;
-  constexpr int kWeightShift = 6;
-  auto& [values, hidden] = scratch.narrow;
-  const int half = net_.width / 2;
-  int64_t psqt[2] = {};
-  for (int side = 0; side < 2; ++side) {
-    const int16_t* const sums = scratch.accumulators[side].data();
-    Activate(sums, sums + half, half, net_.qa, &values[side * half],
-             [](int16_t a, int16_t b) { return static_cast<int16_t>(a * b) >> kProductShift; });
-    const View& view = views[side];
-    for (uint32_t piece = 0; piece < view.count; ++piece) {
-      psqt[side] +=
-          psqt_[(view.bank * kBankRows + view.rows[piece]) * net_.output_buckets + bucket];
-    }
-  }
+std::vector<int16_t> EngineEvaluator::StockfishInputs(
+    const binpack::TrainingPosition& position) const {
+  Scratch scratch(*this);
+  View views[2];
+  map_.Expand(position, views);
+  for (int side = 0; side < 2; ++side) Accumulate(position, side, views[side], 0, scratch);
+  MultiplyHalves(scratch);
+  return {scratch.narrow[0].begin(), scratch.narrow[0].begin() + net_.width};
+}
 
-  const auto affine = [&](int index, const std::vector<int16_t>& inputs, int output) -> int64_t {
+int32_t EngineEvaluator::StockfishPositional(int bucket, Scratch& scratch) const {
+  const Release& release = net_.release();
+  MultiplyHalves(scratch);
+  const std::vector<int16_t>& values = scratch.narrow[0];
+  std::vector<int16_t>& hidden = scratch.narrow[1];
+  // Leaves a layer's sums in `sums`.
+  int32_t* const sums = scratch.wide.data();
+  const auto affine = [&](int index, const std::vector<int16_t>& inputs) {
     const Layer& layer = layers_[index];
-    const int64_t bias = layer.biases[bucket * layer.outputs + output];
-    return Wrap(bias + layer.Sum(inputs, bucket, output));
+    for (int i = 0; i < layer.outputs; ++i) {
+      const int64_t bias = layer.biases[bucket * layer.outputs + i];
+      sums[i] = Wrap(bias + layer.Sum(inputs, bucket, i));
+    }
   };
-  const auto clip = [&](int64_t value) { return std::clamp<int64_t>(value, 0, net_.qa); };
-  const int direct = layers_[0].outputs - 1;
-  for (int i = 0; i < direct; ++i) {
-    const int64_t sum = affine(0, values, i);
-    hidden[i] = clip(sum * sum >> (2 * kWeightShift + kProductShift));
-    hidden[direct + i] = clip(sum >> kWeightShift);
-  }
-  const int64_t skip = Wrap(affine(0, values, direct) * net_.eval_scale * kStockfishOutputUnits) /
-                       (net_.qa * net_.qb);
-  for (int i = 0; i < layers_[1].outputs; ++i)
-    values[i] = clip(affine(1, hidden, i) >> kWeightShift);
+  const auto activate = [&](int index, int count, bool squares, int16_t* outputs) {
+    const auto clip = [](int64_t value) { return std::clamp<int64_t>(value, 0, kLargestByte); };
+    const int shift = std::countr_zero(static_cast<unsigned>(release.WeightScale(index)));
+    for (int i = 0; i < count; ++i) {
+      if (squares) outputs[i] = clip(int64_t{sums[i]} * sums[i] >> (2 * shift + kSquareShift));
+      outputs[squares ? count + i : i] = clip(sums[i] >> shift);
+    }
+  };
 
-  EngineScore result;
-  result.psqt = Wrap(psqt[0] - psqt[1]) / 2;
-  result.positional = Wrap(affine(2, values, 0) + skip);
-  result.score = Wrap(int64_t{result.psqt} + result.positional) / kStockfishOutputUnits;
-  return result;
+  const bool joins = release.joins_layers;
+  const int last = layers_[0].outputs - 1;
+  const int64_t units = net_.eval_scale * kStockfishOutputUnits;
+  affine(0, values);
+  const int64_t bypass = joins ? int64_t{sums[last - 1]} - sums[last]
+                               : Wrap(sums[last] * units) / release.sum_scales[0];
+  activate(0, layers_[1].inputs / 2, true, hidden.data());
+  affine(1, hidden);
+  activate(1, layers_[1].outputs, joins, &hidden[joins ? layers_[1].inputs : 0]);
+  affine(2, hidden);
+  return Wrap(Wrap(sums[0] + bypass) * units / release.sum_scales[2]);
+}
+
+EngineScore EngineEvaluator::StockfishScore(int32_t psqt, int32_t positional) const {
+  const int32_t score = net_.style == Style::kStockfishMaster
+                            ? psqt / kStockfishOutputUnits + positional / kStockfishOutputUnits
+                            : Wrap(int64_t{psqt} + positional) / kStockfishOutputUnits;
+  return {score, psqt, positional};
 }
 
 int32_t EngineEvaluator::BulletHead(int bucket, Scratch& scratch) const {
@@ -239,12 +296,12 @@ void EngineEvaluator::Evaluate(std::span<const binpack::TrainingPosition> positi
   for (size_t i = 0; i < positions.size(); ++i) {
     View views[2];
     map_.Expand(positions[i], views);
-    for (int side = 0; side < 2; ++side) {
-      Accumulate(views[side], scratch.accumulators[side].data());
-    }
     const int bucket = map_.output_bucket[views[0].count];
-    scores[i] = net_.is_stockfish() ? StockfishHead(views, bucket, scratch)
-                                    : EngineScore{BulletHead(bucket, scratch)};
+    const int64_t psqt = Accumulate(positions[i], 0, views[0], bucket, scratch) -
+                         Accumulate(positions[i], 1, views[1], bucket, scratch);
+    scores[i] = net_.is_stockfish()
+                    ? StockfishScore(Wrap(psqt) / 2, StockfishPositional(bucket, scratch))
+                    : EngineScore{BulletHead(bucket, scratch)};
   }
 }
 

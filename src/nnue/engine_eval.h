@@ -3,6 +3,7 @@
 // Evaluates positions with an engine's integer arithmetic, wrap-around included.
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -13,7 +14,7 @@ namespace hone::nnue {
 // From the side of the mover.
 struct EngineScore {
   int32_t score = 0;
-  // Stockfish style only: the two terms of the score, in sixteenths of its unit.
+  // Stockfish styles only: the two terms of the score, in sixteenths of its unit.
   int32_t psqt = 0;
   int32_t positional = 0;
 };
@@ -26,6 +27,8 @@ class EngineEvaluator {
   void Evaluate(std::span<const binpack::TrainingPosition> positions,
                 std::span<EngineScore> scores) const;
   EngineScore Evaluate(const chess::Position& position) const;
+  // Stockfish styles only: what the first dense layer reads, the mover's half first.
+  std::vector<int16_t> StockfishInputs(const binpack::TrainingPosition& position) const;
   // Whether a score comes with its psqt and positional terms.
   bool has_terms() const { return net_.is_stockfish(); }
 
@@ -47,8 +50,12 @@ class EngineEvaluator {
   };
   struct Scratch;
 
-  void Accumulate(const View& view, int16_t* accumulator) const;
-  EngineScore StockfishHead(const View (&views)[2], int bucket, Scratch& scratch) const;
+  // Fills a side's accumulator, and returns its PSQT.
+  int64_t Accumulate(const binpack::TrainingPosition& position, int side, const View& view,
+                     int bucket, Scratch& scratch) const;
+  void MultiplyHalves(Scratch& scratch) const;
+  int32_t StockfishPositional(int bucket, Scratch& scratch) const;
+  EngineScore StockfishScore(int32_t psqt, int32_t positional) const;
   int32_t BulletHead(int bucket, Scratch& scratch) const;
   int32_t BulletHiddenLayers(int bucket, Scratch& scratch) const;
 
@@ -57,6 +64,9 @@ class EngineEvaluator {
   std::vector<int16_t> feature_weights_;
   std::vector<int16_t> feature_biases_;
   std::vector<int32_t> psqt_;
+  std::optional<RelationMap> relation_map_;
+  std::vector<int8_t> relation_weights_;
+  std::vector<int32_t> relation_psqt_;
   std::vector<Layer> layers_;
 };
 

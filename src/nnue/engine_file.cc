@@ -6,10 +6,13 @@
 #include <filesystem>
 
 #include "base/hash.h"
+#include "base/log.h"
 #include "chess/notation.h"
 #include "io/input.h"
 #include "nnue/bullet_file.h"
 #include "nnue/engine_eval.h"
+#include "nnue/engine_scores.h"
+#include "nnue/permute.h"
 #include "nnue/stockfish_file.h"
 
 namespace hone::nnue {
@@ -19,6 +22,7 @@ constexpr const char* kDescriptionNote = "description";
 // Of the file that the description came with.
 constexpr const char* kChecksumNote = "net-checksum";
 constexpr std::string_view kOwnDescription = "Trained with Hone";
+constexpr size_t kPermutationPositions = 1 << 15;
 
 // Both colours to move, kings on both wings, and few to many pieces.
 constexpr std::array<std::string_view, 5> kCheckFens = {
@@ -32,6 +36,7 @@ const Choices<FileFormat> kFormats = {{"auto", FileFormat::kAutomatic},
                                       {"bullet", FileFormat::kBullet}};
 
 FileFormat FormatOf(Style style) {
+  if (style == Style::kStockfishMaster) return FileFormat::kStockfishMaster;
   return style == Style::kStockfish ? FileFormat::kStockfish15 : FileFormat::kBullet;
 }
 
@@ -76,49 +81,7 @@ void RefuseRegistered(const OptionSet& options, std::string_view name, std::stri
   if (options.Find(name) != nullptr) options.Refuse({name}, when);
 }
 
-}  // namespace
-
-void FileOptions::RegisterLayout(OptionSet& options) {
-  options.Section("Net file");
-  options.AddChoice("format", &format, kFormats, "The file's format; auto follows the net's style");
-  options.Add("transpose", &transpose,
-              "Bullet format: dense weights lie [outputs][inputs], as after bullet's transpose(); "
-              "if false, [inputs][outputs]");
-}
-
-void FileOptions::RegisterRounding(OptionSet& options) {
-  options.AddChoice("rounding", &rounding,
-                    {{"nearest", Rounding::kNearest}, {"truncate", Rounding::kTruncate}},
-                    "Bullet format: how a model's weights become integers");
-}
-
-void FileOptions::RegisterDescription(OptionSet& options) {
-  options.Add("description", &description,
-              "Stockfish format: the text in the header; an imported net keeps its own by default");
-}
-
-void FileOptions::Check(const OptionSet& options, Style style, const std::string& file_name) const {
-  if (format == FileFormat::kStockfishMaster) {
-    FailUsage("--format=stockfish-master is not supported; the formats are {} and {}",
-              NameOf(FileFormat::kStockfish15), NameOf(FileFormat::kBullet));
-  }
-  const std::string& own_format = NameOf(FormatOf(style));
-  if (format != FileFormat::kAutomatic && format != FormatOf(style)) {
-    Fail(
-        "{}: expected a net for --format={}, found one for --format={}; the two have different "
-        "features and layers, so neither converts to the other",
-        file_name, NameOf(format), own_format);
-  }
-  const std::string when = "in the format " + own_format;
-  if (style == Style::kStockfish) {
-    RefuseRegistered(options, "transpose", when);
-    RefuseRegistered(options, "rounding", when);
-  } else {
-    RefuseRegistered(options, "description", when);
-  }
-}
-
-EngineNet ExportNet(const Model& model, const FileOptions& file) {
+EngineNet QuantiseAndDescribe(const Model& model, const FileOptions& file) {
   const Architecture shape = Architecture::FromHeader(model.header, model.source);
   const auto quantise = [&](std::string_view description) {
     EngineNet net{shape, {}, {}, std::string(description), model.source};
@@ -138,6 +101,57 @@ EngineNet ExportNet(const Model& model, const FileOptions& file) {
   return quantise(fmt::format("{}, starting from: {}", kOwnDescription, original));
 }
 
+}  // namespace
+
+void FileOptions::RegisterLayout(OptionSet& options) {
+  options.Section("Net file");
+  options.AddChoice("format", &format, kFormats, "The file's format; auto follows the net's style");
+  options.Add("transpose", &transpose,
+              "Bullet format: dense weights lie [outputs][inputs], as after bullet's transpose(); "
+              "if false, [inputs][outputs]");
+}
+
+void FileOptions::RegisterRounding(OptionSet& options) {
+  options.AddChoice("rounding", &rounding,
+                    {{"nearest", Rounding::kNearest}, {"truncate", Rounding::kTruncate}},
+                    "Bullet format: how a model's weights become integers");
+}
+
+void FileOptions::RegisterStockfish(OptionSet& options) {
+  options.Add("description", &description,
+              "Stockfish format: the text in the header; an imported net keeps its own by default");
+  options.Add("permute", &permute,
+              "Stockfish format: reorder the neurons, so that the engine skips more zeros in "
+              "positions like those of this file of FENs; no score changes");
+}
+
+void FileOptions::Check(const OptionSet& options, Style style, const std::string& file_name) const {
+  const std::string& own_format = NameOf(FormatOf(style));
+  if (format != FileFormat::kAutomatic && format != FormatOf(style)) {
+    Fail(
+        "{}: expected a net for --format={}, found one for --format={}; the two have different "
+        "features and layers, so neither converts to the other",
+        file_name, NameOf(format), own_format);
+  }
+  const std::string when = "in the format " + own_format;
+  if (style != Style::kBullet) {
+    RefuseRegistered(options, "transpose", when);
+    RefuseRegistered(options, "rounding", when);
+  } else {
+    RefuseRegistered(options, "description", when);
+    RefuseRegistered(options, "permute", when);
+  }
+}
+
+EngineNet ExportNet(const Model& model, const FileOptions& file) {
+  EngineNet net = QuantiseAndDescribe(model, file);
+  if (!file.permute) return net;
+  const auto [before, after] = PermuteNeurons(net, ReadFens(*file.permute, kPermutationPositions));
+  Log("The engine skips {:.1f}% of its first layer, and {:.1f}% without --permute", 100 * after,
+      100 * before);
+  return net;
+}
+
 Model ImportNet(const EngineNet& net) {
   Model model = Dequantise(net);
   if (net.architecture.is_stockfish()) {
@@ -147,7 +161,7 @@ Model ImportNet(const EngineNet& net) {
   return model;
 }
 
-bool WriteNet(const EngineNet& net, const std::string& name) {
+Written WriteNet(const EngineNet& net, const std::string& name) {
   const Architecture& shape = net.architecture;
   if (shape.is_stockfish()) CheckStockfishLoads(shape, net.source);
   if (WouldReplaceData(name)) {
@@ -158,15 +172,18 @@ bool WriteNet(const EngineNet& net, const std::string& name) {
     }
   }
   Output output(name, IfExists::kReplace);
-  output.Write(net.bytes);
+  const bool compresses = shape.is_stockfish() && shape.release().compressed;
+  const std::string compressed = compresses ? Compress(net) : "";
+  const std::string& bytes = compresses ? compressed : net.bytes;
+  output.Write(bytes);
   output.Commit();
-  return !output.folder().empty();
+  return {bytes.size(), !output.folder().empty()};
 }
 
-std::vector<std::pair<std::string, std::string>> DescribeNet(const EngineNet& net) {
+std::vector<std::pair<std::string, std::string>> DescribeNet(const EngineNet& net, uint64_t bytes) {
   const Architecture& shape = net.architecture;
   std::vector<std::pair<std::string, std::string>> lines = {
-      {"format", NameOf(FormatOf(shape.style))}, {"bytes", FormatValue(net.layout.size)}};
+      {"format", NameOf(FormatOf(shape.style))}, {"bytes", FormatValue(bytes)}};
   if (shape.is_stockfish()) {
     lines.emplace_back("description", Escape(net.description));
   } else {
@@ -207,20 +224,21 @@ EngineNet NetReader::Read(const std::string& name) {
   RefuseRegistered(options_, "rounding", "on a net that is already quantised");
 
   const bool declares_bullet = ArchitectureGiven() && !declared_.is_stockfish();
-  const bool is_stockfish =
-      IsStockfishFile(file) || file_.format == FileFormat::kStockfish15 || declared_.is_stockfish();
-  file_.Check(options_, is_stockfish ? Style::kStockfish : Style::kBullet, file.name());
-  if (is_stockfish) {
+  const bool names_stockfish =
+      file_.format != FileFormat::kAutomatic && file_.format != FileFormat::kBullet;
+  if (IsStockfishFile(file) || names_stockfish || declared_.is_stockfish()) {
     EngineNet net = ReadStockfishFile(file);
+    file_.Check(options_, net.architecture.style, file.name());
     // The file is the same with and without a factorizer.
     if (options_.Given("factorizer")) net.architecture.factorizer = declared_.factorizer;
     net.layout = StockfishLayout(net.architecture, net.description);
     CheckAgrees(net.architecture, file.name());
     return net;
   }
+  file_.Check(options_, Style::kBullet, file.name());
   if (!declares_bullet && file_.format != FileFormat::kBullet) {
     Fail(
-        "{}, offset 0: expected a Stockfish 15.1 net{}, found {}; a bullet file has no header, so "
+        "{}, offset 0: expected a Stockfish net{}, found {}; a bullet file has no header, so "
         "it needs its architecture: --config=FILE",
         file.name(), accepts_ == Accepts::kModelsToo ? " or a model" : "",
         *file.Size() == 0 ? "an empty file" : "no known version");

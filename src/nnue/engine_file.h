@@ -20,10 +20,12 @@ struct FileOptions {
   bool transpose = true;
   Rounding rounding = Rounding::kNearest;
   std::optional<std::string> description = {};
+  // The name of a file of FENs.
+  std::optional<std::string> permute = {};
 
   void RegisterLayout(OptionSet& options);
   void RegisterRounding(OptionSet& options);
-  void RegisterDescription(OptionSet& options);
+  void RegisterStockfish(OptionSet& options);
   // Call after parsing, once the style is known: refuses what does not fit it.
   void Check(const OptionSet& options, Style style, const std::string& file_name) const;
 };
@@ -32,12 +34,17 @@ struct FileOptions {
 EngineNet ExportNet(const Model& model, const FileOptions& file);
 Model ImportNet(const EngineNet& net);
 
-// Replaces a net of the same format, but never another kind of file. Returns whether the net went
-// to a file rather than to a pipe or a device.
-bool WriteNet(const EngineNet& net, const std::string& name);
+struct Written {
+  uint64_t bytes;
+  // Rather than to a pipe or a device.
+  bool to_file;
+};
+
+// Replaces a net for the same engine, but never another kind of file.
+Written WriteNet(const EngineNet& net, const std::string& name);
 
 // What it takes to load the net in an engine and to check the result, as keys and values.
-std::vector<std::pair<std::string, std::string>> DescribeNet(const EngineNet& net);
+std::vector<std::pair<std::string, std::string>> DescribeNet(const EngineNet& net, uint64_t bytes);
 
 // The options of a tool that reads a net, and the reading.
 class NetReader {

@@ -39,9 +39,8 @@ std::vector<Line> ReadBatch(Input& input, int64_t& line_number) {
   return lines;
 }
 
-Answer Score(const EngineEvaluator& evaluator, std::span<const Line> lines, bool terms) {
-  Answer answer;
-  std::vector<binpack::TrainingPosition> positions;
+// Appends the positions up to the first bad line, and returns what is wrong with that.
+std::string Parse(std::span<const Line> lines, std::vector<binpack::TrainingPosition>& positions) {
   for (const Line& line : lines) {
     try {
       // All lines after the first would pass for its tail, and go unanswered.
@@ -50,10 +49,19 @@ Answer Score(const EngineEvaluator& evaluator, std::span<const Line> lines, bool
       }
       positions.push_back(binpack::MakeTrainingPosition(chess::ParseFen(line.text).position));
     } catch (const Error& error) {
-      answer.error = fmt::format("line {}: {}", line.number, error.what());
-      break;
+      return fmt::format("line {}: {}", line.number, error.what());
     }
   }
+  return "";
+}
+
+[[noreturn]] void FailEmpty(const Input& input) {
+  Fail("{}: expected one FEN a line, found none", input.name());
+}
+
+Answer Score(const EngineEvaluator& evaluator, std::span<const Line> lines, bool terms) {
+  std::vector<binpack::TrainingPosition> positions;
+  Answer answer = {"", Parse(lines, positions)};
   std::vector<EngineScore> scores(positions.size());
   evaluator.Evaluate(positions, scores);
   const auto end = std::back_inserter(answer.text);
@@ -92,9 +100,23 @@ int64_t ScoreFens(const EngineEvaluator& evaluator, const std::string& fens_name
     }
     count += lines.size();
   }
-  if (count == 0) Fail("{}: expected one FEN a line, found none", input.name());
+  if (count == 0) FailEmpty(input);
   output.Commit();
   return count;
+}
+
+std::vector<binpack::TrainingPosition> ReadFens(const std::string& name, size_t most) {
+  Input input(name);
+  int64_t line_number = 0;
+  std::vector<binpack::TrainingPosition> positions;
+  for (std::vector<Line> lines;
+       positions.size() < most && !(lines = ReadBatch(input, line_number)).empty();) {
+    lines.resize(std::min(lines.size(), most - positions.size()));
+    if (const std::string error = Parse(lines, positions); !error.empty())
+      Fail("{}, {}", input.name(), error);
+  }
+  if (positions.empty()) FailEmpty(input);
+  return positions;
 }
 
 }  // namespace hone::nnue

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "nnue/engine_eval.h"
 
@@ -18,5 +19,8 @@ struct ScoreOptions {
 // are answered without waiting for more.
 int64_t ScoreFens(const EngineEvaluator& evaluator, const std::string& fens_name,
                   const std::string& output_name, const ScoreOptions& options);
+
+// The first `most` positions of such a file, which must have one.
+std::vector<binpack::TrainingPosition> ReadFens(const std::string& name, size_t most);
 
 }  // namespace hone::nnue

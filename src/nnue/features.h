@@ -13,11 +13,15 @@ namespace hone::nnue {
 inline constexpr int kBankRows = 768;
 
 // One side's view of a position: rows within the bank that its king selects.
-struct alignas(8) View {
-  uint16_t rows[chess::kMaxPieces];
+template <int kMostRows>
+struct alignas(8) ViewOf {
+  static constexpr int kSlots = kMostRows;
+
+  uint16_t rows[kSlots];
   uint32_t count;
   uint32_t bank;
 };
+using View = ViewOf<chess::kMaxPieces>;
 
 // Squares here have the ranks flipped for black, so that a side's own pawns move up.
 struct FeatureMap {

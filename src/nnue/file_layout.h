@@ -37,6 +37,8 @@ struct FileArray {
   int64_t column_step = 1;
   // Zeros after each row.
   int64_t padding = 0;
+  // Stored as LEB128, without padding. Offsets and sizes are those before compression.
+  bool compressed = false;
   uint64_t offset = 0;
 
   int64_t rows() const { return std::ssize(row_starts); }

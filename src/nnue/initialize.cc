@@ -15,10 +15,9 @@ constexpr std::array kPieceValues = {126, 781, 825, 1276, 2538, 0};
 
 // All `buckets` get the same draw: one that has seen little data then stays close to the rest.
 template <class Draw>
-void FillRandom(Model& model, const std::string& name, int buckets, uint64_t seed,
+void FillRandom(std::span<float> values, const std::string& name, int buckets, uint64_t seed,
                 const Draw& draw) {
   constexpr size_t kPiece = 1 << 16;
-  const std::span<float> values = model[name];
   const std::span<float> first = values.first(values.size() / buckets);
   ParallelFor((first.size() + kPiece - 1) / kPiece, [&](int64_t piece) {
     Random random = Random(seed, name).Fork(piece);
@@ -32,7 +31,7 @@ void InitializeBullet(const Architecture& net, uint64_t seed, const Layout& layo
   const auto fill = [&](const std::string& name, int inputs, int buckets) {
     const double deviation = std::sqrt(2.0 / inputs);
     const double limit = layout[name].clamp;
-    FillRandom(model, name, buckets, seed, [&](Random& random) {
+    FillRandom(model[name], name, buckets, seed, [&](Random& random) {
       return std::clamp(deviation * random.Normal(), -limit, limit);
     });
   };
@@ -43,14 +42,22 @@ void InitializeBullet(const Architecture& net, uint64_t seed, const Layout& layo
 }
 
 void InitializeStockfish(const Architecture& net, uint64_t seed, Model& model) {
+  const auto uniform = [](int inputs) {
+    return
+        [bound = 1 / std::sqrt(inputs)](Random& random) { return random.Uniform(-bound, bound); };
+  };
   const auto fill = [&](const std::string& name, int inputs, int buckets) {
-    const double bound = 1 / std::sqrt(inputs);
-    FillRandom(model, name, buckets, seed,
-               [&](Random& random) { return random.Uniform(-bound, bound); });
+    FillRandom(model[name], name, buckets, seed, uniform(inputs));
   };
   const int rows = kBankRows * net.king_bucket_count();
   fill("features.weight", rows, 1);
-  fill("features.bias", rows, 1);
+  fill("features.bias", rows + net.relation_count(), 1);
+  size_t first = 0;
+  for (const RelationSet& set : net.release().relations) {
+    const auto part = model["relations.weight"].subspan(first, int64_t{set.rows} * net.width);
+    FillRandom(part, fmt::format("relations from {}", first), 1, seed, uniform(set.rows));
+    first += part.size();
+  }
   for (const auto& layer : net.DenseLayers()) {
     fill(layer.name + ".weight", layer.inputs, net.output_buckets);
     if (layer.outputs > 1) fill(layer.name + ".bias", layer.inputs, net.output_buckets);

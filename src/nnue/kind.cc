@@ -56,7 +56,7 @@ class Scorer {
 
  private:
   void Flush() {
-    network_.Send(filled_, lambda_);
+    network_.Send(filled_, {lambda_});
     network_.Forward(loss_sum_.data());
     examples_ += std::exchange(filled_, 0);
   }
@@ -75,6 +75,7 @@ class NnueTask : public Task {
            const binpack::TrainingDataOptions& data, const TaskInputs& inputs)
       : device_(inputs.device),
         lambda_(loss.lambda()),
+        lambdas_(lambda_, inputs.seed),
         data_(inputs.files, data, inputs.seed, loss.score_model()),
         network_(inputs.device, net, inputs.parameters, loss.loss(),
                  Capacity(std::max(inputs.batch_size, kValidationBatch))),
@@ -88,7 +89,7 @@ class NnueTask : public Task {
 
   Batch NextBatch(int64_t examples, double progress) override {
     data_.Read(network_.Acquire().first(examples));
-    network_.Send(examples, lambda_.At(progress));
+    network_.Send(examples, lambdas_.Next(progress));
     return {static_cast<uint64_t>(examples), examples, static_cast<double>(examples)};
   }
   void Step(double* metrics) override { network_.ForwardAndBackward(metrics); }
@@ -102,12 +103,15 @@ class NnueTask : public Task {
   }
 
   std::string Cursor() const override {
-    return FormatValue(std::vector{data_.cursor().block, data_.cursor().position});
+    std::vector<uint64_t> numbers = {data_.cursor().block, data_.cursor().position};
+    if (lambda_.has_jitter()) numbers.push_back(lambdas_.batches());
+    return FormatValue(numbers);
   }
   void Seek(const std::string& cursor) override {
     std::vector<uint64_t> numbers;
     ParseValue(cursor, numbers);
     data_.Seek({numbers.at(0), numbers.at(1)});
+    if (lambda_.has_jitter()) lambdas_.Seek(numbers.at(2));
   }
   OptionValues Identity() const override { return identity_; }
   void LogSummary() const override { data_.LogSummary(); }
@@ -115,6 +119,7 @@ class NnueTask : public Task {
  private:
   Device& device_;
   LambdaSchedule lambda_;
+  LambdaSequence lambdas_;
   binpack::TrainingData data_;
   Network network_;
   OptionValues identity_;

@@ -29,16 +29,23 @@ void SortByPieceCount(std::span<const TrainingPosition> from, std::span<Training
   for (const TrainingPosition& position : from) to[next[position.PieceCount()]++] = position;
 }
 
-std::unique_ptr<SparseLayer> NewSparseLayer(Device& device, std::vector<SparseTable> tables) {
+template <class AnyView>
+std::unique_ptr<SparseLayer<AnyView>> NewSparseLayer(Device& device,
+                                                     std::vector<SparseTable> tables) {
   if constexpr (kBuiltWithCuda) {
-    if (device.is_gpu()) return NewCudaSparseLayer(device, std::move(tables));
+    if (device.is_gpu()) return NewCudaSparseLayer<AnyView>(device, std::move(tables));
   }
-  return NewCpuSparseLayer(std::move(tables));
+  return NewCpuSparseLayer<AnyView>(std::move(tables));
 }
 
-SparseTable TableOf(const Parameters& parameters, const std::string& name, const Matrix& sums) {
-  return {parameters.Weights(name + ".weight"), parameters.Weights(name + ".factor"),
-          parameters.Weights(name + ".bias"), parameters.Gradients(name + ".weight"), sums};
+SparseTable TableOf(const Parameters& parameters, const std::string& name, const Matrix& sums,
+                    Grid grid) {
+  return {parameters.Weights(name + ".weight"),
+          parameters.Weights(name + ".factor"),
+          parameters.Weights(name + ".bias"),
+          parameters.Gradients(name + ".weight"),
+          sums,
+          grid};
 }
 
 }  // namespace
@@ -64,6 +71,7 @@ Network::Network(Device& device, const Architecture& net, const Parameters& para
                  const Loss& loss, int capacity)
     : device_(device),
       net_(net),
+      loss_(loss),
       map_(net.MakeFeatureMap()),
       parameters_(parameters),
       plan_(MakePlan(device, net, capacity)),
@@ -75,19 +83,39 @@ Network::Network(Device& device, const Architecture& net, const Parameters& para
       accumulators_(device, views_.size(), net.width, device.operand_type()),
       own_king_gradients_(device, 1, chess::kNumSquares * net.width),
       head_(device, net, parameters, loss, plan_.head) {
-  std::vector<SparseTable> tables = {TableOf(parameters, "features", accumulators_)};
-  if (net.is_stockfish()) {
-    psqt_ = MatrixBuffer(device, views_.size(), net.output_buckets);
-    tables.push_back(TableOf(parameters, "psqt", psqt_));
+  if (loss.w1 != 0) mean_weight_ = Buffer<double>(device, 1);
+  AddSparseLayers();
+}
+
+void Network::AddSparseLayers() {
+  const bool rounds = loss_.quantisation_aware;
+  const Grid grid = rounds ? Grid(net_.release().accumulator_one) : Grid();
+  const Grid psqt_grid = rounds ? Grid(net_.eval_scale * kStockfishOutputUnits) : Grid();
+  std::vector<SparseTable> tables = {TableOf(parameters_, "features", accumulators_, grid)};
+  if (net_.is_stockfish()) {
+    psqt_ = MatrixBuffer(device_, views_.size(), net_.output_buckets);
+    tables.push_back(TableOf(parameters_, "psqt", psqt_, psqt_grid));
   }
-  sparse_ = NewSparseLayer(device, std::move(tables));
+  sparse_ = NewSparseLayer<View>(device_, tables);
+  if (net_.relation_count() == 0) return;
+
+  const RelationMap map(net_.release().relations);
+  relation_map_ = Buffer<RelationMap>(device_, std::span(&map, 1));
+  relation_views_ = Buffer<RelationView>(device_, views_.size());
+  tables = {TableOf(parameters_, "relations", accumulators_, grid),
+            TableOf(parameters_, "relation_psqt", psqt_, psqt_grid)};
+  for (SparseTable& table : tables) {
+    table.bank_rows = net_.relation_count();
+    table.adds = true;
+  }
+  relations_ = NewSparseLayer<RelationView>(device_, tables);
 }
 
 std::span<TrainingPosition> Network::Acquire() {
   return device_.is_gpu() ? positions_.Acquire() : unsorted_;
 }
 
-void Network::Send(int count, float lambda) {
+void Network::Send(int count, const Lambda& lambda) {
   if (!device_.is_gpu()) SortByPieceCount(std::span(unsorted_).first(count), positions_.Acquire());
   positions_.Send(count);
   lambda_.SendOne(lambda);
@@ -96,18 +124,32 @@ void Network::Send(int count, float lambda) {
 
 void Network::Run(double* loss_sum, bool backward) {
   sparse_->Prepare();
+  if (relations_) relations_->Prepare();
   head_.Prepare();
+  if (mean_weight_.size() > 0) {
+    mean_weight_.Zero();
+    ForEach(device_, count_, WeighOp{loss_, positions_.device_data(), count_}, mean_weight_.data());
+  }
   for (int first = 0; first < count_; first += plan_.pass_positions) {
     const int count = std::min(plan_.pass_positions, count_ - first);
-    ForEach(device_, count,
-            ExpandOp{map_, positions_.device_data() + first, views_.data(), buckets_.data()});
-    sparse_->Forward(views_.data(), 2 * count);
+    Accumulate(positions_.device_data() + first, count);
     RunHead(first, count, loss_sum, backward);
-    if (backward) sparse_->Backward(views_.data(), 2 * count);
+    if (!backward) continue;
+    sparse_->Backward(views_.data(), 2 * count);
+    if (relations_) relations_->Backward(relation_views_.data(), 2 * count);
   }
   if (!backward) return;
   head_.CollectGradients();
   DeriveSharedGradients();
+}
+
+void Network::Accumulate(const TrainingPosition* positions, int count) {
+  ForEach(device_, count, ExpandOp{map_, positions, views_.data(), buckets_.data()});
+  sparse_->Forward(views_.data(), 2 * count);
+  if (!relations_) return;
+  ForEach(device_, 2 * count,
+          ExpandRelationsOp{relation_map_.data(), positions, relation_views_.data()});
+  relations_->Forward(relation_views_.data(), 2 * count);
 }
 
 void Network::RunHead(int first, int count, double* loss_sum, bool backward) {
@@ -118,7 +160,7 @@ void Network::RunHead(int first, int count, double* loss_sum, bool backward) {
     for (int index = tiles * shard / shards; index < tiles * (shard + 1) / shards; ++index) {
       const Tile tile =
           MakeTile(first, index * tile_size, std::min(count, (index + 1) * tile_size));
-      head_.Forward(shard, tile, lambda_.device_data(), sum);
+      head_.Forward(shard, tile, {lambda_.device_data(), mean_weight_.data()}, sum);
       if (backward) head_.Backward(shard, tile);
     }
   };
@@ -163,12 +205,13 @@ void Network::DeriveSharedGradients() const {
 void Network::Constrain() const {
   const Matrix shared = parameters_.Weights("dense1.shared_weight");
   if (!shared) return;
+  const float limit = net_.release().WeightLimit(0);
   const Matrix own = parameters_.Weights("dense1.weight");
   if (parameters_.layout["dense1.weight"].rate != 0) {
-    ClampSum(device_, own, shared, kStockfishHiddenLimit);
+    ClampSum(device_, own, shared, limit);
   } else if (parameters_.layout["dense1.shared_weight"].rate != 0) {
     for (int64_t row = 0; row < own.rows; row += shared.rows) {
-      ClampSum(device_, shared, own.Rows(row, shared.rows), kStockfishHiddenLimit);
+      ClampSum(device_, shared, own.Rows(row, shared.rows), limit);
     }
   }
 }

@@ -17,7 +17,7 @@ class Network {
 
   // Room for the next batch, which Send passes to the device.
   std::span<binpack::TrainingPosition> Acquire();
-  void Send(int count, float lambda);
+  void Send(int count, const Lambda& lambda);
 
   // These add the batch's losses to *loss_sum, in device memory, and can be replayed.
   void Forward(double* loss_sum) { Run(loss_sum, false); }
@@ -36,26 +36,35 @@ class Network {
   };
   static Plan MakePlan(const Device& device, const Architecture& net, int capacity);
 
+  void AddSparseLayers();
   void Run(double* loss_sum, bool backward);
+  void Accumulate(const binpack::TrainingPosition* positions, int count);
   void RunHead(int first, int count, double* loss_sum, bool backward);
   Tile MakeTile(int pass_start, int begin, int end) const;
   void DeriveSharedGradients() const;
 
   Device& device_;
   Architecture net_;
+  Loss loss_;
   FeatureMap map_;
   const Parameters& parameters_;
   Plan plan_;
   int count_ = 0;
   std::vector<binpack::TrainingPosition> unsorted_;
   Feed<binpack::TrainingPosition> positions_;
-  Feed<float> lambda_;
+  Feed<Lambda> lambda_;
+  // Empty if all positions weigh the same.
+  Buffer<double> mean_weight_;
   Buffer<View> views_;
   Buffer<uint8_t> buckets_;
   MatrixBuffer accumulators_;
   MatrixBuffer psqt_;
   MatrixBuffer own_king_gradients_;
-  std::unique_ptr<SparseLayer> sparse_;
+  std::unique_ptr<SparseLayer<View>> sparse_;
+  // All three are empty in a net without relations.
+  Buffer<RelationMap> relation_map_;
+  Buffer<RelationView> relation_views_;
+  std::unique_ptr<SparseLayer<RelationView>> relations_;
   Head head_;
 };
 

@@ -4,6 +4,7 @@
 
 #include "compute/matrix.h"
 #include "nnue/features.h"
+#include "nnue/grid.h"
 #include "nnue/loss.h"
 
 namespace hone::nnue {
@@ -25,41 +26,80 @@ struct ExpandOp {
   }
 };
 
-// Adds up the net's output, returns the loss, and leaves its gradient in place of every term.
+struct WeighOp {
+  Loss loss;
+  const binpack::TrainingPosition* positions;
+  int count;
+
+  // A term of the batch's mean weight.
+  HONE_INLINE float operator()(int64_t index) const {
+    return loss.Weight(positions[index].score) / count;
+  }
+};
+
+// What the loss needs to know of the whole batch, in device memory.
+struct BatchSettings {
+  const Lambda* lambda;
+  // Null if all positions weigh the same.
+  const double* mean_weight;
+};
+
+// Adds up the net's output, returns the loss, and leaves its gradient, and that of the PSQT.
 struct LossOp {
   Loss loss;
-  const float* lambda;
+  BatchSettings batch;
   const binpack::TrainingPosition* positions;
   const uint8_t* buckets;
   const float* sums;
   int sides;
   const float* bias;
-  // Stockfish style only: one column that bypasses the hidden layers, and a row of PSQT a view.
+  // Stockfish styles only: a column that bypasses the hidden layers, less a second one if there is
+  // one; the grid of the sum so far; and a row of PSQT a view.
   Matrix bypass;
+  Grid positional;
   Matrix psqt;
   float* output_gradients;
 
-  HONE_INLINE float operator()(int64_t index) const {
-    const int bucket = buckets[index];
+  HONE_INLINE float Output(int64_t index, int bucket) const {
     float output = bias[bucket];
     for (int side = 0; side < sides; ++side) output += sums[index * sides + side];
-    if (psqt) {
-      output += *bypass.FloatRow(index) +
-                (psqt.FloatRow(2 * index)[bucket] - psqt.FloatRow(2 * index + 1)[bucket]) / 2;
-    }
+    if (!psqt) return output;
+    const float* const direct = bypass.FloatRow(index);
+    return positional.TowardZero(output + direct[0] - (bypass.cols == 2 ? direct[1] : 0)) +
+           (psqt.FloatRow(2 * index)[bucket] - psqt.FloatRow(2 * index + 1)[bucket]) / 2;
+  }
 
-    const auto [value, slope] =
-        loss(output, positions[index].score, positions[index].result, *lambda);
-    const float gradient = kGradientScale * slope;
+  HONE_INLINE float operator()(int64_t index) const {
+    const int bucket = buckets[index];
+    const binpack::TrainingPosition& position = positions[index];
+    const auto [value, slope] = loss(Output(index, bucket), position.score, position.result,
+                                     batch.lambda->Of(position.Occupied()));
+    const float weight = batch.mean_weight == nullptr
+                             ? 1
+                             : loss.Weight(position.score) / static_cast<float>(*batch.mean_weight);
+    const float gradient = kGradientScale * weight * slope;
     output_gradients[index] = gradient;
-    if (psqt) {
-      *bypass.FloatRow(index) = gradient;
-      for (int col = 0; col < psqt.cols; ++col) {
-        psqt.FloatRow(2 * index)[col] = col == bucket ? gradient / 2 : 0;
-        psqt.FloatRow(2 * index + 1)[col] = col == bucket ? -gradient / 2 : 0;
-      }
+    for (int col = 0; col < psqt.cols; ++col) {
+      psqt.FloatRow(2 * index)[col] = col == bucket ? gradient / 2 : 0;
+      psqt.FloatRow(2 * index + 1)[col] = col == bucket ? -gradient / 2 : 0;
     }
-    return value;
+    return weight * value;
+  }
+};
+
+// A pair of columns also went through the next layer, and has that gradient already.
+struct BypassBackwardOp {
+  Matrix bypass;
+  const float* output_gradients;
+
+  HONE_INLINE void operator()(int64_t index) const {
+    float* const direct = bypass.FloatRow(index);
+    if (bypass.cols == 1) {
+      direct[0] = output_gradients[index];
+    } else {
+      direct[0] += output_gradients[index];
+      direct[1] -= output_gradients[index];
+    }
   }
 };
 

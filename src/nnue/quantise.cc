@@ -64,10 +64,11 @@ void SplitEvenly(std::span<float> own, std::span<float> shared, float limit) {
   }
 }
 
-void FitToClamps(const FileArray& array, const Layout& layout, Model& model) {
+void FitToClamps(const FileArray& array, const Architecture& net, Model& model) {
+  const Layout layout = net.MakeLayout();
   const std::span<float> weights = model[array.tensor];
   const bool has_shared_matrix = array.addend.ends_with("shared_weight");
-  const float limit = has_shared_matrix ? kStockfishHiddenLimit : layout[array.tensor].clamp;
+  const float limit = has_shared_matrix ? net.release().WeightLimit(0) : layout[array.tensor].clamp;
   if (std::isinf(limit)) return;
   const bool is_split = !array.addend.empty() && !has_shared_matrix;
   if (is_split) SplitEvenly(weights, model[array.addend], layout[array.addend].clamp);
@@ -134,7 +135,7 @@ Model Dequantise(const EngineNet& net) {
       }
     });
   }
-  for (const auto& [tensor, array] : by_tensor) FitToClamps(*array, layout, model);
+  for (const auto& [tensor, array] : by_tensor) FitToClamps(*array, net.architecture, model);
   WarnUnlessReproduced(net, model);
   return model;
 }

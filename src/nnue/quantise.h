@@ -15,7 +15,7 @@ namespace hone::nnue {
 struct EngineNet {
   Architecture architecture;
   FileLayout layout;
-  // The whole file.
+  // The whole file, with nothing compressed.
   std::string bytes;
   // Stockfish style only.
   std::string description;

@@ -4,33 +4,26 @@
 #include <array>
 #include <bit>
 
+#include "nnue/leb128.h"
+
 namespace hone::nnue {
 namespace {
 
-// What tells the nets of the releases apart.
-struct Release {
+constexpr uint32_t kHalfKaHash = 0x7F234CB8;
+constexpr std::array kStyles = {Style::kStockfish, Style::kStockfishMaster};
+
+// These have the version of 15.1, and are known only so that they can be named.
+struct OtherRelease {
   std::string_view name;
-  uint32_t version;
   uint32_t feature_hash;
   int width;
-
-  uint32_t TransformerHash(int accumulator_width) const {
-    return feature_hash ^ 2 * accumulator_width;
-  }
 };
-
-constexpr uint32_t kVersion15 = 0x7AF32F20;
-constexpr uint32_t kHalfKaHash = 0x7F234CB8;
-constexpr Release kSupported = {"15.1", kVersion15, kHalfKaHash, 1024};
-constexpr std::array kSupportedHidden = {16, 32};
-constexpr std::array kReleases = {
-    kSupported,
-    Release{"16", kVersion15, kHalfKaHash, 1536},
-    Release{"16.1", kVersion15, kHalfKaHash, 2560},
-    Release{"17 or 17.1", kVersion15, kHalfKaHash, 3072},
-    Release{"16.1 to 18 (the small net)", kVersion15, kHalfKaHash, 128},
-    Release{"18", kVersion15, 0x8F234CB8, 1024},
-    Release{"master", 0x6A448AFA, 0xCB685B13, 1024},
+constexpr std::array kOtherReleases = {
+    OtherRelease{"16", kHalfKaHash, 1536},
+    OtherRelease{"16.1", kHalfKaHash, 2560},
+    OtherRelease{"17 or 17.1", kHalfKaHash, 3072},
+    OtherRelease{"16.1 to 18 (the small net)", kHalfKaHash, 128},
+    OtherRelease{"18", 0x8F234CB8, 1024},
 };
 
 constexpr uint64_t kLengthOffset = 8;
@@ -38,9 +31,23 @@ constexpr uint64_t kDescriptionOffset = 12;
 // The rows of a dense layer are filled up to a multiple of this.
 constexpr int kDenseAlignment = 32;
 
-Architecture SupportedShape() {
-  return Architecture::Stockfish(kSupported.width,
-                                 {kSupportedHidden.begin(), kSupportedHidden.end()});
+Architecture EngineShape(Style style) {
+  const Release& release = Architecture::Stockfish(0, {}, style).release();
+  return Architecture::Stockfish(release.width, {release.hidden.begin(), release.hidden.end()},
+                                 style);
+}
+
+std::optional<Architecture> ShapeOfVersion(uint32_t version) {
+  for (const Style style : kStyles) {
+    if (Architecture net = EngineShape(style); net.release().version == version) return net;
+  }
+  return std::nullopt;
+}
+
+uint32_t TransformerHash(const Architecture& net) {
+  uint32_t hash = 0;
+  for (const RelationSet& set : net.release().relations) hash = std::rotl(hash, 1) ^ set.hash;
+  return std::rotl(hash, 1) ^ kHalfKaHash ^ 2 * net.width;
 }
 
 uint32_t StackHash(const Architecture& net) {
@@ -75,139 +82,174 @@ void AddWord(FileLayout& layout, std::string name, uint32_t word) {
   layout.AddMarker(std::move(name), {reinterpret_cast<const char*>(&word), sizeof word});
 }
 
+void AddFeatures(FileLayout& layout, const Architecture& net) {
+  const Release& release = net.release();
+  const double one = release.accumulator_one;
+  const double psqt_one = net.eval_scale * kStockfishOutputUnits;
+  const auto add = [&](const std::string& tensor, const std::string& factor, ElementType type,
+                       double scale, std::vector<int64_t> row_starts, int columns) {
+    layout.AddArray({.tensor = tensor,
+                     .addend = net.factorizer ? factor : "",
+                     .type = type,
+                     .scale = scale,
+                     .row_starts = std::move(row_starts),
+                     .columns = columns,
+                     .compressed = release.compressed && type != ElementType::kInt8});
+  };
+  const int width = net.width;
+  const int buckets = net.output_buckets;
+  add("features.bias", "", ElementType::kInt16, one, {0}, width);
+  int64_t first = 0;
+  for (const RelationSet& set : release.relations) {
+    add("relations.weight", "", ElementType::kInt8, one,
+        EvenlySpaced(set.rows, width, first * width), width);
+    add("relation_psqt.weight", "", ElementType::kInt32, psqt_one,
+        EvenlySpaced(set.rows, buckets, first * buckets), buckets);
+    first += set.rows;
+  }
+  add("features.weight", "features.factor", ElementType::kInt16, one, FoldedRowStarts(net, width),
+      width);
+  add("psqt.weight", "psqt.factor", ElementType::kInt32, psqt_one, FoldedRowStarts(net, buckets),
+      buckets);
+}
+
 void AddStack(FileLayout& layout, const Architecture& net, int64_t bucket) {
   AddWord(layout, fmt::format("the hash of stack {}", bucket), StackHash(net));
   const std::vector<Architecture::Dense> layers = net.DenseLayers();
   for (const Architecture::Dense& layer : layers) {
     const bool is_first = &layer == &layers.front();
-    const double sum_scale =
-        &layer == &layers.back() ? net.eval_scale * kStockfishOutputUnits : net.qa * net.qb;
+    const size_t index = &layer - layers.data();
     const int64_t first_output = bucket * layer.outputs;
     layout.AddArray({.tensor = layer.name + ".bias",
                      .addend = is_first ? layer.name + ".shared_bias" : "",
                      .type = ElementType::kInt32,
-                     .scale = sum_scale,
+                     .scale = static_cast<double>(net.release().sum_scales[index]),
                      .row_starts = {first_output},
                      .columns = layer.outputs});
     layout.AddArray(
         {.tensor = layer.name + ".weight",
          .addend = is_first ? layer.name + ".shared_weight" : "",
          .type = ElementType::kInt8,
-         .scale = sum_scale / net.qa,
+         .scale = net.release().WeightScale(index),
          .row_starts = EvenlySpaced(layer.outputs, layer.inputs, first_output * layer.inputs),
          .columns = layer.inputs,
          .padding = (kDenseAlignment - layer.inputs % kDenseAlignment) % kDenseAlignment});
   }
 }
 
-void Require(const File& file, uint64_t end, std::string_view what) {
-  if (*file.Size() >= end) return;
-  Fail("{}, offset {}: expected {}, found the end of the file", file.name(), *file.Size(), what);
-}
-
 uint32_t ReadWord(const File& file, uint64_t offset, std::string_view what) {
   uint32_t word = 0;
-  Require(file, offset + sizeof word, what);
+  RequireBytes(file, offset + sizeof word, what);
   file.ReadAt(offset, &word, sizeof word);
   return word;
 }
 
-// Returns the description, after checking the release.
-std::string ReadHeader(const File& file) {
-  const uint32_t version = ReadWord(file, 0, "the version of a Stockfish net");
-  if (!IsStockfishFile(file)) {
-    Fail("{}, offset 0: expected version {:#010x} of Stockfish {}, found {:#010x}", file.name(),
-         kSupported.version, kSupported.name, version);
-  }
-  const uint64_t length = ReadWord(file, kLengthOffset, "the length of the description");
-  const uint64_t hash_offset = kDescriptionOffset + length;
-  Require(file, hash_offset, fmt::format("a description of {} bytes", length));
+void RefuseOtherReleases(const File& file, const Architecture& net, uint64_t hash_offset) {
   const uint32_t hash = ReadWord(file, hash_offset, "the hash of the features");
-  for (const Release& release : kReleases) {
-    const bool has_own_version = release.version != kSupported.version;
-    if (release.name == kSupported.name || release.version != version) continue;
-    if (!has_own_version && release.TransformerHash(release.width) != hash) continue;
+  for (const OtherRelease& other : kOtherReleases) {
+    if (hash != (other.feature_hash ^ 2 * other.width)) continue;
     Fail(
-        "{}, offset {}: expected {} {:#010x} of Stockfish {}, found {:#010x}: this is a net for "
+        "{}, offset {}: expected hash {:#010x} of Stockfish {}, found {:#010x}: this is a net for "
         "Stockfish {}, which is not supported",
-        file.name(), has_own_version ? 0 : hash_offset, has_own_version ? "version" : "hash",
-        has_own_version ? kSupported.version : kSupported.TransformerHash(kSupported.width),
-        kSupported.name, has_own_version ? version : hash, release.name);
+        file.name(), hash_offset, TransformerHash(net), net.release().name, hash, other.name);
   }
-  std::string description(length, '\0');
-  file.ReadAt(kDescriptionOffset, description.data(), length);
-  return description;
 }
 
-void CheckFrame(const File& file, const FileLayout& layout) {
-  const uint64_t size = *file.Size();
-  for (const FileMarker& marker : layout.markers) {
-    uint32_t expected = 0;
-    if (marker.bytes.size() != sizeof expected || marker.offset + sizeof expected > size) continue;
+// A net without its bytes.
+EngineNet ReadHeader(const File& file) {
+  const uint32_t version = ReadWord(file, 0, "the version of a Stockfish net");
+  const std::optional<Architecture> shape = ShapeOfVersion(version);
+  if (!shape) {
+    Fail(
+        "{}, offset 0: expected version {:#010x} of Stockfish {} or {:#010x} of {}, found {:#010x}",
+        file.name(), kRelease15.version, kRelease15.name, kReleaseMaster.version,
+        kReleaseMaster.name, version);
+  }
+  const uint64_t length = ReadWord(file, kLengthOffset, "the length of the description");
+  RequireBytes(file, kDescriptionOffset + length, fmt::format("a description of {} bytes", length));
+  RefuseOtherReleases(file, *shape, kDescriptionOffset + length);
+  std::string description(length, '\0');
+  file.ReadAt(kDescriptionOffset, description.data(), length);
+  return {*shape, StockfishLayout(*shape, description), {}, description, file.name()};
+}
+
+// These append a part of the file to net.bytes, and return where it ends in the file.
+uint64_t ReadMarker(const FileMarker& marker, const File& file, uint64_t offset, EngineNet& net) {
+  if (uint32_t expected = 0; marker.bytes.size() == sizeof expected) {
     std::memcpy(&expected, marker.bytes.data(), sizeof expected);
-    if (const uint32_t found = ReadWord(file, marker.offset, marker.name); found != expected) {
+    if (const uint32_t found = ReadWord(file, offset, marker.name); found != expected) {
       Fail("{}, offset {}: expected {} of Stockfish {}, {:#010x}, found {:#010x}", file.name(),
-           marker.offset, marker.name, kSupported.name, expected, found);
+           offset, marker.name, net.architecture.release().name, expected, found);
     }
   }
-  Require(file, layout.size,
-          fmt::format("more of {} ({} bytes in all)", layout.NameAt(size), layout.size));
-  if (size > layout.size) {
-    Fail("{}, offset {}: expected the end of the file, found {} more bytes", file.name(),
-         layout.size, size - layout.size);
-  }
+  net.bytes += marker.bytes;
+  return offset + marker.bytes.size();
+}
+
+uint64_t ReadArray(const FileArray& array, const File& file, uint64_t offset, EngineNet& net) {
+  if (array.compressed) return ReadCompressed(array, file, offset, net.bytes);
+  const uint64_t size = array.end() - array.offset;
+  RequireBytes(file, offset + size, "more of " + array.tensor);
+  net.bytes.resize(array.end());
+  file.ReadAt(offset, &net.bytes[array.offset], size);
+  return offset + size;
 }
 
 }  // namespace
 
 FileLayout StockfishLayout(const Architecture& net, const std::string& description) {
-  const uint32_t transformer_hash = kSupported.TransformerHash(net.width);
   FileLayout layout;
-  AddWord(layout, "the version", kSupported.version);
-  AddWord(layout, "the hash of the architecture", StackHash(net) ^ transformer_hash);
+  AddWord(layout, "the version", net.release().version);
+  AddWord(layout, "the hash of the architecture", StackHash(net) ^ TransformerHash(net));
   AddWord(layout, "the length of the description", description.size());
   layout.AddMarker("the description", description);
-  AddWord(layout, "the hash of the features", transformer_hash);
-
-  const auto add_table = [&](const std::string& name, ElementType type, double scale, int columns) {
-    layout.AddArray({.tensor = name + ".weight",
-                     .addend = net.factorizer ? name + ".factor" : "",
-                     .type = type,
-                     .scale = scale,
-                     .row_starts = FoldedRowStarts(net, columns),
-                     .columns = columns});
-  };
-  const double qa = net.qa;
-  layout.AddArray(
-      {.tensor = "features.bias", .type = ElementType::kInt16, .scale = qa, .columns = net.width});
-  add_table("features", ElementType::kInt16, qa, net.width);
-  add_table("psqt", ElementType::kInt32, net.eval_scale * kStockfishOutputUnits,
-            net.output_buckets);
+  AddWord(layout, "the hash of the features", TransformerHash(net));
+  AddFeatures(layout, net);
   for (int bucket = 0; bucket < net.output_buckets; ++bucket) AddStack(layout, net, bucket);
   return layout;
 }
 
 void CheckStockfishLoads(const Architecture& net, const std::string& file_name) {
-  const Architecture supported = SupportedShape();
+  const Architecture supported = EngineShape(net.style);
   if (net.width == supported.width && net.hidden == supported.hidden) return;
   Fail("{}: Stockfish {} loads only --width={} --hidden={}, found --width={} --hidden={}",
-       file_name, kSupported.name, supported.width, FormatValue(supported.hidden), net.width,
+       file_name, net.release().name, supported.width, FormatValue(supported.hidden), net.width,
        FormatValue(net.hidden));
 }
 
 bool IsStockfishFile(const File& file) {
-  if (*file.Size() < sizeof(uint32_t)) return false;
-  const uint32_t version = ReadWord(file, 0, "the version");
-  return std::ranges::find(kReleases, version, &Release::version) != kReleases.end();
+  return *file.Size() >= sizeof(uint32_t) && ShapeOfVersion(ReadWord(file, 0, "the version"));
 }
 
 EngineNet ReadStockfishFile(const File& file) {
-  EngineNet net{SupportedShape(), {}, {}, ReadHeader(file), file.name()};
-  net.layout = StockfishLayout(net.architecture, net.description);
-  CheckFrame(file, net.layout);
-  net.bytes.resize(net.layout.size);
-  file.ReadAt(0, net.bytes.data(), net.bytes.size());
+  EngineNet net = ReadHeader(file);
+  // No number shrinks to less than a quarter.
+  net.bytes.reserve(std::min(net.layout.size, 4 * *file.Size()));
+  uint64_t offset = 0;
+  auto marker = net.layout.markers.begin();
+  for (const FileArray& array : net.layout.arrays) {
+    while (net.bytes.size() < array.offset) offset = ReadMarker(*marker++, file, offset, net);
+    offset = ReadArray(array, file, offset, net);
+  }
+  if (*file.Size() > offset) {
+    Fail("{}, offset {}: expected the end of the file, found {} more bytes", file.name(), offset,
+         *file.Size() - offset);
+  }
   return net;
+}
+
+std::string Compress(const EngineNet& net) {
+  std::string file;
+  file.reserve(net.bytes.size());
+  uint64_t done = 0;
+  for (const FileArray& array : net.layout.arrays) {
+    if (!array.compressed) continue;
+    file.append(net.bytes, done, array.offset - done);
+    AppendCompressed(array, net.bytes, file);
+    done = array.end();
+  }
+  file.append(net.bytes, done);
+  return file;
 }
 
 }  // namespace hone::nnue

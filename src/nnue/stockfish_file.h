@@ -1,6 +1,6 @@
 #pragma once
 
-// The .nnue file of Stockfish 15.1.
+// The .nnue file of the releases in release.h.
 
 #include <string>
 
@@ -12,12 +12,15 @@ namespace hone::nnue {
 // For any Stockfish-style shape, whether or not the engine loads it.
 FileLayout StockfishLayout(const Architecture& net, const std::string& description);
 
-// Fails unless Stockfish 15.1 has this shape.
+// Fails unless the engine of its style has this shape.
 void CheckStockfishLoads(const Architecture& net, const std::string& file_name);
 
 // Whether it begins like the net of some release.
 bool IsStockfishFile(const File& file);
 
 EngineNet ReadStockfishFile(const File& file);
+
+// The bytes of the file, for a net of which some arrays are compressed.
+std::string Compress(const EngineNet& net);
 
 }  // namespace hone::nnue

@@ -12,10 +12,10 @@ train() {
   logged examples-per-second
 }
 
-# cpu_row NET FILTER STEPS KING-BUCKETS REQUIRED GOAL
+# cpu_row NET FILTER STEPS KING-BUCKETS REQUIRED GOAL. The PyTorch baseline has no threats.
 cpu_row() {
   local ours peer=
-  if have_torch; then
+  if [[ $4 != - ]] && have_torch; then
     rm -f "$work/positions"
     quietly dump_positions --filter="$2" "$data" "$work/positions"
     peer=$(quietly python3 "$root/tests/bench/nnue_torch.py" --king-buckets="$4" "$work/positions" |
@@ -40,6 +40,8 @@ gpu_row() {
 cpu_row simple-768 bullet 600 1 10 20
 cpu_row buckets-32 bullet 200 32 - -
 cpu_row stockfish-15.1 nnue-pytorch 200 32 5 8
+cpu_row stockfish-master nnue-pytorch 60 - - -
 gpu_row simple-768 bullet 20000 bullet 9.8 36 60
 gpu_row buckets-32 bullet 8000 bullet 7.25 15 25
 gpu_row stockfish-15.1 nnue-pytorch 6000 nnue-pytorch 1.56 12 20
+gpu_row stockfish-master nnue-pytorch 3000 nnue-pytorch 0.34 5 8

@@ -64,6 +64,17 @@ TEST_F(NnueToolsTest, WdlIsOneMinusLambda) {
   EXPECT_EQ(Shell(dir_, "nnet-evaluate --wdl=0.25 --lambda=1 0.model a.binpack").status, 1);
 }
 
+TEST_F(NnueToolsTest, TheProductionRecipeResumesExactly) {
+  const std::string conf = " --config=" + ShellQuote(kRecipe) + "/conf/";
+  ShellOk(dir_, "nnet-init" + conf + "stockfish-master.conf --width=8 master.model");
+  const std::string train = "nnet-train" + conf +
+                            "production.train --steps=6 --batch-size=64 --shuffle-size=2000 "
+                            "--random-fen-skipping=0 master.model a.binpack ";
+  ShellOk(dir_, train + "whole.model");
+  ShellOk(dir_, train + "--stop-at-step=3 parts.model && " + train + "parts.model");
+  ShellOk(dir_, "cmp whole.model parts.model");
+}
+
 TEST_F(NnueToolsTest, LambdaMovesFromItsStartToItsEnd) {
   // With weights that stay put, the last training loss shows the last step's lambda.
   const auto train = [&](const std::string& options) {

@@ -12,7 +12,7 @@ validation_loss() {
   logged valid-loss
 }
 
-for net in simple-768 buckets-32 stockfish-15.1; do
+for net in simple-768 buckets-32 stockfish-15.1 stockfish-master; do
   quietly nnet-init --config="$root/egs/nnue/conf/$net.conf" "$work/0.safetensors"
   on_cpu=$(validation_loss --steps=10 --use-gpu=no)
   for graphs in true false; do

@@ -6,8 +6,10 @@
 
 #include "base/threads.h"
 #include "nnet/transfer.h"
+#include "nnue/engine_file.h"
 #include "nnue/initialize.h"
 #include "nnue/loss_options.h"
+#include "nnue/loss_support.h"
 #include "nnue/position_kernels.h"
 #include "nnue/reference_net.h"
 #include "support/devices.h"
@@ -46,6 +48,10 @@ Model LivelyModel(const nnue::Architecture& net) {
                                                             : 0.15;
     std::ranges::copy(RandomFloats(tensor.floats().size(), &tensor - model.tensors.data(), bound),
                       tensor.floats().begin());
+    // Master's export has room for 127/128, also in the sum with a shared matrix.
+    if (net.style == nnue::Style::kStockfishMaster && bound > 0.49 && !is_bias) {
+      for (float& weight : tensor.floats()) weight *= 0.49 / bound;
+    }
   }
   return model;
 }
@@ -56,10 +62,12 @@ struct Expected {
   std::map<std::string, std::vector<double>> slopes;
 };
 
-Expected ComputeExpected(const nnue::Architecture& net, const Model& model,
-                         std::span<const TrainingPosition> positions) {
+Expected ComputeExpected(const nnue::Architecture& net, const Model& raw,
+                         std::span<const TrainingPosition> positions, bool rounded) {
   constexpr double kStep = 1e-9;
+  const Model model = rounded ? nnue::ImportNet(nnue::ExportNet(raw, {})) : raw;
   ReferenceNet reference(net, model);
+  if (rounded) reference.RoundActivations();
   Expected expected;
   expected.loss = reference.LossSum(positions, kLambda);
   for (auto& [name, values] : reference.tensors) {
@@ -85,9 +93,10 @@ class NetworkTest : public DeviceTest {
   };
 
   Result RunBatch(const nnue::Architecture& net, const Model& model,
-                  const std::vector<TrainingPosition>& positions) {
+                  const std::vector<TrainingPosition>& positions,
+                  const std::string& loss_options = "") {
     const Parameters parameters = UploadModel(device(), model, net.MakeLayout());
-    nnue::Network network(device(), net, parameters, nnue::LossOptions(net).loss(),
+    nnue::Network network(device(), net, parameters, ParseLoss(net, loss_options).loss(),
                           positions.size() + 3);
     const Buffer<double> loss(device(), 1);
     const auto replayer = device().NewReplayer();
@@ -96,7 +105,7 @@ class NetworkTest : public DeviceTest {
       const std::span<TrainingPosition> batch = network.Acquire();
       std::ranges::copy(positions, batch.begin());
       if (!is_last) std::ranges::fill(batch, positions.back());
-      network.Send(positions.size(), is_last ? kLambda : 0);
+      network.Send(positions.size(), {is_last ? kLambda : 0});
       loss.Zero();
       parameters.gradients.Zero();
       replayer->Run(0, [&] { network.ForwardAndBackward(loss.data()); });
@@ -105,16 +114,19 @@ class NetworkTest : public DeviceTest {
             DownloadModel(device(), model.header, parameters.layout, parameters.gradients.data())};
   }
 
-  void CheckAgainstReference(const std::string& options, size_t count) {
-    SCOPED_TRACE(options);
+  void CheckAgainstReference(const std::string& options, size_t count,
+                             const std::string& loss = "") {
+    const std::string key = options + " " + loss;
+    SCOPED_TRACE(key);
     const nnue::Architecture net = ParseArchitecture(options);
     const Model model = LivelyModel(net);
     const std::vector<TrainingPosition> positions = RandomPositions(count);
     static std::map<std::string, Expected> cache;
-    if (!cache.contains(options)) cache[options] = ComputeExpected(net, model, positions);
-    const Expected& expected = cache[options];
+    const bool rounded = ParseLoss(net, loss).loss().quantisation_aware;
+    if (!cache.contains(key)) cache[key] = ComputeExpected(net, model, positions, rounded);
+    const Expected& expected = cache[key];
 
-    const Result result = RunBatch(net, model, positions);
+    const Result result = RunBatch(net, model, positions, loss);
     EXPECT_NEAR(result.loss / expected.loss, 1, mixed() ? 1e-3 : 1e-5);
     for (const auto& [name, slopes] : expected.slopes) {
       const std::span<const float> gradient = result.gradients[name];
@@ -154,6 +166,36 @@ TEST_P(NetworkTest, NetsWithHiddenLayersMatchTheReference) {
 TEST_P(NetworkTest, StockfishNetsMatchTheReference) {
   CheckAgainstReference("--style=stockfish --width=32", 300);
   CheckAgainstReference("--style=stockfish --width=10 --hidden=9:5 --factorizer=false", 100);
+}
+
+TEST_P(NetworkTest, MastersNetMatchesTheReference) {
+  CheckAgainstReference("--style=stockfish-master --width=16 --hidden=8:8", 60,
+                        "--quantisation-aware=false");
+}
+
+TEST_P(NetworkTest, GradientsPassStraightThroughRounding) {
+  CheckAgainstReference("--style=stockfish-master --width=10 --hidden=8:5", 60);
+}
+
+TEST_P(NetworkTest, WeightsAndAsymmetryScaleEachPositionsShare) {
+  const nnue::Architecture net = ParseArchitecture("--width=8");
+  const Model model = LivelyModel(net);
+  const std::vector<TrainingPosition> positions = RandomPositions(20);
+  double weights = 0;
+  double loss = 0;
+  double slope = 0;
+  for (const TrainingPosition& position : positions) {
+    const Result alone = RunBatch(net, model, {position});
+    const double own_slope = alone.gradients["dense1.bias"][0];
+    const double p = 1 / (1 + std::exp(-position.score / 400.0));
+    const double weight = 1 + 63 * std::pow((p - 0.5) * (p - 0.5) * p * (1 - p), 0.7);
+    weights += weight / positions.size();
+    loss += weight * (own_slope > 0 ? 1.5 : 1) * alone.loss;
+    slope += weight * (own_slope > 0 ? 1.5 : 1) * own_slope;
+  }
+  const Result result = RunBatch(net, model, positions, "--w1=6 --w2=0.7 --qp-asymmetry=0.5");
+  EXPECT_NEAR(result.loss * weights / loss, 1, 1e-4);
+  EXPECT_NEAR(result.gradients["dense1.bias"][0] * weights / slope, 1, 1e-4);
 }
 
 TEST_P(NetworkTest, ABatchOfSeveralPassesMatchesTheReference) {

@@ -82,7 +82,7 @@ TEST(Quantise, WeightsOnTheirClampsFit) {
         for (float& weight : shared) weight = random.Uniform(-30, 30);
         const std::span<float> own = model["dense1.weight"];
         for (size_t i = 0; i < own.size(); ++i) {
-          own[i] = sign * kStockfishHiddenLimit - shared[i % shared.size()];
+          own[i] = sign * (127.0F / 64) - shared[i % shared.size()];
         }
       }
       for (const double value : Stored(ExportNet(model, {}), "dense1.weight")) {

@@ -20,6 +20,13 @@ class ReferenceNet {
   // With the default loss of the net's style. The wide sum keeps differences of it exact.
   long double LossSum(std::span<const binpack::TrainingPosition> positions, double lambda) const;
 
+  // Stockfish master's threats and pawn pairs, by walking the board.
+  static std::vector<int> Relations(const binpack::TrainingPosition& position, int side);
+
+  // Rounds master's activations as its engine does. The next LossSum notes what each rounding and
+  // clip did, and later ones repeat that, so that their differences pass straight through.
+  void RoundActivations() { rounds_ = true; }
+
   std::map<std::string, std::vector<double>> tensors;
 
  private:
@@ -28,7 +35,18 @@ class ReferenceNet {
                               int width) const;
   std::vector<double> Dense(int layer, int bucket, const std::vector<double>& inputs) const;
 
+  double MasterScore(const binpack::TrainingPosition& position) const;
+  double Limit(double value, double top, double rounded) const;
+
+  struct Note {
+    double slope;
+    double offset;
+  };
+
   nnue::Architecture net_;
+  bool rounds_ = false;
+  mutable std::vector<Note> notes_;
+  mutable size_t next_note_ = 0;
 };
 
 }  // namespace hone::testing

@@ -46,9 +46,11 @@ TEST_F(StockfishFile, NamesOtherReleases) {
   Put(17, 1);
   EXPECT_FAILS(Read(), "offset 17: expected the hash of the features");
   Put(0, 0x6A448AFA);
-  EXPECT_FAILS(Read(), "a net for Stockfish master");
+  EXPECT_FAILS(Read(), "offset 4: expected the hash of the architecture of Stockfish master");
   Put(0, 7);
-  EXPECT_FAILS(Read(), "offset 0: expected version 0x7af32f20 of Stockfish 15.1, found 0x00000007");
+  EXPECT_FAILS(Read(),
+               "offset 0: expected version 0x7af32f20 of Stockfish 15.1 or 0x6a448afa of master, "
+               "found 0x00000007");
 }
 
 TEST_F(StockfishFile, ChecksEveryHash) {

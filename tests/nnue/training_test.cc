@@ -9,6 +9,7 @@
 #include "nnue/engine_file.h"
 #include "nnue/initialize.h"
 #include "nnue/kind.h"
+#include "nnue/loss_support.h"
 #include "nnue/reference_net.h"
 #include "support/devices.h"
 #include "support/random_games.h"
@@ -35,6 +36,8 @@ Trained TrainOn(Device& device, const nnue::Architecture& net, int steps) {
   ParseCommandLine({"--steps=" + std::to_string(steps), "--batch-size=200", "--learning-rate=0.004",
                     "--shuffle-size=50000", "--validation-interval=1000", "--start-lambda=0.9"},
                    options);
+  // These few games show most relations only a few times, so at the full rate they learn the noise.
+  if (net.relation_count() > 0) options.Set("tensor-rate", "relation*=0.05");
   trainer.Finish(options);
 
   Trained trained{nnue::NewModel(net, 1)};
@@ -86,6 +89,22 @@ TEST(NnueExportTest, ANetLearnsAndTheEnginesIntegersFollowIt) {
     // A weight of about 0.1 is off by up to 1/128 or 1/256 in the file.
     EXPECT_LT(RelativeError(actual, expected), 0.1) << options;
   }
+}
+
+TEST(NnueExportTest, MastersNetLearnsTheVeryScoresOfItsEngine) {
+  const nnue::Architecture net = ParseArchitecture("--style=stockfish-master --width=8");
+  const auto cpu = cpu::NewDevice();
+  const auto [model, loss] = TrainOn(*cpu, net, 1000);
+  EXPECT_LT(loss, 0.7 * TrainOn(*cpu, net, 1).valid_loss);
+  const nnue::EngineEvaluator integers(nnue::ExportNet(model, {}));
+  std::vector<binpack::TrainingPosition> positions;
+  for (const binpack::Entry& entry : RandomGames(20, 2)) {
+    const nnue::EngineScore score = integers.Evaluate(entry.position);
+    positions.push_back(
+        binpack::MakeTrainingPosition(entry.position, (score.psqt + score.positional) / 16.0F));
+  }
+  EXPECT_LT(MeanScoreError(*cpu, net, UploadModel(*cpu, model, net.MakeLayout()), positions),
+            kHalvedPsqtError);
 }
 
 }  // namespace

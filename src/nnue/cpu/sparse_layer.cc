@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bitset>
 #include <utility>
 
 #include "base/threads.h"
@@ -18,18 +17,17 @@ namespace hone::nnue {
 namespace {
 
 constexpr int kMostVectors = 8;
-constexpr int kWidestLane = 16;
 constexpr int kFloatsPerLine = 16;
 // Rows are too far apart for the hardware to prefetch.
 constexpr size_t kPrefetchAhead = 8;
 
-float* ThreadBlock() {
-  struct alignas(64) Block {
-    std::array<float, std::max(kBankRows, ViewGroup::kMostViews) * kMostVectors * kWidestLane>
-        values;
+float* ThreadBlock(size_t floats) {
+  struct alignas(64) Line {
+    std::array<float, kFloatsPerLine> values;
   };
-  thread_local const auto block = std::make_unique<Block>();
-  return block->values.data();
+  thread_local std::vector<Line> block;
+  block.resize(std::max(block.size(), floats / kFloatsPerLine + 1));
+  return block.front().values.data();
 }
 
 // kVectors lanes of one row, in registers. Only `cols` of them exist at the end of a row.
@@ -63,6 +61,11 @@ struct Slice {
     Store(padded.data());
     std::copy_n(padded.data(), cols, to);
   }
+  HONE_INLINE void Round(const Grid& grid) {
+    if (!grid) return;
+#pragma GCC unroll 8
+    for (int i = 0; i < kVectors; ++i) lanes[i] = grid.Nearest(lanes[i]);
+  }
   HONE_INLINE void AddListed(const float* block, std::span<const uint16_t> list) {
     for (const uint16_t row : list) Add(block + row * kCols);
   }
@@ -89,7 +92,8 @@ struct ForwardPass {
     const int cols = table.sums.cols;
     std::array<float, Slice::kCols> bias = {};
     if (table.bias) std::copy_n(table.bias.FloatRow(0), cols, bias.data());
-    std::bitset<kBankRows> packed;
+    for (float& value : bias) value = table.grid.Nearest(value);
+    std::vector<bool> packed(table.bank_rows);
     for (const ViewGroup& group : part.groups) {
       for (size_t i = 0; i < group.rows.size(); ++i) {
         const uint32_t row = group.rows[i];
@@ -102,12 +106,17 @@ struct ForwardPass {
           Slice::Prefetch(table.factor, group.rows, i);
           weights.Add(table.factor.FloatRow(row), cols);
         }
+        weights.Round(table.grid);
         weights.Store(block + row * Slice::kCols);
       }
       for (size_t i = 0; i < group.views.size(); ++i) {
         Slice::Prefetch(table.sums, group.views, i);
         Slice sum;
-        sum.Add(bias.data());
+        if (table.adds) {
+          sum.Add(table.sums.FloatRow(group.views[i]), cols);
+        } else {
+          sum.Add(bias.data());
+        }
         sum.AddListed(block, group.rows_of_view[i]);
         sum.Store(table.sums.FloatRow(group.views[i]), cols);
       }
@@ -153,16 +162,28 @@ HONE_INLINE void RunNarrowest(const Part& part, float* block) {
   Pass::template Run<Slice<Lane, kVectors>>(part, block);
 }
 
-SparseTable Restrict(const SparseTable& table, int bank, int first_col, int cols) {
-  const auto slice = [&](const Matrix& matrix) {
-    return matrix ? matrix.Cols(first_col, cols) : matrix;
-  };
-  const int64_t first_row = int64_t{bank} * kBankRows;
-  return {slice(table.weights.Rows(first_row, kBankRows)), slice(table.factor), slice(table.bias),
-          slice(table.weight_gradients.Rows(first_row, kBankRows)), slice(table.sums)};
+SparseTable Restrict(SparseTable table, int bank, int first_col, int cols) {
+  for (Matrix* banked : {&table.weights, &table.weight_gradients}) {
+    *banked = banked->Rows(int64_t{bank} * table.bank_rows, table.bank_rows);
+  }
+  for (Matrix* matrix :
+       {&table.weights, &table.factor, &table.bias, &table.weight_gradients, &table.sums}) {
+    if (*matrix) *matrix = matrix->Cols(first_col, cols);
+  }
+  return table;
 }
 
-class CpuSparseLayer : public SparseLayer {
+template <class Pass>
+void RunParts(std::span<const Part> parts, int slice_cols) {
+  cpu::RunTasks(parts.size(), [&](int64_t part) {
+    float* const block =
+        ThreadBlock(std::max(parts[part].table.bank_rows, ViewGroup::kMostViews) * slice_cols);
+    cpu::Vectorized([&]<class Lane>() { RunNarrowest<Pass, Lane>(parts[part], block); });
+  });
+}
+
+template <class AnyView>
+class CpuSparseLayer : public SparseLayer<AnyView> {
  public:
   explicit CpuSparseLayer(std::vector<SparseTable> tables) : tables_(std::move(tables)) {
     cpu::Vectorized([&]<class Lane>() { slice_cols_ = kMostVectors * Lane::kSize; });
@@ -176,8 +197,8 @@ class CpuSparseLayer : public SparseLayer {
 
   void Prepare() override {}
 
-  void Forward(const View* views, int count) override {
-    index_.Build({views, views + count}, tables_.front().banks());
+  void Forward(const AnyView* views, int count) override {
+    index_.Build(std::span(views, count), tables_.front().banks(), tables_.front().bank_rows);
     parts_.clear();
     for (const ViewIndex::Bank& bank : index_.banks()) {
       for (const SparseTable& table : tables_) {
@@ -187,20 +208,14 @@ class CpuSparseLayer : public SparseLayer {
         }
       }
     }
-    Run<ForwardPass>();
+    RunParts<ForwardPass>(parts_, slice_cols_);
   }
 
-  void Backward(const View* /*views*/, int /*count*/) override { Run<BackwardPass>(); }
+  void Backward(const AnyView* /*views*/, int /*count*/) override {
+    RunParts<BackwardPass>(parts_, slice_cols_);
+  }
 
  private:
-  template <class Pass>
-  void Run() const {
-    cpu::RunTasks(parts_.size(), [&](int64_t part) {
-      float* const block = ThreadBlock();
-      cpu::Vectorized([&]<class Lane>() { RunNarrowest<Pass, Lane>(parts_[part], block); });
-    });
-  }
-
   std::vector<SparseTable> tables_;
   int slice_cols_ = 0;
   ViewIndex index_;
@@ -209,8 +224,12 @@ class CpuSparseLayer : public SparseLayer {
 
 }  // namespace
 
-std::unique_ptr<SparseLayer> NewCpuSparseLayer(std::vector<SparseTable> tables) {
-  return std::make_unique<CpuSparseLayer>(std::move(tables));
+template <class AnyView>
+std::unique_ptr<SparseLayer<AnyView>> NewCpuSparseLayer(std::vector<SparseTable> tables) {
+  return std::make_unique<CpuSparseLayer<AnyView>>(std::move(tables));
 }
+
+template std::unique_ptr<SparseLayer<View>> NewCpuSparseLayer(std::vector<SparseTable>);
+template std::unique_ptr<SparseLayer<RelationView>> NewCpuSparseLayer(std::vector<SparseTable>);
 
 }  // namespace hone::nnue

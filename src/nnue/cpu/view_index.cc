@@ -1,7 +1,6 @@
 #include "nnue/cpu/view_index.h"
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 
 #include "compute/cpu/tasks.h"
@@ -9,23 +8,24 @@
 namespace hone::nnue {
 namespace {
 
-void Link(std::span<const View> views, ViewGroup& group) {
+template <class AnyView>
+void Link(std::span<const AnyView> views, int bank_rows, ViewGroup& group) {
   Lists& forward = group.rows_of_view;
   forward.starts.assign(1, 0);
-  forward.items.resize(group.views.size() * chess::kMaxPieces);
+  forward.items.resize(group.views.size() * AnyView::kSlots);
   for (const uint32_t number : group.views) {
-    const View& view = views[number];
+    const AnyView& view = views[number];
     std::memcpy(&forward.items[forward.starts.back()], view.rows, sizeof view.rows);
     forward.starts.push_back(forward.starts.back() + view.count);
   }
 
   // A counting sort by row: `next` holds first the counts, then where each list continues.
-  std::array<uint32_t, kBankRows> next = {};
+  std::vector<uint32_t> next(bank_rows);
   for (uint32_t i = 0; i < forward.starts.back(); ++i) ++next[forward.items[i]];
   Lists& backward = group.views_of_row;
   backward.starts.assign(1, 0);
   group.rows.clear();
-  for (int row = 0; row < kBankRows; ++row) {
+  for (int row = 0; row < bank_rows; ++row) {
     if (next[row] == 0) continue;
     const uint32_t start = backward.starts.back();
     group.rows.push_back(row);
@@ -40,7 +40,8 @@ void Link(std::span<const View> views, ViewGroup& group) {
 
 }  // namespace
 
-void ViewIndex::Build(std::span<const View> views, int bank_count) {
+template <class AnyView>
+void ViewIndex::Build(std::span<const AnyView> views, int bank_count, int bank_rows) {
   std::vector<std::vector<uint32_t>> members(bank_count);
   for (size_t view = 0; view < views.size(); ++view) members[views[view].bank].push_back(view);
 
@@ -59,7 +60,10 @@ void ViewIndex::Build(std::span<const View> views, int bank_count) {
   }
   std::ranges::stable_sort(banks_, std::greater(),
                            [](const Bank& bank) { return bank.groups.size(); });
-  cpu::RunTasks(used, [&](int64_t group) { Link(views, groups_[group]); });
+  cpu::RunTasks(used, [&](int64_t group) { Link(views, bank_rows, groups_[group]); });
 }
+
+template void ViewIndex::Build(std::span<const View>, int, int);
+template void ViewIndex::Build(std::span<const RelationView>, int, int);
 
 }  // namespace hone::nnue

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "nnue/features.h"
+#include "nnue/relations.h"
 
 namespace hone::nnue {
 
@@ -33,7 +33,8 @@ struct ViewGroup {
 
 class ViewIndex {
  public:
-  void Build(std::span<const View> views, int bank_count);
+  template <class AnyView>
+  void Build(std::span<const AnyView> views, int bank_count, int bank_rows);
 
   struct Bank {
     int number;

@@ -3,30 +3,30 @@
 
 #include "compute/buffer.h"
 #include "compute/cuda/map.cuh"
-#include "compute/matrix_ops.h"
 #include "nnue/sparse_layer.h"
 
 namespace hone::nnue {
 namespace {
 
-constexpr int kSlots = chess::kMaxPieces;
 // Loads that a thread keeps in flight.
 constexpr int kUnroll = 4;
 constexpr Half kHalfOne = {0x3c00};
 
 // A thread sums one lane of the rows of one view.
-template <class Element>
+template <class AnyView, class Element>
 struct GatherOp {
-  const View* views;
-  const Element* table;
-  Matrix bias;
-  Matrix sums;
+  const AnyView* views;
+  const Element* weights;
+  SparseTable table;
 
   template <class Lane>
   HONE_INLINE void At(int64_t number, int col) const {
-    const View& view = views[number];
-    const Element* bank = table + int64_t{view.bank} * kBankRows * sums.cols + col;
-    Lane sum = bias ? Lane::Load(bias.FloatRow(0) + col) : Lane(0.0F);
+    const AnyView& view = views[number];
+    const Matrix& sums = table.sums;
+    const Element* bank = weights + int64_t{view.bank} * table.bank_rows * sums.cols + col;
+    Lane sum = 0.0F;
+    if (table.adds) sum = sums.Load<Lane>(number, col);
+    if (table.bias) sum = table.grid.Nearest(Lane::Load(table.bias.FloatRow(0) + col));
 #pragma unroll kUnroll
     for (uint32_t i = 0; i < view.count; ++i) {
       sum = sum + Lane::Load(bank + view.rows[i] * sums.cols);
@@ -35,19 +35,21 @@ struct GatherOp {
   }
 };
 
-// Every view fills kSlots pairs, so that the work has one size whatever the positions are. The
+// Every view fills all its slots, so that the work has one size whatever the positions are. The
 // spare ones get a row past the table, and so sort to the end.
+template <class AnyView>
 struct ListPairsOp {
-  const View* views;
+  const AnyView* views;
   uint16_t* rows;
   uint32_t* view_numbers;
+  int bank_rows;
   uint16_t no_row;
 
   HONE_INLINE void operator()(int64_t pair) const {
-    const View& view = views[pair / kSlots];
-    const uint32_t slot = pair % kSlots;
-    rows[pair] = slot < view.count ? view.bank * kBankRows + view.rows[slot] : no_row;
-    view_numbers[pair] = pair / kSlots;
+    const AnyView& view = views[pair / AnyView::kSlots];
+    const uint32_t slot = pair % AnyView::kSlots;
+    rows[pair] = slot < view.count ? view.bank * bank_rows + view.rows[slot] : no_row;
+    view_numbers[pair] = pair / AnyView::kSlots;
   }
 };
 
@@ -96,17 +98,17 @@ struct SumRunsOp {
     if (row < totals.rows) sum.AddTo(totals.FloatRow(row) + col);
   }
 };
-static_assert(kSlots % kUnroll == 0);
 
+template <class AnyView>
 struct OneHotOp {
-  const View* views;
+  const AnyView* views;
   Matrix one_hot;
   Half one;
 
   HONE_INLINE void operator()(int64_t pair) const {
-    const View& view = views[pair / kSlots];
-    const uint32_t slot = pair % kSlots;
-    if (slot < view.count) one_hot.HalfRow(pair / kSlots)[view.rows[slot]] = one;
+    const AnyView& view = views[pair / AnyView::kSlots];
+    const uint32_t slot = pair % AnyView::kSlots;
+    if (slot < view.count) one_hot.HalfRow(pair / AnyView::kSlots)[view.rows[slot]] = one;
   }
 };
 
@@ -117,12 +119,13 @@ void WithElements(const Matrix& matrix, const Action& action) {
   action(matrix.FloatRow(0));
 }
 
-class CudaSparseLayer : public SparseLayer {
+template <class AnyView>
+class CudaSparseLayer : public SparseLayer<AnyView> {
  public:
   CudaSparseLayer(Device& device, std::vector<SparseTable> tables)
       : device_(device), tables_(std::move(tables)), no_row_(tables_.front().weights.rows) {
     for (const SparseTable& table : tables_) {
-      const bool needs_copy = table.factor || table.sums.type != table.weights.type;
+      const bool needs_copy = table.factor || table.grid || table.sums.type != table.weights.type;
       copies_.push_back(needs_copy ? MatrixBuffer(device, no_row_, table.sums.cols, table.sums.type)
                                    : MatrixBuffer());
     }
@@ -141,25 +144,27 @@ class CudaSparseLayer : public SparseLayer {
 
   void Prepare() override {
     for (size_t i = 0; i < tables_.size(); ++i) {
-      if (copies_[i]) AddShared(device_, tables_[i].weights, tables_[i].factor, copies_[i]);
+      const SparseTable& table = tables_[i];
+      if (copies_[i]) AddAndRound(device_, table.weights, table.factor, table.grid, copies_[i]);
     }
   }
 
-  void Forward(const View* views, int count) override {
+  void Forward(const AnyView* views, int count) override {
     for (size_t i = 0; i < tables_.size(); ++i) {
       const SparseTable& table = tables_[i];
       WithElements(copies_[i] ? copies_[i] : table.weights, [&]<class Element>(Element* weights) {
         cuda::Map(device_, {count, table.sums.cols},
-                  GatherOp<Element>{views, weights, table.bias, table.sums});
+                  GatherOp<AnyView, Element>{views, weights, table});
       });
     }
   }
 
-  void Backward(const View* views, int count) override {
+  void Backward(const AnyView* views, int count) override {
     if (one_hot_) return BackwardByProduct(views, count);
     const int64_t pairs = int64_t{count} * kSlots;
     cuda::ForEach(device_, pairs,
-                  ListPairsOp{views, listed_.rows.data(), listed_.view_numbers.data(), no_row_});
+                  ListPairsOp<AnyView>{views, listed_.rows.data(), listed_.view_numbers.data(),
+                                       tables_.front().bank_rows, no_row_});
     SortPairs(pairs);
     for (const SparseTable& table : tables_) {
       // A narrow table has few threads a stretch, and needs more stretches to fill the GPU.
@@ -173,15 +178,18 @@ class CudaSparseLayer : public SparseLayer {
   }
 
  private:
+  static constexpr int kSlots = AnyView::kSlots;
+  static_assert(kSlots % kUnroll == 0);
+
   struct Pairs {
     Buffer<uint16_t> rows;
     Buffer<uint32_t> view_numbers;
   };
 
-  void BackwardByProduct(const View* views, int count) {
+  void BackwardByProduct(const AnyView* views, int count) {
     const SparseTable& table = tables_.front();
     one_hot_.Zero();
-    cuda::ForEach(device_, int64_t{count} * kSlots, OneHotOp{views, one_hot_, kHalfOne});
+    cuda::ForEach(device_, int64_t{count} * kSlots, OneHotOp<AnyView>{views, one_hot_, kHalfOne});
     device_.Multiply(Transposed(one_hot_.Rows(0, count)), table.sums.Rows(0, count),
                      table.weight_gradients, Write::kAdd);
   }
@@ -199,7 +207,7 @@ class CudaSparseLayer : public SparseLayer {
   Device& device_;
   std::vector<SparseTable> tables_;
   uint16_t no_row_;
-  // Weights plus factor, in the type of the sums.
+  // Weights plus factor, rounded, in the type of the sums.
   std::vector<MatrixBuffer> copies_;
   MatrixBuffer one_hot_;
   Pairs listed_;
@@ -209,8 +217,14 @@ class CudaSparseLayer : public SparseLayer {
 
 }  // namespace
 
-std::unique_ptr<SparseLayer> NewCudaSparseLayer(Device& device, std::vector<SparseTable> tables) {
-  return std::make_unique<CudaSparseLayer>(device, std::move(tables));
+template <class AnyView>
+std::unique_ptr<SparseLayer<AnyView>> NewCudaSparseLayer(Device& device,
+                                                         std::vector<SparseTable> tables) {
+  return std::make_unique<CudaSparseLayer<AnyView>>(device, std::move(tables));
 }
+
+template std::unique_ptr<SparseLayer<View>> NewCudaSparseLayer(Device&, std::vector<SparseTable>);
+template std::unique_ptr<SparseLayer<RelationView>> NewCudaSparseLayer(Device&,
+                                                                       std::vector<SparseTable>);
 
 }  // namespace hone::nnue
