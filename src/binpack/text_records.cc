@@ -140,7 +140,9 @@ size_t WholeTextEntries(Format format, std::string_view text) {
 bool TextDecoder::Next(const Entry& previous, Entry& entry) {
   try {
     if (format_ != Format::kPlain) return NextBullet(entry);
-    return GuessPlain(previous, entry) || NextPlain(entry);
+    const bool found = (in_game_ && GuessPlain(previous, entry)) || NextPlain(entry);
+    in_game_ = entry.ply == previous.ply + 1;
+    return found;
   } catch (const Error& error) {
     Fail("{}, line {}: {}", file_, line_number_, error.what());
   }

@@ -43,6 +43,7 @@ class TextDecoder {
   std::string_view rest_;
   std::string_view file_;
   uint64_t line_number_;
+  bool in_game_ = false;  // Whether the last two entries had consecutive plies.
 };
 
 }  // namespace hone::binpack

@@ -45,6 +45,19 @@ constexpr auto kBoardLetters = [] {
   return letters;
 }();
 
+// How far the text surely has no space and no tail, found 16 letters at a time.
+size_t CountFieldLetters(std::string_view text) {
+  size_t size = 0;
+  for (; size + sizeof(__m128i) <= text.size(); size += sizeof(__m128i)) {
+    const __m128i letters = _mm_loadu_si128(reinterpret_cast<const __m128i*>(&text[size]));
+    const int stops = _mm_movemask_epi8(_mm_cmplt_epi8(letters, _mm_set1_epi8('-')) |
+                                        _mm_cmpeq_epi8(letters, _mm_set1_epi8(';')) |
+                                        _mm_cmpeq_epi8(letters, _mm_set1_epi8('|')));
+    if (stops != 0) return size + __builtin_ctz(stops);
+  }
+  return size;
+}
+
 std::optional<Square> ParseSquare(std::string_view text) {
   if (text.size() != 2 || text[0] < 'a' || text[0] > 'h' || text[1] < '1' || text[1] > '8')
     return std::nullopt;
@@ -82,17 +95,17 @@ class FenParser {
     Refuse(expected, Excerpt(found));
   }
 
-  std::string_view Take(Role role) {
-    size_t size = 0;
+  // `size` letters are known to have the role.
+  std::string_view Take(Role role, size_t size = 0) {
     while (size < rest_.size() && kRoles[static_cast<uint8_t>(rest_[size])] == role) ++size;
-    const std::string_view taken(rest_.data(), size);
+    const std::string_view taken = rest_.substr(0, size);
     rest_.remove_prefix(size);
     return taken;
   }
 
   std::string_view NextField() {
     Take(Role::kSpace);
-    return Take(Role::kField);
+    return Take(Role::kField, CountFieldLetters(rest_));
   }
 
   std::string_view RequireField(std::string_view what) {
