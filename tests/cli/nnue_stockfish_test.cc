@@ -62,9 +62,11 @@ TEST(NnueStockfish, OtherShapesAndFormatsAreRefused) {
   const TempDir folder;
   SaveModel(RandomNet(ParseArchitecture("--style=stockfish --width=6"), 1), folder / "model");
   EXPECT_TRUE(Shell(folder, "nnue-export model net").Logged("loads only --width=1024"));
-  EXPECT_TRUE(Shell(folder, "nnue-export --format=bullet model net").Logged("neither converts"));
-  for (const std::string option :
-       {"--format=stockfish-master", "--transpose=false", "--rounding=truncate"}) {
+  for (const std::string format : {"bullet", "stockfish-master"}) {
+    EXPECT_TRUE(
+        Shell(folder, "nnue-export --format=" + format + " model net").Logged("neither converts"));
+  }
+  for (const std::string option : {"--transpose=false", "--rounding=truncate"}) {
     EXPECT_EQ(Shell(folder, "nnue-export " + option + " model net").status, 1) << option;
   }
   EXPECT_EQ(folder.List(), std::vector<std::string>{"model"});

@@ -67,11 +67,13 @@ TEST_F(NnueToolsTest, WdlIsOneMinusLambda) {
 TEST_F(NnueToolsTest, TheProductionRecipeResumesExactly) {
   const std::string conf = " --config=" + ShellQuote(kRecipe) + "/conf/";
   ShellOk(dir_, "nnet-init" + conf + "stockfish-master.conf --width=8 master.model");
-  const std::string train = "nnet-train" + conf +
-                            "production.train --steps=6 --batch-size=64 --shuffle-size=2000 "
-                            "--random-fen-skipping=0 master.model a.binpack ";
-  ShellOk(dir_, train + "whole.model");
-  ShellOk(dir_, train + "--stop-at-step=3 parts.model && " + train + "parts.model");
+  const std::string train =
+      "nnet-train" + conf +
+      "production.train --epoch-size=64 --epochs=6 --batch-size=64 --shuffle-size=10000 "
+      "--random-fen-skipping=0 ";
+  ShellOk(dir_, train + "master.model a.binpack whole.model");
+  ShellOk(dir_, train + "--stop-at-step=3 master.model a.binpack parts.model");
+  ShellOk(dir_, train + "master.model a.binpack parts.model");
   ShellOk(dir_, "cmp whole.model parts.model");
 }
 
