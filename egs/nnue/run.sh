@@ -120,7 +120,7 @@ if ((stage <= 3)); then
 fi
 
 style=$(model-info --print-args=false "$dir/final.safetensors" | awk '$1 ~ /style$/ { print $2 }')
-exported=$dir/$([[ $style == stockfish ]] && echo final.nnue || echo quantised.bin)
+exported=$dir/$([[ $style == stockfish* ]] && echo final.nnue || echo quantised.bin)
 if ((stage <= 4)); then
   log "Stage 4: exporting $exported"
   logged "$dir/log/export.log" nnue-export "$dir/final.safetensors" "$exported" >"$dir/export.txt"
