@@ -6,6 +6,7 @@
 #include "base/hash.h"
 #include "commentary/chunk.h"
 #include "io/input.h"
+#include "nnet/read_architecture.h"
 #include "policy/architecture.h"
 
 namespace hone::commentary {
@@ -27,19 +28,11 @@ ModelHeader HeaderOf(DecoderShape shape) {
 }
 
 DecoderShape ShapeOf(const Model& model) {
-  if (model.header.kind != kKindName) {
-    Fail("{}: expected a commentary model, found a model of kind {}", model.source,
-         Excerpt(model.header.kind));
-  }
   DecoderShape shape;
   OptionSet options;
   RegisterWithParts(shape, options);
-  try {
-    for (const auto& [name, value] : model.header.architecture) options.Set(name, value);
-    shape.Check();
-  } catch (const UsageError& error) {
-    Fail("{}: bad architecture: {}", model.source, error.what());
-  }
+  ReadArchitecture(model.header, model.source, kKindName, "a commentary model", options,
+                   [&] { shape.Check(); });
   return shape;
 }
 

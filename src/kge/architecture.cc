@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "nnet/read_architecture.h"
+
 namespace hone::kge {
 namespace {
 
@@ -74,19 +76,11 @@ void Architecture::Finish(const OptionSet& options) {
 }
 
 Architecture Architecture::FromHeader(const ModelHeader& header, const std::string& file_name) {
-  if (header.kind != kKindName) {
-    Fail("{}: expected a knowledge-graph model, found a model of kind {}", file_name,
-         Excerpt(header.kind));
-  }
   Architecture net;
   OptionSet options;
   RegisterWhole(net, options);
-  try {
-    for (const auto& [name, value] : header.architecture) options.Set(name, value);
-    net.Finish(options);
-  } catch (const UsageError& error) {
-    Fail("{}: bad architecture: {}", file_name, error.what());
-  }
+  ReadArchitecture(header, file_name, kKindName, "a knowledge-graph model", options,
+                   [&] { net.Finish(options); });
   if (net.entity_count == 0 || net.relation_count == 0) {
     Fail("{}: bad architecture: it lacks the number of entities or of relations", file_name);
   }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "nnet/read_architecture.h"
+
 namespace hone::nnue {
 namespace {
 
@@ -109,18 +111,10 @@ Architecture Architecture::Stockfish(int accumulator_width, std::vector<int> hid
 }
 
 Architecture Architecture::FromHeader(const ModelHeader& header, const std::string& file_name) {
-  if (header.kind != kKindName) {
-    Fail("{}: expected an NNUE, found a model of kind {}", file_name, Excerpt(header.kind));
-  }
   Architecture net;
   OptionSet options;
   net.Register(options);
-  try {
-    for (const auto& [name, value] : header.architecture) options.Set(name, value);
-    net.Finish(options);
-  } catch (const UsageError& error) {
-    Fail("{}: bad architecture: {}", file_name, error.what());
-  }
+  ReadArchitecture(header, file_name, kKindName, "an NNUE", options, [&] { net.Finish(options); });
   return net;
 }
 

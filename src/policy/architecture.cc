@@ -6,6 +6,7 @@
 #include "base/random.h"
 #include "base/threads.h"
 #include "games/sample.h"
+#include "nnet/read_architecture.h"
 
 namespace hone::policy {
 namespace {
@@ -55,18 +56,10 @@ void Architecture::Register(OptionSet& options) {
 }
 
 Architecture Architecture::FromHeader(const ModelHeader& header, const std::string& file_name) {
-  if (header.kind != kKindName) {
-    Fail("{}: expected a policy network, found a model of kind {}", file_name,
-         Excerpt(header.kind));
-  }
   Architecture net;
   OptionSet options;
   net.Register(options);
-  try {
-    for (const auto& [name, value] : header.architecture) options.Set(name, value);
-  } catch (const UsageError& error) {
-    Fail("{}: bad architecture: {}", file_name, error.what());
-  }
+  ReadArchitecture(header, file_name, kKindName, "a policy network", options, [] {});
   return net;
 }
 
