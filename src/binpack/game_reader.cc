@@ -1,5 +1,7 @@
 #include "binpack/game_reader.h"
 
+#include <utility>
+
 #include "base/hash.h"
 #include "binpack/game_decoder.h"
 #include "binpack/record_games.h"
@@ -52,8 +54,10 @@ void GameReader::Read(const ChunkView& chunk, FunctionRef<void(const FilteredGam
     game.offset = games.file_offset();
     game.first_ply = games.stem().ply;
     Filter::GameState state = {draws_.Fork(game.offset)};
-    const auto filter_chain =
-        explain_all_ || games_++ % kGamesPerExplained == 0 ? FilterChain : ThinChain;
+    // A draw that no entry uses, so that each pass explains other games.
+    const bool explain = explain_all_ || std::exchange(first_game_, false) ||
+                         state.draws.Bits(UINT64_MAX) % kGamesPerExplained == 0;
+    const auto filter_chain = explain ? FilterChain : ThinChain;
     size_t kept = 0;
     chains_.clear();
     const Chain whole = games.DecodeGame([&](ChunkDecoder& decoder, const Entry& stem) {

@@ -48,7 +48,7 @@ class GameReader {
   const Filter& filter_;
   Random draws_;
   bool explain_all_;
-  uint64_t games_ = 0;
+  bool first_game_ = true;
   VerdictCounts verdicts_;
   std::vector<FilteredChain> chains_;
   std::vector<TrainingPosition> positions_;

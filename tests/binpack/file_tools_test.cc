@@ -183,8 +183,8 @@ TEST_F(FileTools, SalvageRescuesEveryGoodChunk) {
                          chunks[1].substr(0, 1000), "BIN",
                          std::string(100'000, '\0')};
   for (const std::string& bad : damaged) {
-    for (const std::string& bytes :
-         {bad + chunks[0] + chunks[2] + chunks[3], chunks[0] + bad + chunks[2] + chunks[3] + bad}) {
+    for (const std::string& bytes : {Join(Words{bad, chunks[0], chunks[2], chunks[3]}, ""),
+                                     Join(Words{chunks[0], bad, chunks[2], chunks[3], bad}, "")}) {
       WriteFile(in_, bytes);
       EXPECT_FAILS(RunFilter({}), "offset");
       EXPECT_EQ(RunFilter({"--salvage"}).lost_bytes,
