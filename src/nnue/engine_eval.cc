@@ -240,7 +240,7 @@ int32_t EngineEvaluator::StockfishPositional(int bucket, Scratch& scratch) const
 }
 
 EngineScore EngineEvaluator::StockfishScore(int32_t psqt, int32_t positional) const {
-  const int32_t score = net_.style == Style::kStockfishMaster
+  const int32_t score = net_.release().divides_terms
                             ? psqt / kStockfishOutputUnits + positional / kStockfishOutputUnits
                             : Wrap(int64_t{psqt} + positional) / kStockfishOutputUnits;
   return {score, psqt, positional};

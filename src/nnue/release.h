@@ -39,6 +39,8 @@ struct Release {
   // one's last two outputs is added to its result. Otherwise only the first is squared, and its
   // last output is added to the result and goes nowhere else.
   bool joins_layers;
+  // The PSQT and the rest are each divided down to the score's units before they are added.
+  bool divides_terms;
   // Feature arrays wider than a byte are stored as LEB128.
   bool compressed;
   // Training can imitate the integers exactly, because all the scales are powers of two.
@@ -70,6 +72,7 @@ inline constexpr Release kRelease15 = {.name = "15.1",
                                        .hidden_one = 127,
                                        .sum_scales = {8128, 8128, 9600},
                                        .joins_layers = false,
+                                       .divides_terms = false,
                                        .compressed = false,
                                        .quantisation_aware = false};
 
@@ -86,6 +89,7 @@ inline constexpr Release kReleaseMaster = {.name = "master",
                                            .hidden_one = 128,
                                            .sum_scales = {16384, 8192, 16384},
                                            .joins_layers = true,
+                                           .divides_terms = true,
                                            .compressed = true,
                                            .quantisation_aware = true};
 

@@ -170,6 +170,7 @@ TEST_P(MasterTest, FeaturesAreThoseOfTheTrainer) {
   const std::vector<Row> rows = ReadTable(DataPath("chess/features-master.tsv"));
   ASSERT_EQ(rows.size(), 100);
   std::vector<TrainingPosition> boards;
+  boards.reserve(rows.size());
   for (const Row& row : rows) {
     boards.push_back(binpack::MakeTrainingPosition(chess::ParseFen(row.at("fen")).position));
   }

@@ -57,11 +57,12 @@ constexpr const char* kNets[] = {
     "--width=16 --activation=pairwise --hidden=8:8 --output-buckets=2 --factorizer --mirror "
     "--king-buckets=0:0:1:1:2:2:2:2:2:2:2:2:2:2:2:2:2:2:2:2:2:2:2:2:2:2:2:2:2:2:2:2",
     "--style=stockfish --width=8"};
+constexpr const char* kMaster = "--style=stockfish-master --width=8";
 
 using NnueTrainingTest = DeviceTest;
 
 TEST_P(NnueTrainingTest, EndsWhereTheCpuDoes) {
-  for (const char* options : kNets) {
+  for (const char* options : {kNets[0], kNets[1], kNets[2], kMaster}) {
     const nnue::Architecture net = ParseArchitecture(options);
     const double loss = TrainOn(device(), net, 20).valid_loss;
     const auto cpu = cpu::NewDevice();
@@ -92,7 +93,7 @@ TEST(NnueExportTest, ANetLearnsAndTheEnginesIntegersFollowIt) {
 }
 
 TEST(NnueExportTest, MastersNetLearnsTheVeryScoresOfItsEngine) {
-  const nnue::Architecture net = ParseArchitecture("--style=stockfish-master --width=8");
+  const nnue::Architecture net = ParseArchitecture(kMaster);
   const auto cpu = cpu::NewDevice();
   const auto [model, loss] = TrainOn(*cpu, net, 1000);
   EXPECT_LT(loss, 0.7 * TrainOn(*cpu, net, 1).valid_loss);
