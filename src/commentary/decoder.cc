@@ -16,7 +16,7 @@ namespace {
 class Worker {
  public:
   Worker(const Blueprint& blueprint, const DecoderOptions& options)
-      : stack_(blueprint), loss_(blueprint, options.label_smoothing), dropout_(options.dropout) {}
+      : stack_(blueprint), loss_(blueprint, options), dropout_(options.dropout) {}
 
   void Run(const Slice& slice, const Matrix& encodings, bool training, double* metrics) {
     stack_.Remember(slice, encodings);
@@ -81,8 +81,9 @@ struct Decoder::Parts {
 
 Decoder::Decoder(Device& device, const DecoderShape& shape, const Parameters& parameters,
                  const DecoderOptions& options, int most_comments, int64_t most_tokens)
-    : parts_(new Parts{
-          device, {device, shape, parameters}, {device, shape, most_comments, most_tokens}}) {
+    : parts_(new Parts{device,
+                       {device, shape, parameters},
+                       {device, shape, options, most_comments, most_tokens}}) {
   const Slicing& slicing = parts_->packer.slicing();
   Matrix gradients = parts_->weights.gradients();
   for (int worker = 0; worker < slicing.workers; ++worker) {

@@ -20,6 +20,10 @@ struct Metric {
 struct DecoderOptions {
   float dropout = 0.2F;
   float label_smoothing = 0.1F;
+  // These two bound memory, and change results only through rounding. The second counts the
+  // gradients that a CPU's threads keep for themselves.
+  int64_t most_logits = int64_t{1} << 28;
+  int64_t most_copied_gradients = int64_t{1} << 27;
 
   // --dropout and --label-smoothing.
   void Register(OptionSet& options);

@@ -1,16 +1,14 @@
 #include "commentary/logits.h"
 
 #include "base/error.h"
-#include "commentary/decoder.h"
 #include "commentary/logit_kernels.h"
 #include "compute/map.h"
 
 namespace hone::commentary {
 namespace {
 
-int64_t RowsAtOnce(const Blueprint& blueprint) {
-  constexpr int64_t kMostLogits = int64_t{1} << 28;
-  return std::min(blueprint.rows, kMostLogits / blueprint.shape.vocabulary);
+int64_t RowsAtOnce(const Blueprint& blueprint, const DecoderOptions& options) {
+  return std::min(blueprint.rows, options.most_logits / blueprint.shape.vocabulary);
 }
 
 }  // namespace
@@ -21,11 +19,11 @@ MatrixBuffer NewLogits(Device& device, int64_t rows, int vocabulary, ElementType
   return logits;
 }
 
-TokenLoss::TokenLoss(const Blueprint& blueprint, float label_smoothing)
+TokenLoss::TokenLoss(const Blueprint& blueprint, const DecoderOptions& options)
     : device_(blueprint.device),
       embedding_(blueprint.Find(kEmbedding)),
-      label_smoothing_(label_smoothing),
-      logits_(NewLogits(device_, RowsAtOnce(blueprint), blueprint.shape.vocabulary,
+      label_smoothing_(options.label_smoothing),
+      logits_(NewLogits(device_, RowsAtOnce(blueprint, options), blueprint.shape.vocabulary,
                         device_.operand_type())),
       hits_(device_, logits_.rows) {}
 

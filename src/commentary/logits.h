@@ -1,6 +1,7 @@
 #pragma once
 
 #include "commentary/branches.h"
+#include "commentary/decoder.h"
 #include "commentary/sampler.h"
 
 namespace hone::commentary {
@@ -11,7 +12,7 @@ MatrixBuffer NewLogits(Device& device, int64_t rows, int vocabulary, ElementType
 // The logits and their loss, a bounded number of rows at a time.
 class TokenLoss {
  public:
-  TokenLoss(const Blueprint& blueprint, float label_smoothing);
+  TokenLoss(const Blueprint& blueprint, const DecoderOptions& options);
 
   // Queues adding to the metrics of decoder.h. Unless `of_outputs` is empty, it also assigns that
   // and adds to the embedding's gradient, both times kGradientScale.

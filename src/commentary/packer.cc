@@ -23,11 +23,10 @@ int64_t RoundedUp(int64_t tokens) {
 
 // Each worker but the first needs gradients of its own. A model that is too large for that has
 // products large enough to be shared among the threads.
-bool CanAffordWorkers(const DecoderShape& shape) {
-  constexpr int64_t kMostCopiedWeights = int64_t{1} << 27;
+bool CanAffordWorkers(const DecoderShape& shape, const DecoderOptions& options) {
   Layout layout;
   shape.AddSegments(layout);
-  return layout.size() * (ThreadCount() - 1) <= kMostCopiedWeights;
+  return layout.size() * (ThreadCount() - 1) <= options.most_copied_gradients;
 }
 
 void PackTokens(std::span<const int32_t> ids, Random& noise, PackedToken* to) {
@@ -39,12 +38,12 @@ void PackTokens(std::span<const int32_t> ids, Random& noise, PackedToken* to) {
 
 }  // namespace
 
-Slicing Slicing::For(const Device& device, const DecoderShape& shape, int most_comments,
-                     int64_t most_tokens) {
+Slicing Slicing::For(const Device& device, const DecoderShape& shape, const DecoderOptions& options,
+                     int most_comments, int64_t most_tokens) {
   if (device.is_gpu()) return {1, true, most_tokens, most_comments, RoundedUp(most_tokens)};
   constexpr int kTokensPerThread = 384;
   constexpr int kCommentsPerThread = 64;
-  const int workers = CanAffordWorkers(shape) ? ThreadCount() : 1;
+  const int workers = CanAffordWorkers(shape, options) ? ThreadCount() : 1;
   const int threads_per_worker = ThreadCount() / workers;
   const int64_t span = kTokensPerThread * threads_per_worker;
   return {std::min(workers, most_comments), false, span,
@@ -52,11 +51,12 @@ Slicing Slicing::For(const Device& device, const DecoderShape& shape, int most_c
           std::min(span + shape.max_length, most_tokens)};
 }
 
-Packer::Packer(Device& device, const DecoderShape& shape, int most_comments, int64_t most_tokens)
+Packer::Packer(Device& device, const DecoderShape& shape, const DecoderOptions& options,
+               int most_comments, int64_t most_tokens)
     : shape_(shape),
       most_comments_(most_comments),
       most_tokens_(most_tokens),
-      slicing_(Slicing::For(device, shape, most_comments, most_tokens)),
+      slicing_(Slicing::For(device, shape, options, most_comments, most_tokens)),
       tokens_(device, RoundedUp(most_tokens)),
       comments_(device, most_comments) {}
 

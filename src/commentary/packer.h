@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "base/random.h"
-#include "commentary/decoder_shape.h"
+#include "commentary/decoder.h"
 #include "commentary/packed.h"
 #include "compute/buffer.h"
 
@@ -12,8 +12,8 @@ namespace hone::commentary {
 // How a batch is cut up. A GPU takes it whole, rounded up to one of few sizes. On a CPU each worker
 // takes slices that are small enough for its cache, and nothing is rounded.
 struct Slicing {
-  static Slicing For(const Device& device, const DecoderShape& shape, int most_comments,
-                     int64_t most_tokens);
+  static Slicing For(const Device& device, const DecoderShape& shape, const DecoderOptions& options,
+                     int most_comments, int64_t most_tokens);
 
   int workers = 1;
   bool rounds_up = false;
@@ -27,7 +27,8 @@ struct Slicing {
 // Carries batches to fixed device addresses.
 class Packer {
  public:
-  Packer(Device& device, const DecoderShape& shape, int most_comments, int64_t most_tokens);
+  Packer(Device& device, const DecoderShape& shape, const DecoderOptions& options,
+         int most_comments, int64_t most_tokens);
 
   // Returns the number of tokens.
   int64_t Send(std::span<const Comment> comments, const Random& dropout);

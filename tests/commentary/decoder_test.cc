@@ -77,6 +77,10 @@ TEST_P(DecoderTest, HasThePlainLossAndItsSlopes) {
 
 TEST_P(DecoderTest, HasThemWithDropoutAndOddSizes) { CheckAgainstPlain(kOddShape, {}); }
 
+TEST_P(DecoderTest, HasThemWithFewLogitsAtATime) {
+  CheckAgainstPlain(kOddShape, {.most_logits = 7 * kOddShape.vocabulary});
+}
+
 TEST_P(DecoderTest, EvaluatesWithoutDropoutOrGradients) {
   DecoderRig rig(device(), kEvenShape, {});
   const RandomComments comments(kEvenShape.vocabulary, {40, 3});
@@ -228,9 +232,10 @@ TEST(DecoderOnCpuTest, GivesTheSameWithAnyNumberOfThreads) {
   const RandomComments comments(kEvenShape.vocabulary, lengths);
   const int threads = ThreadCount();
   std::vector<Tensors> gradients;
-  for (const int count : {1, 3}) {
+  // In the last, the threads have no gradients of their own, and share each operation.
+  for (const auto& [count, copied] : {std::pair(1, 1 << 20), {3, 1 << 20}, {3, 0}}) {
     SetThreadCount(count);
-    DecoderRig rig(*device, kEvenShape, {});
+    DecoderRig rig(*device, kEvenShape, {.most_copied_gradients = copied});
     rig.Step(comments, kNoise.Fork(1));
     rig.TakeGradients();
     ExpectMetrics(rig.Step(comments, kNoise), rig.plain.Metrics(comments, kNoise), 1e-6);
@@ -238,6 +243,7 @@ TEST(DecoderOnCpuTest, GivesTheSameWithAnyNumberOfThreads) {
   }
   SetThreadCount(threads);
   ExpectTensors(gradients[1], gradients[0], 1e-5);
+  ExpectTensors(gradients[2], gradients[0], 1e-5);
 }
 
 TEST(DecoderOnCpuTest, RefusesWhatDoesNotFit) {
