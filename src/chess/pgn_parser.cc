@@ -204,11 +204,17 @@ class MovetextParser {
   }
 
   void ParseOtherWord(Branch& branch, std::string_view word, int depth) {
+    const std::string_view from_word(word.data(), word.size() + rest_.size());
+    // In UTF-8 and in Latin-1.
+    for (const std::string_view draw : {"½-½", "\xbd-\xbd"}) {
+      if (!from_word.starts_with(draw)) continue;
+      rest_ = from_word.substr(draw.size());
+      word = "1/2-1/2";
+    }
     if (const std::optional<int> result = ParseResult(word)) {
       if (depth == 0 && !game_.result) game_.result = result;
       return;
     }
-    const std::string_view from_word(word.data(), word.size() + rest_.size());
     for (const std::string_view filler : {kNoBreakSpace, kEllipsis, std::string_view("e.p.")}) {
       if (!from_word.starts_with(filler)) continue;
       rest_ = from_word.substr(filler.size());
