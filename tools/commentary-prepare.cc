@@ -25,6 +25,7 @@ int main(int argc, char** argv) {
         {files.begin(), files.end() - 1}, files.back(), options, tool.seed());
     Report("games", counts.games);
     Report("skipped-games", counts.skipped_games);
+    Report("main-line-only-games", counts.games_without_variations);
     for (size_t i = 0; i < counts.comments.size(); ++i) {
       Report(commentary::kVerdictKeys[i], counts.comments[i]);
     }

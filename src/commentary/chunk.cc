@@ -37,12 +37,23 @@ void ParseExamples(std::string_view record, Examples& examples) {
   std::memcpy(examples.moves.data(), words.data(), words.size() * sizeof(int64_t));
 }
 
-void AddChunks(const fs::path& folder, std::optional<Part> part, std::vector<DataFile>& files) {
+// By its folder, however the file was named: a shell pattern must not undo the split.
+std::optional<Part> PartOf(const std::string& name) {
+  std::error_code absent;
+  if (!games::IsRegularFile(name)) return std::nullopt;
+  const fs::path folder = fs::absolute(name, absent).lexically_normal().parent_path().filename();
+  for (const Part part : {kTraining, kValidation}) {
+    if (folder == kPartFolders[part]) return part;
+  }
+  return std::nullopt;
+}
+
+void AddChunks(const fs::path& folder, std::vector<DataFile>& files) {
   std::vector<fs::path> paths;
   if (fs::is_directory(folder)) paths = {fs::directory_iterator(folder), fs::directory_iterator()};
   std::ranges::sort(paths);
   for (const fs::path& path : paths) {
-    if (path.extension() == ".chunk") files.push_back({path, part});
+    if (path.extension() == ".chunk") files.push_back({path, PartOf(path)});
   }
 }
 
@@ -82,7 +93,7 @@ std::vector<DataFile> ListDataFiles(const std::vector<std::string>& names) {
     if (name == "-" || !fs::is_directory(name, absent)) {
       // Opening a missing file fails now, and not after the work on those before it.
       if (IsPlainFileName(name) && !fs::exists(name, absent)) Input{name};
-      files.push_back({name});
+      files.push_back({name, PartOf(name)});
       continue;
     }
     const fs::path folder = name;
@@ -90,10 +101,8 @@ std::vector<DataFile> ListDataFiles(const std::vector<std::string>& names) {
       Fail("{}: the commentary-prepare that wrote it was stopped; run it again", name);
     }
     const size_t before = files.size();
-    AddChunks(folder, std::nullopt, files);
-    for (const Part part : {kTraining, kValidation}) {
-      AddChunks(folder / kPartFolders[part], part, files);
-    }
+    AddChunks(folder, files);
+    for (const char* part : kPartFolders) AddChunks(folder / part, files);
     if (files.size() == before) {
       Fail("{}: expected .chunk files in it or in its folder {}, found none", name,
            kPartFolders[kTraining]);

@@ -39,7 +39,7 @@ bool ReadExamples(Input& input, Examples& examples);
 
 struct DataFile {
   std::string name;
-  // Known for the chunks of a folder that has parts.
+  // Known for a file that lies in one of kPartFolders.
   std::optional<Part> part = {};
 };
 

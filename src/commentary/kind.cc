@@ -1,6 +1,7 @@
 #include "commentary/kind.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "base/log.h"
 #include "commentary/architecture.h"
@@ -37,8 +38,14 @@ std::vector<DataFile> TrainingFiles(const std::vector<std::string>& names,
                                     const std::vector<std::string>& validation_names) {
   std::vector<DataFile> files = ListDataFiles(names);
   if (validation_names.empty()) return files;
-  std::erase_if(files, [](const DataFile& file) { return file.part == kValidation; });
-  std::ranges::move(AsValidation(ListDataFiles(validation_names)), std::back_inserter(files));
+  const std::vector<DataFile> held_out = AsValidation(ListDataFiles(validation_names));
+  std::erase_if(files, [&](const DataFile& file) {
+    return file.part == kValidation || std::ranges::any_of(held_out, [&](const DataFile& other) {
+             std::error_code no_file;
+             return std::filesystem::equivalent(file.name, other.name, no_file);
+           });
+  });
+  files.insert(files.end(), held_out.begin(), held_out.end());
   return files;
 }
 

@@ -29,6 +29,8 @@ uint64_t HashOf(const chess::PgnGame& game) {
 struct ReadGame {
   chess::PgnText text;
   std::optional<chess::PgnProblem> problem;
+  // With a problem, only its main line is.
+  bool is_usable = false;
   uint64_t hash = 0;
   Examples kept;
   std::vector<Verdict> verdicts;
@@ -38,7 +40,9 @@ struct ReadGame {
 void CollectComments(const Cleaner& cleaner, ReadGame& read) {
   chess::PgnGame game;
   read.problem = chess::ParsePgn(read.text, chess::PgnDetail::kEverything, game);
-  if (read.problem) return;
+  // A slip in one variation should not cost the whole game.
+  read.is_usable = !read.problem || !chess::ParsePgn(read.text, chess::PgnDetail::kMainLine, game);
+  if (!read.is_usable) return;
   read.hash = HashOf(game);
   read.comments_on_no_move = game.comment.empty() ? 0 : 1;
   ForEachMove(game, true, [&](chess::PgnMove& move, const MovePlanes& planes) {
@@ -76,6 +80,7 @@ class Preparer {
     counts_.vocabulary = Vocabulary(vocabulary, kVocabularyFile).size();
     counts_.validation_examples = totals_[kValidation];
     counts_.skipped_games = skipped_.count();
+    counts_.games_without_variations = pruned_.count();
     return counts_;
   }
 
@@ -95,7 +100,8 @@ class Preparer {
   }
 
   void AddGame(const std::string& file, ReadGame& game) {
-    if (game.problem) return skipped_.Add(file, *game.problem);
+    if (!game.is_usable) return skipped_.Add(file, *game.problem);
+    if (game.problem) pruned_.Add(file, *game.problem);
     ++counts_.games;
     counts_.comments_on_no_move += game.comments_on_no_move;
     for (const Verdict verdict : game.verdicts) Count(verdict);
@@ -168,6 +174,7 @@ class Preparer {
   games::ChunkFolder& folder_;
   Prepared counts_;
   UnusableGames skipped_{"skipped"};
+  UnusableGames pruned_{"read without its variations"};
   Examples waiting_[kParts];
   int64_t totals_[kParts] = {};
   int chunks_[kParts] = {};

@@ -22,6 +22,8 @@ struct PrepareOptions {
 struct Prepared {
   int64_t games = 0;
   int64_t skipped_games = 0;
+  // Those with a fault in a variation, of which the main line is read.
+  int64_t games_without_variations = 0;
   // Comments on moves, by Verdict.
   std::array<int64_t, kVerdictKeys.size()> comments = {};
   // Before the first move of a game or of a variation.

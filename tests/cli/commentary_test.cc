@@ -99,6 +99,29 @@ TEST_F(CommentaryTest, PrepareHoldsOutWholeGames) {
   }
 }
 
+TEST_F(CommentaryTest, HeldOutChunksStayHeldOutHoweverTheyAreNamed) {
+  Ok("commentary-prepare --validation-fraction=0 --examples-per-chunk=2 games.pgn data && "
+     "mkdir data/Validation && mv data/Training/*3.chunk data/Validation");
+  Init("data");
+  for (const std::string names : {"data/Training data/Validation/", "data/*/*.chunk"}) {
+    const Outcome trained = Ok(kTrain + ("--steps=1 0 " + names + " out"));
+    EXPECT_TRUE(trained.Logged("4 comments for training, and 1 of 1")) << trained.err;
+    const std::string prepare = "commentary-prepare --overwrite --validation-fraction=0 ";
+    EXPECT_EQ(Ok(prepare + names + " again").Value("validation-examples"), 1);
+  }
+  EXPECT_TRUE(Ok(std::string(kTrain) +
+                 "--steps=1 --validation-data=./data/Training/000000001.chunk 0 data out")
+                  .Logged("2 comments for training, and 2 of 2"));
+}
+
+TEST_F(CommentaryTest, PrepareKeepsTheMainLineOfAGameWithAFaultyVariation) {
+  WriteFile(dir_ / "slip.pgn", "1. e4 {A good start} e5 (1... Ke7) 2. Nf3 {A good move} ½-½\n");
+  const Outcome outcome = Ok("commentary-prepare slip.pgn data");
+  EXPECT_EQ(outcome.Value("examples"), 2);
+  EXPECT_EQ(outcome.Value("main-line-only-games"), 1);
+  EXPECT_TRUE(outcome.Logged("line 1: illegal move"));
+}
+
 TEST_F(CommentaryTest, PrepareDestroysNothing) {
   Ok("commentary-prepare --examples-per-chunk=1 games.pgn data && cp -r data copy");
   ExpectRefusal("commentary-prepare games.pgn data", 255, "--overwrite");
@@ -116,8 +139,8 @@ TEST_F(CommentaryTest, PrepareDestroysNothing) {
 
 TEST_F(CommentaryTest, MemorisesAndNeedsOnlyItsOwnFile) {
   PrepareAndInit();
-  Ok(std::string(kTrain) +
-     "--steps=400 --learning-rate=0.01 --dropout=0 --log-dir=log --validation-data=data 0 data 1");
+  Ok("cp -r data same && " + std::string(kTrain) +
+     "--steps=400 --learning-rate=0.01 --dropout=0 --log-dir=log --validation-data=same 0 data 1");
   for (const char* tag : {"loss/commentary loss", "parameters/commentary learning rate"}) {
     EXPECT_NE(Read("log/scalars.jsonl").find(tag), std::string::npos) << tag;
   }
@@ -125,7 +148,7 @@ TEST_F(CommentaryTest, MemorisesAndNeedsOnlyItsOwnFile) {
   EXPECT_EQ(scored.Value("examples"), 5);
   EXPECT_EQ(scored.Value("accuracy"), 1);
   EXPECT_EQ(Ok("model-info 1").Value("architecture.tower.channels"), 16);
-  Ok("model-average 1 1 final && rm -r tower data");
+  Ok("model-average 1 1 final && rm -r tower data same");
 
   Ok(std::string(kGenerate) + "--batch-size=4 final games.pgn out.pgn");
   for (const char* text :
