@@ -6,7 +6,8 @@ namespace {
 constexpr std::string_view kUsage =
     R"(Apply the filters of training ahead of time, remove duplicate positions, or rescue the good chunks
 of a damaged binpack. A dropped entry stays in its chain, with the score 32002 that trainers skip,
-wherever that is smaller than breaking the chain. Train on OUT with --filter=none.
+wherever that is smaller than breaking the chain. Train on OUT with --filter=none. IN may have any
+format of binpack-convert but PGN, and OUT has the same.
 
 Usage:  binpack-filter [options] IN OUT
  e.g.:  binpack-filter --filter=nnue-pytorch --remove-duplicates all.binpack filtered.binpack

@@ -4,8 +4,9 @@
 namespace {
 
 constexpr std::string_view kUsage =
-    R"(Check every entry of one or more binpacks, and print their totals as `key value` lines. With
---statistics, also histograms and what the filters of training would keep.
+    R"(Check every entry of one or more files, and print their totals as `key value` lines. With
+--statistics, also histograms and what the filters of training would keep. Takes every format of
+binpack-convert but PGN.
 
 Usage:  binpack-info [options] IN...
  e.g.:  binpack-info games.binpack 'zstd -dc more.binpack.zst |'

@@ -8,8 +8,9 @@
 namespace {
 
 constexpr std::string_view kUsage =
-    R"(Split a binpack by game, so that no game has positions in two outputs: at random by --fractions, or
-in order by --games or --positions, where the last output takes the rest.
+    R"(Split chess positions by game, so that no game has positions in two outputs: at random by
+--fractions, or in order by --games or --positions, where the last output takes the rest. IN may
+have any format of binpack-convert but PGN, and the outputs have the same.
 
 Usage:  binpack-split [options] IN OUT OUT...
  e.g.:  binpack-split --fractions=99:1 all.binpack train.binpack validation.binpack

@@ -16,8 +16,6 @@ constexpr size_t kLongestRun = kMaxContinuations + 1;
 constexpr size_t kMostRecordsAtOnce = 128;
 constexpr size_t kPageBytes = size_t{512} << 10;
 
-bool HasRuns(Format format) { return format == Format::kBinpack || format == Format::kViri; }
-
 // More than the entries can take, with what the encoders overwrite.
 size_t RoomFor(Format format, size_t entries) {
   return HasRuns(format) ? 64 + 4 * entries : kTextEntryRoom * entries;

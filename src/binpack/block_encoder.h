@@ -19,6 +19,8 @@
 
 namespace hone::binpack {
 
+inline bool HasRuns(Format format) { return format == Format::kBinpack || format == Format::kViri; }
+
 class EncodedEntries {
  public:
   explicit EncodedEntries(Format format) : format_(format) {}

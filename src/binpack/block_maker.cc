@@ -82,18 +82,11 @@ uint64_t BlockMaker::DecodePiece(const Piece& piece, size_t producer, VerdictCou
   };
   uint64_t added = 0;
   const auto add_game = [&](const FilteredGame& game) {
-    if (validation_.HoldsOutGame(game.hash)) return;
-    std::span<const TrainingPosition> rest = game.positions;
-    for (const FilteredChain& chain : game.chains) {
-      const std::span<const TrainingPosition> positions = rest.first(chain.kept);
-      rest = rest.subspan(chain.kept);
-      if (positions.empty() || validation_.HoldsChain(chain.hash)) continue;
-      for (const TrainingPosition& position : positions) {
-        if (!in_piece()) continue;
-        shuffler_.Add(producer, data_.Finish(position, piece.file));
-        ++added;
-      }
-    }
+    validation_.ForEachTrained(piece.file, game, [&](const TrainingPosition& position) {
+      if (!in_piece()) return;
+      shuffler_.Add(producer, data_.Finish(position, piece.file));
+      ++added;
+    });
   };
   data_.file(piece.file).ReadSegment(piece.segment, [&](const ChunkView& chunk) {
     reader.Read(chunk, add_game);

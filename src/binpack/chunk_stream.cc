@@ -51,7 +51,7 @@ void ChunkStream::ForEach(int most_threads, FunctionRef<void(const ChunkView&, T
       const uint64_t number = slices++;
       try {
         if (!Next(slice)) break;
-        progress.Update(static_cast<double>(slice.view.offset));
+        progress.Update(static_cast<double>(input().offset()));
         lock.unlock();
         if (slice.unchecked && !IsSound(slice.view)) {
           const std::lock_guard for_counts(mutex);

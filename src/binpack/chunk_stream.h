@@ -1,4 +1,4 @@
-// Works through a binpack from front to back on several threads, in bounded memory. The unit is a
+// Works through a file from front to back on several threads, in bounded memory. The unit is a
 // slice: a usual chunk, or about a mebibyte of whole games from a huge one.
 #pragma once
 
@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/function_ref.h"
-#include "binpack/chunk.h"
+#include "binpack/chain_files.h"
 #include "binpack/salvage.h"
 
 namespace hone::binpack {
@@ -32,7 +32,9 @@ class ChunkStream {
   void ForEach(int most_threads, FunctionRef<void(const ChunkView&, TakeTurn)> work);
 
   const Input& input() const { return salvager_ ? salvager_->input() : reader_->input(); }
-  // After ForEach(): the good chunks, and the bytes that are in none.
+  // Of the file. Slices are always those of a binpack.
+  Format format() const { return salvager_ ? Format::kBinpack : reader_->format(); }
+  // After ForEach(), of a binpack: the good chunks, and the bytes that are in none.
   uint64_t chunks() const { return chunks_; }
   uint64_t lost_bytes() const { return input().offset() - good_bytes_; }
 
@@ -49,7 +51,7 @@ class ChunkStream {
   // Empties a slice that was found not to be sound.
   void Drop(Slice& slice);
 
-  std::optional<ChunkReader> reader_;
+  std::optional<ChainFileReader> reader_;
   std::optional<ChunkSalvager> salvager_;
   bool ended_ = false;
   std::deque<Slice> head_;

@@ -192,7 +192,7 @@ ConvertSummary& ConvertSummary::operator+=(const ConvertSummary& later) {
 
 ConvertSummary Convert(const std::string& input, Format target, const ConvertOptions& options,
                        Output& output) {
-  BlockReader reader(input, options.from);
+  BlockReader reader(input, options.from, ", or name the format in --from");
   const std::string& name = reader.input().name();
   CheckFormats(reader.format(), target, options);
   Log("converting {} from {} to {}", name, FactsOf(reader.format()).name, FactsOf(target).name);

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "binpack/decoder.h"
-#include "binpack/record_games.h"
+#include "binpack/fixed_records.h"
 #include "binpack/viri_games.h"
 #include "io/input.h"
 
@@ -67,7 +67,7 @@ void DataFile::IndexRecords(uint64_t size) {
     }
   } else {
     RequireWholeRecords(format_, name(), size);
-    step = format_ == Format::kBin ? kBinBytes : kBulletGameBytes;
+    step = RecordBytes(format_);
   }
   const uint64_t segments = std::max<uint64_t>(1, size / kSegmentBytes);
   for (uint64_t i = 0; i < segments; ++i) starts_.push_back(size / step * i / segments * step);

@@ -44,7 +44,8 @@ std::vector<std::optional<double>> ParseScales(const std::vector<std::string>& w
 DataSet::DataSet(const std::vector<std::string>& training_files,
                  const std::vector<std::string>& validation_files, const SelectionOptions& options,
                  const ScoreModel& model)
-    : training_files_(training_files.size()) {
+    : training_files_(training_files.size()),
+      fraction_given_(options.validation_fraction.has_value()) {
   std::vector<std::string> names = training_files;
   names.insert(names.end(), validation_files.begin(), validation_files.end());
   if (training_files.empty() || names.size() > UINT16_MAX) {
@@ -59,7 +60,7 @@ DataSet::DataSet(const std::vector<std::string>& training_files,
   files_.resize(names.size());
   ParallelFor(std::ssize(names),
               [&](int64_t i) { files_[i] = std::make_unique<DataFile>(names[i]); });
-  LogUnsupportedRules(rules);
+  for (const auto& data : files_) LogUnsupportedRules(data->name(), data->format(), rules);
 
   // A histogram and a scale need less data than a validation set does.
   const uint64_t lesser_bytes = options.sample_size.bytes / 4;
@@ -94,15 +95,6 @@ PieceHistogram DataSet::CountPieces(const FilterRules& rules, uint64_t bytes) co
       pieces[count] += sample.pieces[count] / sample.coverage;
   }
   return pieces;
-}
-
-void DataSet::LogUnsupportedRules(const FilterRules& rules) const {
-  const std::string unsupported = RulesBeyondBullet(rules);
-  for (const auto& data : files_) {
-    if (data->format() != Format::kBullet || unsupported.empty()) continue;
-    Log("{}: bulletformat has no moves or plies, so it cannot support these filters: {}",
-        data->name(), unsupported);
-  }
 }
 
 void DataSet::RequireKeptPositions() const {

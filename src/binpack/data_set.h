@@ -28,6 +28,10 @@ class DataSet {
   const DataFile& file(size_t i) const { return *files_[i]; }
   const FileSample& sample(size_t i) const { return samples_[i]; }
   const Filter& filter(size_t i) const { return filters_->For(file(i).format()); }
+  // By default not if it is shuffled by position, since the rest of a game would be trained on.
+  bool CanHoldOutFrom(size_t i) const {
+    return fraction_given_ || !samples_[i].LooksShuffledByPosition();
+  }
 
   // Gives a position from a GameReader its file's number and its score in the loss's unit.
   TrainingPosition Finish(TrainingPosition position, size_t file) const {
@@ -49,12 +53,12 @@ class DataSet {
   // Training and validation files each have `bytes` to themselves.
   std::vector<FileSample> Sample(const FormatFilters& filters, uint64_t bytes) const;
   PieceHistogram CountPieces(const FilterRules& rules, uint64_t bytes) const;
-  void LogUnsupportedRules(const FilterRules& rules) const;
   void RequireKeptPositions() const;
   void ChooseScales(std::span<const std::optional<double>> given,
                     std::span<const FileSample> samples, const ScoreModel& model);
 
   size_t training_files_;
+  bool fraction_given_;
   std::vector<std::unique_ptr<DataFile>> files_;
   std::optional<FormatFilters> filters_;
   std::vector<FileSample> samples_;

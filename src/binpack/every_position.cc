@@ -81,7 +81,10 @@ void ReadEveryPosition(const std::vector<std::string>& files, const EvaluationDa
       if (segment == 0) ++file;
     }
     next.resize(count);
-    ParallelFor(count, [&](int64_t i) { Decode(data, last_hash, next[i]); });
+    ParallelFor(count, [&](int64_t i) {
+      const bool has_none = options.held_out && !data.CanHoldOutFrom(next[i].file);
+      Decode(data, has_none ? 0 : last_hash, next[i]);
+    });
   };
 
   VerdictCounts verdicts;

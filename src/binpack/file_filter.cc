@@ -6,10 +6,10 @@
 
 #include "base/log.h"
 #include "binpack/chunk_stream.h"
+#include "binpack/format_filters.h"
 #include "binpack/game_decoder.h"
 #include "binpack/game_reader.h"
 #include "binpack/seen_positions.h"
-#include "binpack/writer.h"
 
 namespace hone::binpack {
 namespace {
@@ -22,7 +22,8 @@ constexpr ptrdiff_t kLongestMarkedRun = 11;
 // One slice on its way through the filter.
 class SliceFilter {
  public:
-  explicit SliceFilter(const ChunkView& slice) : slice_(slice) {}
+  SliceFilter(const ChunkView& slice, Format format)
+      : slice_(slice), longest_marked_run_(HasRuns(format) ? kLongestMarkedRun : 0) {}
 
   void Judge(const Filter& filter, Random draws, bool with_hashes) {
     for (GameDecoder games(slice_); !games.Done();) {
@@ -60,10 +61,10 @@ class SliceFilter {
     }
   }
 
-  void Write(Writer& writer, FileFilterSummary& summary) const {
+  void Write(ChainFileWriter& writer, FileFilterSummary& summary) const {
     size_t start = 0;
     for (const size_t end : game_ends_) {
-      writer.WriteChain(encoder_.bytes().subspan(start, end - start));
+      writer.Write(encoder_.bytes().subspan(start, end - start));
       start = end;
     }
     summary.verdicts += verdicts_;
@@ -82,7 +83,7 @@ class SliceFilter {
     return decoder.DecodeChain(stem, [&](const Entry& entry) {
       const uint8_t* const here = kept++;
       if (next_kept < here) next_kept = std::find(here, end, 1);
-      const bool bridges = next_kept != end && ((open && next_kept - here <= kLongestMarkedRun) ||
+      const bool bridges = next_kept != end && ((open && next_kept - here <= longest_marked_run_) ||
                                                 (here >= last_start && next_kept > last_start));
       if (*here == 0 && !bridges) {
         open = false;
@@ -97,6 +98,7 @@ class SliceFilter {
   }
 
   const ChunkView& slice_;
+  ptrdiff_t longest_marked_run_;
   std::vector<uint8_t> kept_;     // For each entry.
   std::vector<uint64_t> hashes_;  // For each entry that the filters keep.
   ChainEncoder encoder_;
@@ -127,21 +129,22 @@ FileFilterSummary FilterFile(const std::string& name, const FileFilterOptions& o
                              uint64_t seed, Output& output) {
   const FilterRules rules = options.filter.Rules();
   ChunkStream stream(name, options.salvage);
-  const Filter filter = FitFilter(rules, stream.Head());
+  const std::string& input = stream.input().name();
+  ChainFileWriter writer(output, stream.format());
+  LogUnsupportedRules(input, stream.format(), rules);
+  const Filter filter = FitFilter(RulesFor(stream.format(), rules), stream.Head());
   std::optional<SeenPositions> seen;
   if (options.remove_duplicates) seen.emplace(options.memory.bytes);
-  Writer writer(output);
   FileFilterSummary summary;
   stream.ForEach(kMostThreads, [&](const ChunkView& view, TakeTurn take_turn) {
-    SliceFilter slice(view);
+    SliceFilter slice(view, stream.format());
     slice.Judge(filter, Random(seed, "file filter"), seen.has_value());
     if (seen) take_turn([&] { slice.DropDuplicates(*seen); });
     slice.Encode();
     take_turn([&] { slice.Write(writer, summary); });
   });
-  writer.Flush();
+  writer.Finish();
 
-  const std::string& input = stream.input().name();
   if (summary.verdicts.Total() == 0)
     Fail("{}: expected entries, found no good chunk of them", input);
   if (summary.verdicts.of[kKept] == 0)

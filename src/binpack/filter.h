@@ -143,8 +143,10 @@ class Filter {
                  rules_.skip_special_moves |
              Fires(kLargeScore, std::abs(entry.score) > rules_.max_score);
     if (rules_.filtered) {
+      // "No move" ends on a1, which would look like a capture of what stands there.
       fired |= Fires(kCaptureOrCheck, position.InCheck()) |
-               Fires(kCaptureOrCheck, position.LandsOnEnemy(entry.move));
+               (Fires(kCaptureOrCheck, position.LandsOnEnemy(entry.move)) &
+                Fires(kCaptureOrCheck, entry.move.from != entry.move.to));
     }
     if (rules_.simple_eval_skipping > 0) {
       fired |=

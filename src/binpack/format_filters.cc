@@ -1,13 +1,15 @@
 #include "binpack/format_filters.h"
 
+#include <string>
 #include <vector>
 
+#include "base/log.h"
 #include "base/text.h"
 
 namespace hone::binpack {
-namespace {
 
-FilterRules WithoutMovesAndPlies(FilterRules rules) {
+FilterRules RulesFor(Format format, FilterRules rules) {
+  if (format != Format::kBullet) return rules;
   const FilterRules off;
   rules.skip_placeholder_zeros = off.skip_placeholder_zeros;
   rules.early_fen_skipping = off.early_fen_skipping;
@@ -17,12 +19,11 @@ FilterRules WithoutMovesAndPlies(FilterRules rules) {
   return rules;
 }
 
-}  // namespace
-
 FormatFilters::FormatFilters(const FilterRules& rules, const PieceHistogram& pieces)
-    : whole_(rules, pieces), bare_(WithoutMovesAndPlies(rules), pieces) {}
+    : whole_(rules, pieces), bare_(RulesFor(Format::kBullet, rules), pieces) {}
 
-std::string RulesBeyondBullet(const FilterRules& rules) {
+void LogUnsupportedRules(std::string_view file, Format format, const FilterRules& rules) {
+  if (format != Format::kBullet) return;
   std::vector<std::string> names;
   if (rules.skip_placeholder_zeros) names.emplace_back("--skip-placeholder-zeros");
   if (rules.early_fen_skipping >= 0) names.emplace_back("--early-fen-skipping");
@@ -30,7 +31,9 @@ std::string RulesBeyondBullet(const FilterRules& rules) {
   if (rules.skip_special_moves) names.emplace_back("--skip-special-moves");
   if (rules.wld_filtered) names.emplace_back("--wld-filtered");
   if (rules.soft_early_fen_skipping > 0) names.emplace_back("--soft-early-fen-skipping");
-  return Join(names, ", ");
+  if (names.empty()) return;
+  Log("{}: bulletformat has no moves or plies, so it cannot support these filters: {}", file,
+      Join(names, ", "));
 }
 
 }  // namespace hone::binpack

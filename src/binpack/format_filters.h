@@ -1,7 +1,7 @@
 // One choice of rules, applied to each format as far as it has what they look at.
 #pragma once
 
-#include <string>
+#include <string_view>
 
 #include "binpack/filter.h"
 #include "binpack/position_format.h"
@@ -19,7 +19,8 @@ class FormatFilters {
   Filter bare_;  // For positions without a move, a ply or a game.
 };
 
-// The options of those rules that bulletformat cannot support; empty if there are none.
-std::string RulesBeyondBullet(const FilterRules& rules);
+// Without those that the format cannot support, which the second function names.
+FilterRules RulesFor(Format format, FilterRules rules);
+void LogUnsupportedRules(std::string_view file, Format format, const FilterRules& rules);
 
 }  // namespace hone::binpack

@@ -1,8 +1,23 @@
 #include "binpack/game_decoder.h"
 
 namespace hone::binpack {
+namespace {
+
+// As from bulletformat, or from a FEN whose move number is always 1.
+bool HasNoPly(const Entry& entry) { return entry.move.IsNone() && entry.ply <= 1; }
+
+}  // namespace
 
 bool CouldFollow(const Entry& earlier, const Entry& later) {
+  if (chess::PopCount(later.position.Pieces(chess::kPawn)) >
+      chess::PopCount(earlier.position.Pieces(chess::kPawn))) {
+    return false;
+  }
+  if (HasNoPly(earlier) && HasNoPly(later)) {
+    return (later.result == 0) == (earlier.result == 0) &&
+           !later.position.SameBoard(earlier.position) &&
+           later.position.PieceCount() <= earlier.position.PieceCount();
+  }
   const int plies = later.ply - earlier.ply;
   const bool same_mover = later.position.side_to_move() == earlier.position.side_to_move();
   if (plies <= 0 || same_mover != (plies % 2 == 0) ||
@@ -14,8 +29,7 @@ bool CouldFollow(const Entry& earlier, const Entry& later) {
                      chess::PopCount(later.position.Pieces(color));
     if (lost < 0 || lost > (plies + 1) / 2) return false;
   }
-  return chess::PopCount(later.position.Pieces(chess::kPawn)) <=
-         chess::PopCount(earlier.position.Pieces(chess::kPawn));
+  return true;
 }
 
 Chain GameDecoder::SkipGame() {

@@ -13,6 +13,12 @@ namespace hone::binpack {
 // Whether both could be entries of one game.
 bool CouldFollow(const Entry& earlier, const Entry& later);
 
+// Data that has been shuffled apart passes for many short games, but fewer than this prove nothing.
+inline constexpr uint64_t kFewestGamesToJudge = 100;
+inline bool LooksShuffledByPosition(uint64_t games, uint64_t entries) {
+  return games >= kFewestGamesToJudge && entries < 2 * games;
+}
+
 class GameDecoder {
  public:
   explicit GameDecoder(const ChunkView& chunk) : chunk_(chunk), decoder_(chunk) {

@@ -35,11 +35,11 @@ uint64_t CountLines(std::span<const uint8_t> text) {
 
 }  // namespace
 
-BlockReader::BlockReader(const std::string& name, std::optional<Format> given)
+BlockReader::BlockReader(const std::string& name, std::optional<Format> given,
+                         std::string_view remedy)
     : input_(name),
       format_(IdentifyFormat(input_.name(), input_.Peek(kTellingBytes).substr(0, kTellingBytes),
-                             given ? given : FormatOfName(name),
-                             ", or name the format in --from")) {}
+                             given ? given : FormatOfName(name), remedy)) {}
 
 bool BlockReader::Next(InputBlock& block) {
   block.view = {{}, input_.name(), 0, format_};

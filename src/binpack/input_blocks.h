@@ -25,7 +25,8 @@ struct InputBlock {
 class BlockReader {
  public:
   // Fails if the content is clearly not of the `given` format, or else of the extension's.
-  BlockReader(const std::string& name, std::optional<Format> given);
+  // `remedy` is as for IdentifyFormat().
+  BlockReader(const std::string& name, std::optional<Format> given, std::string_view remedy = {});
 
   // Reuses the memory of `block`. False at the end.
   bool Next(InputBlock& block);

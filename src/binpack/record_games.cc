@@ -5,8 +5,8 @@
 
 #include "base/hash.h"
 #include "binpack/encoder.h"
+#include "binpack/fixed_records.h"
 #include "binpack/game_decoder.h"
-#include "binpack/sample.h"
 #include "binpack/viri_games.h"
 
 namespace hone::binpack {
@@ -29,9 +29,7 @@ class GameBuilder {
     positions_.clear();
     chain_start_ = at_;
     kept_before_chain_ = 0;
-    if (records_.format == Format::kViri) ReadViri();
-    if (records_.format == Format::kBin) ReadBin();
-    if (records_.format == Format::kBullet) ReadBullet();
+    records_.format == Format::kViri ? ReadViri() : ReadFixed();
     game_.bytes = offset() - game_.offset;
     game_.chains = chains_;
     game_.positions = positions_;
@@ -59,14 +57,14 @@ class GameBuilder {
     if (!Done()) upcoming_bytes_ = DecodeViriGame(records_, at_, entries_).bytes;
   }
 
-  void ReadBin() {
+  void ReadFixed() {
     if (at_ == 0) DecodeRecord(records_, 0, {}, upcoming_);
     game_.first_ply = upcoming_.ply;
     for (bool more = true; more;) {
       const Entry entry = upcoming_;
       Judge(entry);
       game_.last_ply = entry.ply;
-      at_ += kBinBytes;
+      at_ += RecordBytes(records_.format);
       if (!Done()) DecodeRecord(records_, at_, entry, upcoming_);
       if (!Done() && Follows(entry, upcoming_)) continue;
       EndChain();
@@ -74,18 +72,7 @@ class GameBuilder {
     }
   }
 
-  void ReadBullet() {
-    game_.last_ply = kMiddleGamePly;  // Nothing says that it is a part of a game.
-    for (Entry entry; !Done() && offset() - game_.offset < kBulletGameBytes; EndChain()) {
-      DecodeRecord(records_, at_, {}, entry);
-      Judge(entry);
-      at_ += kBulletBytes;
-    }
-  }
-
-  void Judge(Entry entry) {
-    // "No move" ends on a1, which would look like a capture of what stands there.
-    if (entry.move.IsNone()) entry.move.to = chess::LowestSquare(entry.position.ours());
+  void Judge(const Entry& entry) {
     const Verdict verdict = filter_.Judge(entry, state_);
     ++verdicts_.of[verdict];
     if (verdict == kKept) positions_.push_back(ToTrainingPosition(entry));
@@ -112,7 +99,7 @@ class GameBuilder {
   size_t chain_start_ = 0;
   size_t kept_before_chain_ = 0;
 
-  // What stands at `at_`: a viriformat game, or a .bin record.
+  // What stands at `at_`: a viriformat game, or a record.
   std::vector<Entry> entries_;
   size_t upcoming_bytes_ = 0;
   Entry upcoming_;

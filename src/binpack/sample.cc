@@ -4,12 +4,15 @@
 #include <cmath>
 
 #include "base/threads.h"
+#include "binpack/game_decoder.h"
 
 namespace hone::binpack {
 namespace {
 
 // Enough for a rough keep rate and score scale, however many files there are.
 constexpr double kLeastBytesPerFile = 64 << 10;
+// Nearly every whole game holds this ply: an opening book ends before it, and the game after it.
+constexpr int kMiddleGamePly = 32;
 
 // The games that start in the first `share` of a segment.
 struct Probe {
@@ -42,7 +45,9 @@ FileSample ReadProbe(const DataFile& file, const Probe& probe, const FormatFilte
     sample.games.push_back({game.hash, game.offset, game.bytes,
                             static_cast<uint32_t>(game.positions.size()),
                             static_cast<uint32_t>(game.chains.size())});
-    sample.partial_games += game.first_ply > kMiddleGamePly || game.last_ply < kMiddleGamePly;
+    const bool has_plies = game.last_ply > 1;
+    sample.partial_games +=
+        has_plies && (game.first_ply > kMiddleGamePly || game.last_ply < kMiddleGamePly);
     sample.chains.insert(sample.chains.end(), game.chains.begin(), game.chains.end());
     for (const TrainingPosition& position : game.positions) {
       ++sample.pieces[position.PieceCount()];
@@ -75,6 +80,14 @@ FileSample& FileSample::operator+=(const FileSample& other) {
   for (size_t count = 0; count < pieces.size(); ++count) pieces[count] += other.pieces[count];
   scores += other.scores;
   return *this;
+}
+
+bool FileSample::LooksShuffledByPosition() const {
+  return binpack::LooksShuffledByPosition(games.size(), verdicts.Total());
+}
+
+bool FileSample::LooksShuffledByChain() const {
+  return games.size() >= kFewestGamesToJudge && 2 * partial_games >= games.size();
 }
 
 std::vector<FileSample> SampleFiles(std::span<const std::unique_ptr<DataFile>> files,

@@ -15,9 +15,6 @@
 
 namespace hone::binpack {
 
-// Nearly every whole game holds this ply: an opening book ends before it, and the game after it.
-inline constexpr int kMiddleGamePly = 32;
-
 struct SampledGame {
   uint64_t hash = 0;
   uint64_t offset = 0;
@@ -29,10 +26,14 @@ struct SampledGame {
 struct FileSample {
   FileSample& operator+=(const FileSample& other);
 
+  // Positions or chains that have been shuffled apart each pass for a game.
+  bool LooksShuffledByPosition() const;
+  bool LooksShuffledByChain() const;
+
   double coverage = 0;  // The share of the file that was read.
   VerdictCounts verdicts;
   std::vector<SampledGame> games;
-  uint64_t partial_games = 0;  // Those that do not span kMiddleGamePly.
+  uint64_t partial_games = 0;  // Those that do not span the middle game.
   std::vector<FilteredChain> chains;
   // Of the kept positions.
   PieceHistogram pieces{};

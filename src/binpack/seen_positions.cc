@@ -41,16 +41,16 @@ size_t SeenPositions::HomeOf(uint64_t hash) const {
   return static_cast<size_t>(static_cast<__uint128_t>(hash) * slots_.size() >> 64);
 }
 
-uint64_t& SeenPositions::Find(uint64_t hash) {
+size_t SeenPositions::Find(uint64_t hash) const {
   size_t slot = HomeOf(hash);
   while (slots_[slot] != hash && slots_[slot] != 0) {
     if (++slot == slots_.size()) slot = 0;
   }
-  return slots_[slot];
+  return slot;
 }
 
 bool SeenPositions::AddIfNew(uint64_t hash) {
-  uint64_t& slot = Find(hash);
+  uint64_t& slot = slots_[Find(hash)];
   if (slot == hash) return false;
   if (size_ == capacity()) {
     // Taking only a slot that is in use leaves the empty ones, at which searches end.
@@ -70,7 +70,7 @@ void SeenPositions::Grow() {
   std::vector<uint64_t> old(count);
   slots_.swap(old);
   for (const uint64_t hash : old) {
-    if (hash != 0) Find(hash) = hash;
+    if (hash != 0) slots_[Find(hash)] = hash;
   }
 }
 

@@ -19,6 +19,7 @@ class SeenPositions {
 
   // Remembers the hashes in order, and replaces with 0 each that had been seen.
   void ZeroRepeats(std::span<uint64_t> hashes);
+  bool Contains(uint64_t hash) const { return slots_[Find(hash)] == hash; }
 
   // How many positions it holds exactly. Beyond that, a new one displaces another or is not kept.
   uint64_t capacity() const { return CapacityOf(most_slots_); }
@@ -28,7 +29,7 @@ class SeenPositions {
   static uint64_t CapacityOf(uint64_t slots) { return slots / 4 * 3; }
   size_t HomeOf(uint64_t hash) const;
   // The slot that holds the hash, or else the empty one where it belongs.
-  uint64_t& Find(uint64_t hash);
+  size_t Find(uint64_t hash) const;
   bool AddIfNew(uint64_t hash);
   void Grow();
 

@@ -1,14 +1,15 @@
 #include "binpack/split.h"
 
 #include <algorithm>
+#include <deque>
 #include <numeric>
 #include <optional>
 
 #include "base/hash.h"
+#include "base/log.h"
 #include "base/random.h"
 #include "binpack/chunk_stream.h"
 #include "binpack/game_decoder.h"
-#include "binpack/writer.h"
 
 namespace hone::binpack {
 namespace {
@@ -25,7 +26,7 @@ struct Game {
 
 class Dealer {
  public:
-  Dealer(const SplitOptions& options, uint64_t seed,
+  Dealer(const SplitOptions& options, uint64_t seed, Format format,
          std::span<const std::unique_ptr<Output>> outputs)
       : options_(options),
         draws_(seed, "split"),
@@ -34,7 +35,7 @@ class Dealer {
     if (bounds_.empty()) bounds_.assign(outputs.size(), 1);
     std::partial_sum(bounds_.begin(), bounds_.end(), bounds_.begin());
     for (const auto& output : outputs) {
-      writers_.emplace_back(*output,
+      writers_.emplace_back(*output, format,
                             std::min(kUsualPayloadBytes, kOpenChunkBytes / outputs.size()));
     }
   }
@@ -46,11 +47,11 @@ class Dealer {
       ++parts_[current_].games;
     }
     parts_[current_].positions += game.entries;
-    writers_[current_].WriteChain(game.bytes);
+    writers_[current_].Write(game.bytes);
   }
 
   std::vector<SplitPart> Finish() {
-    for (Writer& writer : writers_) writer.Flush();
+    for (ChainFileWriter& writer : writers_) writer.Finish();
     return parts_;
   }
 
@@ -72,7 +73,7 @@ class Dealer {
   const SplitOptions& options_;
   Random draws_;
   std::vector<double> bounds_;
-  std::vector<Writer> writers_;
+  std::deque<ChainFileWriter> writers_;
   std::vector<SplitPart> parts_;
   size_t current_ = 0;
 };
@@ -116,7 +117,7 @@ void SplitOptions::Check(size_t outputs) const {
 std::vector<SplitPart> SplitFile(const std::string& name, const SplitOptions& options,
                                  uint64_t seed, std::span<const std::unique_ptr<Output>> outputs) {
   ChunkStream stream(name);
-  Dealer dealer(options, seed, outputs);
+  Dealer dealer(options, seed, stream.format(), outputs);
   std::optional<Entry> last_dealt;
   stream.ForEach(kMostThreads, [&](const ChunkView& slice, TakeTurn take_turn) {
     GameDecoder decoder(slice);
@@ -143,6 +144,12 @@ std::vector<SplitPart> SplitFile(const std::string& name, const SplitOptions& op
     if (parts[i].games > 0) continue;
     Fail("{} would be empty: {} has only {} games with {} positions", outputs[i]->name(),
          stream.input().name(), all.games, all.positions);
+  }
+  if (LooksShuffledByPosition(all.games, all.positions)) {
+    Warn(
+        "{}: its positions seem to be shuffled apart from their games, so a game may be in several "
+        "outputs",
+        stream.input().name());
   }
   return parts;
 }

@@ -1,4 +1,4 @@
-// Deals the games of a binpack to several files.
+// Deals the games of a file to several of its format.
 #pragma once
 
 #include <cstdint>
@@ -27,7 +27,7 @@ struct SplitPart {
   int64_t positions = 0;
 };
 
-// Copies each game untouched to one output, keeping the order. Throws if an output gets nothing;
+// Copies each game to one output, keeping the order. Throws if an output gets nothing;
 // otherwise the caller commits them.
 std::vector<SplitPart> SplitFile(const std::string& name, const SplitOptions& options,
                                  uint64_t seed, std::span<const std::unique_ptr<Output>> outputs);

@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "binpack/chunk_stream.h"
+#include "binpack/format_filters.h"
 #include "binpack/game_reader.h"
 #include "binpack/legal_chain.h"
 
@@ -78,7 +79,10 @@ Statistics GatherStatistics(const std::string& name, std::span<const FilterRules
   const bool small = stream.ended();
   std::vector<Filter> fitted;
   fitted.reserve(filters.size());
-  for (const FilterRules& rules : filters) fitted.push_back(FitFilter(rules, head));
+  for (const FilterRules& rules : filters) {
+    LogUnsupportedRules(stream.input().name(), stream.format(), rules);
+    fitted.push_back(FitFilter(RulesFor(stream.format(), rules), head));
+  }
 
   Statistics total;
   std::mutex mutex;
@@ -89,7 +93,7 @@ Statistics GatherStatistics(const std::string& name, std::span<const FilterRules
     total += counts;
   });
   total.bytes = stream.input().offset();
-  total.chunks = stream.chunks();
+  if (stream.format() == Format::kBinpack) total.chunks = stream.chunks();
   return total;
 }
 

@@ -47,8 +47,7 @@ std::vector<BlockPlan::Source> Mix(const DataSet& data, const ValidationSet& val
   std::vector<BlockPlan::Source> sources;
   for (size_t i = 0; i < data.training_files(); ++i) {
     const bool unused = !weights.empty() && weights[i] == 0;
-    sources.push_back(
-        {&data.file(i), validation.TrainingPositions(data.sample(i)), unused ? 0.0 : 1.0});
+    sources.push_back({&data.file(i), validation.TrainingPositions(i), unused ? 0.0 : 1.0});
   }
   const double positions = PositionsPerPass(sources);
   const double total_weight = std::reduce(weights.begin(), weights.end());

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <unordered_set>
 #include <vector>
 
 #include "binpack/data_set.h"
+#include "binpack/seen_positions.h"
 #include "binpack/training_position.h"
 
 namespace hone::binpack {
@@ -18,6 +20,9 @@ namespace hone::binpack {
 uint64_t HeldOutThreshold(const DataSet& data, double fraction,
                           std::span<const double> weights = {});
 
+// Of a position from a GameReader, with its score and result: the same in every format.
+uint64_t HashEntry(const TrainingPosition& position);
+
 class ValidationSet {
  public:
   // Takes distinct games from the samples of the validation files, or if there are none, from the
@@ -27,16 +32,34 @@ class ValidationSet {
 
   const std::vector<TrainingPosition>& positions() const { return positions_; }
 
-  bool HoldsOutGame(uint64_t hash) const { return hash < threshold_; }
-  // A chain of the set may also occur in another game or file.
-  bool HoldsChain(uint64_t hash) const { return chains_.contains(hash); }
+  // Visits the positions of a training file's game that may be trained on.
+  template <typename Visit>
+  void ForEachTrained(size_t file, const FilteredGame& game, Visit&& visit) const {
+    if (HoldsOutGame(file, game.hash)) return;
+    std::span<const TrainingPosition> rest = game.positions;
+    for (const FilteredChain& chain : game.chains) {
+      const std::span<const TrainingPosition> positions = rest.first(chain.kept);
+      rest = rest.subspan(chain.kept);
+      if (positions.empty() || chains_.contains(chain.hash)) continue;
+      for (const TrainingPosition& position : positions) {
+        if (!entries_ || !entries_->Contains(HashEntry(position))) visit(position);
+      }
+    }
+  }
 
-  // The kept positions of a file that are left for training, estimated from its sample.
-  double TrainingPositions(const FileSample& sample) const;
+  // How many that is for a whole file, estimated from its sample.
+  double TrainingPositions(size_t file) const;
 
  private:
+  bool HoldsOutGame(size_t file, uint64_t hash) const {
+    return hash < threshold_ && data_.CanHoldOutFrom(file);
+  }
+
+  const DataSet& data_;
   uint64_t threshold_ = 0;
+  // The set's games may occur again: with the same chains, or in another format.
   std::unordered_set<uint64_t> chains_;
+  std::optional<SeenPositions> entries_;
   std::vector<TrainingPosition> positions_;
 };
 

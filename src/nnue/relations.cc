@@ -4,6 +4,7 @@
 #include <array>
 #include <string_view>
 
+#include "base/error.h"
 #include "chess/attacks.h"
 
 namespace hone::nnue {
@@ -33,6 +34,9 @@ RelationMap::RelationMap(std::span<const RelationSet> sets) {
     }
     first_row += set.rows;
   }
+  // Views hold rows in 16 bits, and the GPU needs one number more.
+  if (first_row > UINT16_MAX)
+    Fail("expected at most {} relations, found {}", UINT16_MAX, first_row);
 }
 
 void RelationMap::NumberThreats(int first_row) {

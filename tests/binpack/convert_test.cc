@@ -6,6 +6,9 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/threads.h"
+#include "binpack/file_filter.h"
+#include "binpack/split.h"
+#include "binpack/statistics.h"
 #include "binpack/training_data.h"
 #include "chess/moves.h"
 #include "chess/notation.h"
@@ -287,6 +290,43 @@ TEST_F(Formats, TrainingFiltersEachFormatAsItDoesABinpack) {
   }
 }
 
+TEST_F(Formats, EveryFormatIsCountedFilteredAndSplit) {
+  const Entries entries = RandomGames(120, 12);
+  Entries quiet = entries;
+  std::erase_if(quiet, [](const Entry& entry) { return std::abs(entry.score) > 500; });
+  for (const std::string extension : {".plain", ".bin", ".bf", ".txt", ".vf"}) {
+    const std::string path = Make(entries, "a" + extension);
+    EXPECT_EQ(GatherStatistics(path).entries, entries.size()) << extension;
+
+    FileFilterOptions filter;
+    filter.filter.max_score = 500;
+    Output filtered(dir_ / ("b" + extension), IfExists::kFail);
+    FilterFile("cat " + path + " |", filter, 0, filtered);
+    filtered.Commit();
+    Entries kept = ReadBinpack(Run("b" + extension, "b.binpack"));
+    if (extension == ".vf")
+      std::erase_if(kept, [](const Entry& entry) { return entry.score == kSkippedScore; });
+    EXPECT_TRUE(AsPositions(kept) == AsPositions(quiet)) << extension;
+    Output misnamed(dir_ / "c.binpack", IfExists::kFail);
+    EXPECT_FAILS(FilterFile(path, filter, 0, misnamed), "binpack-convert changes the format");
+
+    std::vector<std::unique_ptr<Output>> parts;
+    for (const std::string name : {"c", "d"})
+      parts.push_back(std::make_unique<Output>(dir_ / (name + extension), IfExists::kFail));
+    SplitOptions split;
+    split.positions = {std::ssize(entries) / 2};
+    EXPECT_EQ(entries.at(SplitFile(path, split, 0, parts)[0].positions).ply, 0) << extension;
+    for (const auto& part : parts) part->Commit();
+    EXPECT_TRUE(ReadFile(parts[0]->name()) + ReadFile(parts[1]->name()) == ReadFile(path))
+        << extension;
+  }
+}
+
+TEST_F(Formats, AnEntryWithoutAMoveIsNoCapture) {
+  Parse("a.txt", "4k3/8/8/8/8/8/8/R3K3 b - - 0 40 | 500 | 1.0");
+  EXPECT_EQ(Evaluated(dir_ / "parsed.binpack", FilterPreset::kBullet).size(), 1);
+}
+
 TEST_F(Formats, ThePartsOfAGameAreHeldOutTogether) {
   Entries entries = RandomGames(30, 7);
   int game = -1;
@@ -295,13 +335,51 @@ TEST_F(Formats, ThePartsOfAGameAreHeldOutTogether) {
   TrainingDataOptions options;
   options.selection.filter.preset = FilterPreset::kNone;
   options.selection.validation_fraction = 0.3;
-  for (const std::string name : {"a.bin", "a.viriformat"}) {
+  for (const std::string name : {"a.bin", "a.viriformat", "a.bulletformat"}) {
     const Positions held = TrainingData({Make(entries, name)}, options, 1, Model()).validation();
     ASSERT_FALSE(held.empty());
     const auto is_held = [&](const Entry& entry) {
       return std::ranges::count(held, entry.score, &TrainingPosition::score) > 0;
     };
     EXPECT_EQ(std::ranges::count_if(entries, is_held), held.size()) << name;
+  }
+}
+
+TEST_F(Formats, NothingIsHeldOutOfShuffledPositionsUnlessAsked) {
+  Entries entries = RandomGames(30, 8);
+  Random random(8, "order");
+  for (size_t i = 1; i < entries.size(); ++i) std::swap(entries[i], entries[random.Below(i + 1)]);
+  const std::string games = Make(RandomGames(30, 9), "games.viriformat");
+  for (const std::string name : {"a.bin", "a.bulletformat", "a.binpack"}) {
+    const std::string path = Make(entries, name);
+    TrainingDataOptions options;
+    options.selection.filter.preset = FilterPreset::kNone;
+    const TrainingData alone({path}, options, 1, Model());
+    EXPECT_TRUE(alone.validation().empty()) << name;
+    EXPECT_EQ(alone.positions_per_pass(), entries.size()) << name;
+    const Positions held = TrainingData({path, games}, options, 1, Model()).validation();
+    EXPECT_FALSE(held.empty());
+    EXPECT_EQ(std::ranges::count(held, 0, &TrainingPosition::file), 0) << name;
+    options.selection.validation_fraction = 0.1;
+    EXPECT_FALSE(TrainingData({path}, options, 1, Model()).validation().empty()) << name;
+  }
+}
+
+TEST_F(Formats, ACopyOfAValidationGameInAnotherFormatIsNotTrainedOn) {
+  Entries held = RandomGames(5, 10);
+  Entries all = RandomGames(10, 11);
+  for (Entry& entry : held) entry.score = 1;
+  for (Entry& entry : all) entry.score = 2;
+  all.insert(all.end(), held.begin(), held.end());
+  for (const auto& [trained, validated] :
+       {std::pair("a.bf", "b.binpack"), {"a.binpack", "b.bf"}, {"a.vf", "b.bin"}}) {
+    TrainingDataOptions options;
+    options.validation_data = {Make(held, validated)};
+    TrainingData data({Make(all, trained)}, options, 1, Model());
+    Positions passes(2 * data.positions_per_pass());
+    data.Read(passes);
+    EXPECT_EQ(std::ranges::count(passes, 1, &TrainingPosition::score), 0) << trained;
+    EXPECT_FAILS(TrainingData({Make(held, trained)}, options, 1, Model()), "nothing is left");
   }
 }
 
