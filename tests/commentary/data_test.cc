@@ -147,7 +147,9 @@ TEST(Chunk, RoundTripsAndRefusesOtherRecords) {
   EXPECT_EQ(read.comments, written.comments);
   EXPECT_TRUE(std::ranges::equal(read.moves, written.moves, Same));
 
-  const auto chunk = [](auto record) { return games::CompressRecords(FrameTfRecord(record)); };
+  const auto chunk = [](std::string_view record) {
+    return games::CompressRecords(FrameTfRecord(record));
+  };
   ExampleWriter writer;
   writer.Add("images", std::vector<int64_t>(218));
   EXPECT_FAILS(ReadBack(chunk(writer.bytes())), "expected comments");
