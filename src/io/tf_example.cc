@@ -1,5 +1,6 @@
 #include "io/tf_example.h"
 
+#include <memory>
 #include <protozero/pbf_reader.hpp>
 #include <protozero/pbf_writer.hpp>
 
@@ -15,7 +16,7 @@ using protozero::pbf_writer;
 
 // Field numbers, from TensorFlow's example.proto and feature.proto.
 enum Field : uint32_t { kFeatures = 1, kEntry = 1, kName = 1, kFeature = 2, kValues = 1 };
-enum ListType : uint32_t { kBytesList = 1, kInt64List = 3 };
+enum ListType : uint32_t { kBytesList = 1, kFloatList = 2, kInt64List = 3 };
 
 void AddList(std::string& features, std::string_view name, ListType type, const auto& fill) {
   pbf_writer entries(features);
@@ -48,11 +49,51 @@ void ForEachList(std::string_view example, std::string_view name, ListType type,
   }
 }
 
+// A writer may pack numbers or not; each of these takes one field of a list.
+void ReadNumbers(pbf_reader& list, std::vector<float>& values) {
+  if (list.has_wire_type(pbf_wire_type::length_delimited)) {
+    for (const float value : list.get_packed_float()) values.push_back(value);
+  } else if (list.has_wire_type(pbf_wire_type::fixed32)) {
+    values.push_back(list.get_float());
+  } else {
+    list.skip();
+  }
+}
+
+void ReadNumbers(pbf_reader& list, std::vector<int64_t>& values) {
+  if (list.has_wire_type(pbf_wire_type::length_delimited)) {
+    const data_view bytes = list.get_view();
+    for (const char *next = bytes.data(), *end = next + bytes.size(); next != end;) {
+      values.push_back(protozero::decode_varint(&next, end));
+    }
+  } else if (list.has_wire_type(pbf_wire_type::varint)) {
+    values.push_back(list.get_int64());
+  } else {
+    list.skip();
+  }
+}
+
+void ReadNumberList(std::string_view example, std::string_view name, ListType type, auto& values) {
+  ForEachList(example, name, type, [&](data_view bytes) {
+    for (pbf_reader list(bytes); list.next(kValues);) ReadNumbers(list, values);
+  });
+}
+
 }  // namespace
 
+void ExampleWriter::Add(std::string_view name, std::span<const float> values) {
+  AddList(features_, name, kFloatList,
+          [&](pbf_writer& list) { list.add_packed_float(kValues, values.begin(), values.end()); });
+}
+
 void ExampleWriter::Add(std::string_view name, std::span<const int64_t> values) {
+  // Not add_packed_int64, which appends byte by byte.
+  const auto bytes =
+      std::make_unique_for_overwrite<char[]>(values.size() * protozero::max_varint_length);
+  size_t size = 0;
+  for (const int64_t value : values) size += protozero::add_varint_to_buffer(&bytes[size], value);
   AddList(features_, name, kInt64List,
-          [&](pbf_writer& list) { list.add_packed_int64(kValues, values.begin(), values.end()); });
+          [&](pbf_writer& list) { list.add_bytes(kValues, bytes.get(), size); });
 }
 
 void ExampleWriter::Add(std::string_view name, std::span<const std::string> values) {
@@ -67,19 +108,12 @@ std::string ExampleWriter::bytes() const {
   return example;
 }
 
+void ReadFeature(std::string_view example, std::string_view name, std::vector<float>& values) {
+  ReadNumberList(example, name, kFloatList, values);
+}
+
 void ReadFeature(std::string_view example, std::string_view name, std::vector<int64_t>& values) {
-  ForEachList(example, name, kInt64List, [&](data_view bytes) {
-    // A writer may pack numbers or not.
-    for (pbf_reader list(bytes); list.next(kValues);) {
-      if (list.has_wire_type(pbf_wire_type::length_delimited)) {
-        for (const int64_t value : list.get_packed_int64()) values.push_back(value);
-      } else if (list.has_wire_type(pbf_wire_type::varint)) {
-        values.push_back(list.get_int64());
-      } else {
-        list.skip();
-      }
-    }
-  });
+  ReadNumberList(example, name, kInt64List, values);
 }
 
 void ReadFeature(std::string_view example, std::string_view name,

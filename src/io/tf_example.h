@@ -12,6 +12,7 @@ namespace hone {
 
 class ExampleWriter {
  public:
+  void Add(std::string_view name, std::span<const float> values);
   void Add(std::string_view name, std::span<const int64_t> values);
   void Add(std::string_view name, std::span<const std::string> values);
 
@@ -23,6 +24,7 @@ class ExampleWriter {
 
 // These append the list of that name, if it has that type. They fail, without naming a place,
 // unless `example` is a protocol buffer.
+void ReadFeature(std::string_view example, std::string_view name, std::vector<float>& values);
 void ReadFeature(std::string_view example, std::string_view name, std::vector<int64_t>& values);
 void ReadFeature(std::string_view example, std::string_view name, std::vector<std::string>& values);
 
