@@ -13,11 +13,12 @@ ChainFileReader::ChainFileReader(const std::string& name) : blocks_(name, std::n
 }
 
 bool ChainFileReader::Next(std::vector<uint8_t>& buffer, ChunkView& chunk) {
-  if (format() == Format::kBinpack) {
+  if (!encodes_) {
     block_.buffer.swap(buffer);
     const bool found = blocks_.Next(block_);
     block_.buffer.swap(buffer);
     chunk = block_.view;
+    buffer.resize(chunk.payload.size());
     return found;
   }
   if (!blocks_.Next(block_)) {

@@ -18,12 +18,15 @@ class ChainFileReader {
   explicit ChainFileReader(const std::string& name);
 
   bool Next(std::vector<uint8_t>& buffer, ChunkView& chunk);
+  // From now on, gives whole records or games of a binary format as they are.
+  void StopEncoding() { encodes_ = false; }
 
   Format format() const { return blocks_.format(); }
   const Input& input() const { return blocks_.input(); }
 
  private:
   BlockReader blocks_;
+  bool encodes_ = format() != Format::kBinpack;
   InputBlock block_;
   ChainEncoder encoder_;
   uint64_t encoded_bytes_ = 0;

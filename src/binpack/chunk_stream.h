@@ -32,8 +32,9 @@ class ChunkStream {
   void ForEach(int most_threads, FunctionRef<void(const ChunkView&, TakeTurn)> work);
 
   const Input& input() const { return salvager_ ? salvager_->input() : reader_->input(); }
-  // Of the file. Slices are always those of a binpack.
+  // Of the file. Slices are those of a binpack, until StopEncoding().
   Format format() const { return salvager_ ? Format::kBinpack : reader_->format(); }
+  void StopEncoding() { reader_->StopEncoding(); }
   // After ForEach(), of a binpack: the good chunks, and the bytes that are in none.
   uint64_t chunks() const { return chunks_; }
   uint64_t lost_bytes() const { return input().offset() - good_bytes_; }

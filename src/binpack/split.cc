@@ -10,6 +10,7 @@
 #include "base/random.h"
 #include "binpack/chunk_stream.h"
 #include "binpack/game_decoder.h"
+#include "binpack/viri_games.h"
 
 namespace hone::binpack {
 namespace {
@@ -22,13 +23,50 @@ constexpr size_t kOpenChunkBytes = 8 << 20;
 struct Game {
   std::span<const uint8_t> bytes;
   unsigned entries;
+  bool continued = false;  // The rest of the game before it.
 };
+
+// The games of a slice, with its first and last entry if it has any.
+struct Games {
+  std::vector<Game> list;
+  std::optional<Entry> first;
+  std::optional<Entry> last;
+};
+
+Games ListChains(const ChunkView& slice) {
+  Games games;
+  for (GameDecoder decoder(slice); !decoder.Done();) {
+    if (!games.first) games.first = decoder.stem();
+    const Chain game = decoder.SkipGame();
+    games.list.push_back({game.bytes, game.entries});
+    games.last = game.last;
+  }
+  return games;
+}
+
+Games ListViriGames(const ChunkView& slice) {
+  Games games;
+  std::vector<Entry> entries;
+  for (size_t at = 0; at < slice.payload.size(); entries.clear()) {
+    const ViriGame game = DecodeViriGame(slice, at, entries);
+    games.list.push_back({slice.payload.subspan(at, game.bytes),
+                          static_cast<unsigned>(entries.size()) + game.castlings_left_out});
+    at += game.bytes;
+    if (entries.empty()) continue;
+    games.list.back().continued = games.last && CouldFollow(*games.last, entries.front());
+    if (!games.first) games.first = entries.front();
+    games.last = entries.back();
+  }
+  return games;
+}
 
 class Dealer {
  public:
   Dealer(const SplitOptions& options, uint64_t seed, Format format,
          std::span<const std::unique_ptr<Output>> outputs)
       : options_(options),
+        format_(format),
+        outputs_(outputs),
         draws_(seed, "split"),
         bounds_(options.fractions),
         parts_(outputs.size()) {
@@ -40,13 +78,13 @@ class Dealer {
     }
   }
 
-  // `continued` marks the rest of a game that began in the chunk before.
-  void Deal(const Game& game, bool continued) {
-    if (!continued) {
+  void Deal(const Game& game) {
+    if (!game.continued) {
       current_ = Choose(game);
       ++parts_[current_].games;
     }
     parts_[current_].positions += game.entries;
+    if (format_ == Format::kViri) return outputs_[current_]->Write(TextOf(game.bytes));
     writers_[current_].Write(game.bytes);
   }
 
@@ -71,6 +109,8 @@ class Dealer {
   }
 
   const SplitOptions& options_;
+  Format format_;
+  std::span<const std::unique_ptr<Output>> outputs_;
   Random draws_;
   std::vector<double> bounds_;
   std::deque<ChainFileWriter> writers_;
@@ -117,23 +157,17 @@ void SplitOptions::Check(size_t outputs) const {
 std::vector<SplitPart> SplitFile(const std::string& name, const SplitOptions& options,
                                  uint64_t seed, std::span<const std::unique_ptr<Output>> outputs) {
   ChunkStream stream(name);
+  // Chains could not hold the castling of Chess960.
+  if (stream.format() == Format::kViri) stream.StopEncoding();
   Dealer dealer(options, seed, stream.format(), outputs);
   std::optional<Entry> last_dealt;
   stream.ForEach(kMostThreads, [&](const ChunkView& slice, TakeTurn take_turn) {
-    GameDecoder decoder(slice);
-    const Entry first = decoder.stem();
-    Entry last;
-    std::vector<Game> games;
-    while (!decoder.Done()) {
-      const Chain game = decoder.SkipGame();
-      games.push_back({game.bytes, game.entries});
-      last = game.last;
-    }
+    Games games = slice.format == Format::kViri ? ListViriGames(slice) : ListChains(slice);
     take_turn([&] {
-      for (size_t i = 0; i < games.size(); ++i) {
-        dealer.Deal(games[i], i == 0 && last_dealt && CouldFollow(*last_dealt, first));
-      }
-      if (!games.empty()) last_dealt = last;
+      if (games.first && last_dealt)
+        games.list[0].continued = CouldFollow(*last_dealt, *games.first);
+      for (const Game& game : games.list) dealer.Deal(game);
+      if (games.last) last_dealt = games.last;
     });
   });
   const std::vector<SplitPart> parts = dealer.Finish();

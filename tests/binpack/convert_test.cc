@@ -1,6 +1,7 @@
 #include "binpack/convert.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdio>
 
 #include "base/error.h"
@@ -72,7 +73,19 @@ class Formats : public ::testing::Test {
     return ReadBinpack(Run(name, "parsed.binpack"));
   }
 
+  std::array<std::string, 2> SplitInTwo(const std::string& name, int64_t positions) {
+    std::vector<std::unique_ptr<Output>> parts;
+    for (const std::string prefix : {"first-", "second-"})
+      parts.push_back(std::make_unique<Output>(dir_ / (prefix + name), IfExists::kFail));
+    SplitOptions options;
+    options.positions = {positions};
+    first_part_ = SplitFile(dir_ / name, options, 0, parts)[0];
+    for (const auto& part : parts) part->Commit();
+    return {ReadFile(parts[0]->name()), ReadFile(parts[1]->name())};
+  }
+
   const TempDir dir_;
+  SplitPart first_part_;
   ConvertOptions options_;
   ConvertSummary summary_;
 };
@@ -163,6 +176,11 @@ TEST_F(Formats, Chess960LosesItsRightsAndCastlings) {
   EXPECT_EQ(chess::ToFen(entries[1].position), "8/7k/8/8/8/8/8/2KR4 b - - 2 1");
   EXPECT_EQ(entries[1].score, -7);
   EXPECT_EQ(entries[1].result, -1);
+
+  // Splitting loses neither.
+  const std::string game = ReadFile(dir_ / "a.viriformat");
+  WriteFile(dir_ / "two.vf", game + game);
+  EXPECT_EQ(SplitInTwo("two.vf", 3), (std::array{game, game}));
 }
 
 TEST_F(Formats, PgnScoresBelongToThePositionThatWasSearched) {
@@ -310,15 +328,9 @@ TEST_F(Formats, EveryFormatIsCountedFilteredAndSplit) {
     Output misnamed(dir_ / "c.binpack", IfExists::kFail);
     EXPECT_FAILS(FilterFile(path, filter, 0, misnamed), "binpack-convert changes the format");
 
-    std::vector<std::unique_ptr<Output>> parts;
-    for (const std::string name : {"c", "d"})
-      parts.push_back(std::make_unique<Output>(dir_ / (name + extension), IfExists::kFail));
-    SplitOptions split;
-    split.positions = {std::ssize(entries) / 2};
-    EXPECT_EQ(entries.at(SplitFile(path, split, 0, parts)[0].positions).ply, 0) << extension;
-    for (const auto& part : parts) part->Commit();
-    EXPECT_TRUE(ReadFile(parts[0]->name()) + ReadFile(parts[1]->name()) == ReadFile(path))
-        << extension;
+    const auto parts = SplitInTwo("a" + extension, std::ssize(entries) / 2);
+    EXPECT_EQ(entries.at(first_part_.positions).ply, 0) << extension;
+    EXPECT_TRUE(parts[0] + parts[1] == ReadFile(path)) << extension;
   }
 }
 
