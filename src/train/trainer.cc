@@ -303,10 +303,10 @@ TrainingResult Train(const TrainingJob& job, const TrainerOptions& options,
     Log("The run is past --stop-at-step, so {} stays as it is", job.output.name());
     return result;
   }
+  // Saving may destroy the task, to free its memory.
+  const bool logs_loss = result.train_loss && !job.task.traits().logs_own_loss;
   save();
-  if (result.train_loss && !job.task.traits().logs_own_loss) {
-    LogForScripts("train-loss", *result.train_loss);
-  }
+  if (logs_loss) LogForScripts("train-loss", *result.train_loss);
   if (result.valid_loss) LogForScripts("valid-loss", *result.valid_loss);
   LogForScripts("examples-per-second", result.examples_per_second);
   return result;
