@@ -99,9 +99,6 @@ $(CONFIG): FORCE
 	  'namespace hone { inline constexpr bool kBuiltWithCuda = $(if $(filter 1,$(CUDA)),true,false); }' >$@.new
 	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
 
-# GCC's clones of lambdas escape the flattening of SIMD loops, and then call each lane operation.
-$(BUILD)/obj/src/policy/%.cc.o: EXTRA_FLAGS := -fno-ipa-sra
-
 $(BUILD)/obj/%.cc.o: %.cc $(CONFIG)
 	@mkdir -p $(@D)
 	@echo "CXX  $<"

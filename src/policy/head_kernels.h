@@ -48,7 +48,7 @@ struct ValueOp {
   template <class Lane, class Team>
   HONE_INLINE float Row(const Team& team, int64_t position) const {
     const TeamRow<Lane, Team> units = {team, tail.products.cols, in_lanes};
-    const float sum = units.SumOf([&]<class L>(int col) {
+    const float sum = units.SumOf([&]<class L>(int col) HONE_LAMBDA {
       return tail.Hidden<L>(position, col) * L::Load(tail.output_kernel + col);
     });
     if (team.rank() == 0) values[position] = tanhf(sum + *output_bias);

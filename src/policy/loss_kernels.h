@@ -9,12 +9,13 @@ namespace hone::policy {
 struct Softmax {
   template <class Columns>
   HONE_INLINE static float TopOf(const Columns& columns, const Outputs& of, int64_t position) {
-    return columns.LargestOf([&]<class L>(int col) { return of.Logits<L>(position, col); });
+    return columns.LargestOf([&]<class L>(int col)
+                                 HONE_LAMBDA { return of.Logits<L>(position, col); });
   }
 
   template <class Columns>
   HONE_INLINE void Normalise(const Columns& columns) {
-    log_sum = logf(columns.SumOf([&]<class L>(int col) {
+    log_sum = logf(columns.SumOf([&]<class L>(int col) HONE_LAMBDA {
       const L shifted = LogShare<L>(col);
       // Exp may drop a NaN.
       return Exp(shifted) + shifted * 0.0F;
@@ -57,7 +58,7 @@ struct LossOp {
   // The first move among those with the top logit.
   template <class Columns>
   HONE_INLINE static int PredictedMove(const Columns& columns, const Softmax& hard) {
-    return -columns.LargestOf([&]<class L>(int col) {
+    return -columns.LargestOf([&]<class L>(int col) HONE_LAMBDA {
       const L plane = L::Iota() + static_cast<float>(col % kLogitsPerSquare);
       const int square = col / kLogitsPerSquare;
       const L move = plane * float{games::kSquares} + static_cast<float>(square);
@@ -106,7 +107,7 @@ struct LossOp {
   HONE_INLINE void StoreGradients(const TeamRow<Lane, Team>& columns, const Softmaxes& of,
                                   const games::Targets& target) const {
     const Team& team = columns.team;
-    columns.ForEach([&]<class L>(int col) { StoreGradient<L>(of, col, 0); });
+    columns.ForEach([&]<class L>(int col) HONE_LAMBDA { StoreGradient<L>(of, col, 0); });
     team.Sync();
     for (int i = target.policy_begin + team.rank(); i < target.policy_end; i += team.size()) {
       StoreGradient<typename Lane::Single>(of, ColumnOfMove(policy[i].move), policy[i].share);
@@ -143,9 +144,10 @@ struct LossOp {
     taught.top = Softmax::TopOf(columns, teacher, taught.position);
     taught.Normalise(columns);
     soft.Normalise(columns);
-    const float agreement = columns.SumOf(
-        [&]<class L>(int col) { return Exp(taught.LogShare<L>(col)) * soft.LogShare<L>(col); });
-    const float divergence = columns.SumOf([&]<class L>(int col) {
+    const float agreement = columns.SumOf([&]<class L>(int col) HONE_LAMBDA {
+      return Exp(taught.LogShare<L>(col)) * soft.LogShare<L>(col);
+    });
+    const float divergence = columns.SumOf([&]<class L>(int col) HONE_LAMBDA {
       const L log_share = taught.LogShare<L>(col);
       return Exp(log_share) * (log_share - soft.LogShare<L>(col));
     });

@@ -186,7 +186,7 @@ TEST_F(Nnet3Models, TheKindMayComeLastOrFromAPipe) {
 TEST_F(Nnet3Models, InitRefusesOptionsThatDoNotFit) {
   const std::string tdnn = "nnet-init " + Config("tdnn");
   const std::string tdnnf = "nnet-init " + Config("tdnnf");
-  ExpectRefusal("nnet-init --kind=lstm out", 1, "expected one of nnue, tdnn, tdnnf");
+  ExpectRefusal("nnet-init --kind=lstm out", 1, "tdnn, tdnnf, found \"lstm\"");
   ExpectRefusal("nnet-init --kind=tdnn out", 1, "--pdfs or --transition-model");
   ExpectRefusal(tdnn + " --bottleneck=8 out", 1, "unknown option");
   ExpectRefusal(tdnn + " --width=8,8 out", 1, "each of the 4 layers");

@@ -12,8 +12,10 @@ namespace {
 
 using namespace winograd;
 
-constexpr auto kAssign = [](const auto& value, float* to, int /*col*/) { value.Store(to); };
-constexpr auto kAdd = [](const auto& value, float* to, int /*col*/) { value.AddTo(to); };
+constexpr auto kAssign = [](const auto& value, float* to, int /*col*/)
+                             HONE_LAMBDA { value.Store(to); };
+constexpr auto kAdd = [](const auto& value, float* to, int /*col*/)
+                          HONE_LAMBDA { value.AddTo(to); };
 
 // A matrix for each point.
 struct Points {
@@ -91,7 +93,7 @@ class WinogradConvolutions final : public Convolutions {
     for (size_t index = 0; index < filters_.size(); ++index) {
       const Filter& filter = filters_[index];
       const Points kernel = KernelIn(kernels_[index], filter);
-      ForEachOutput(filter, [&]<class Lane>(int output) {
+      ForEachOutput(filter, [&]<class Lane>(int output) HONE_LAMBDA {
         Transform<kFromKernel, Lane>(TapsOf(filter.weights, output), kernel.Grid(output), kAssign);
       });
     }
@@ -112,9 +114,8 @@ class WinogradConvolutions final : public Convolutions {
     if (!filter.bias) return PointsToBoards<kToOutput>(out, output, kAssign);
     PointsToBoards<kToOutput>(
         out, output,
-        [bias = filter.bias.FloatRow(0)]<class Lane>(const Lane& value, float* to, int col) {
-          Relu(value + Lane::Load(bias + col)).Store(to);
-        });
+        [bias = filter.bias.FloatRow(0)]<class Lane>(const Lane& value, float* to, int col)
+            HONE_LAMBDA { Relu(value + Lane::Load(bias + col)).Store(to); });
   }
 
   void Backward(int index, const Part& part, const Matrix& input, const Matrix& output_gradient,
@@ -137,11 +138,12 @@ class WinogradConvolutions final : public Convolutions {
   void FinishBackward(int index, int positions) override {
     const Filter& filter = filters_[index];
     const float factor = 1.0F / partition_.capacity();
-    ForEachOutput(filter, [&]<class Lane>(int output) {
+    ForEachOutput(filter, [&]<class Lane>(int output) HONE_LAMBDA {
       for (int shard = 0; shard < partition_.Shards(positions); ++shard) {
         Transform<kToKernelGradient, Lane>(
             KernelIn(shards_[shard].kernel_gradient, filter).Grid(output),
-            TapsOf(filter.gradients, output), [=](const Lane& value, float* to, int /*col*/) {
+            TapsOf(filter.gradients, output),
+            [=](const Lane& value, float* to, int /*col*/) HONE_LAMBDA {
               (value * factor + (shard == 0 ? Lane(0.0F) : Lane::Load(to))).Store(to);
             });
       }

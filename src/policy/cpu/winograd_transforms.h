@@ -68,16 +68,17 @@ HONE_INLINE void Transform(const From& from, const To& to, const Store& store) {
     for (int file = 0; file < kTable.kInputs; ++file) {
       for (int col = 0; col < count; col += Lane::kSize) {
         TransformLine<kTable, Lane>(
-            [&](int rank) { return Lane::Load(from.Cell(rank, file) + first + col); },
-            [&](int rank, const Lane& value) { value.Store(&middle[rank][file][col]); });
+            [&](int rank) HONE_LAMBDA { return Lane::Load(from.Cell(rank, file) + first + col); },
+            [&](int rank, const Lane& value)
+                HONE_LAMBDA { value.Store(&middle[rank][file][col]); });
       }
     }
     for (int rank = 0; rank < kTable.kOutputs; ++rank) {
       for (int col = 0; col < count; col += Lane::kSize) {
-        TransformLine<kTable, Lane>([&](int file) { return Lane::Load(&middle[rank][file][col]); },
-                                    [&](int file, const Lane& value) {
-                                      store(value, to.Cell(rank, file) + first + col, first + col);
-                                    });
+        TransformLine<kTable, Lane>(
+            [&](int file) HONE_LAMBDA { return Lane::Load(&middle[rank][file][col]); },
+            [&](int file, const Lane& value)
+                HONE_LAMBDA { store(value, to.Cell(rank, file) + first + col, first + col); });
       }
     }
   }
