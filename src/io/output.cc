@@ -82,6 +82,9 @@ Output::Output(const std::string& name, IfExists if_exists)
   if (trimmed.ends_with('|')) {
     FailUsage("'{}' is an input pipe; an output pipe is written '| command'", name);
   }
+  if (name.ends_with(".zst")) {
+    FailUsage("{}: zstd is only read; write to a .gz file, or to '| zstd -o FILE'", name);
+  }
   const fs::file_status status = fs::status(name);
   if (fs::is_directory(status) || name.ends_with('/')) {
     Fail("{}: expected the name of a file to write, found a folder", name);

@@ -118,6 +118,12 @@ TEST(StreamsTest, AnOutputAppearsWholeOrNotAtAll) {
   EXPECT_EQ(ReadFile(folder / "old"), "new");
 }
 
+TEST(StreamsTest, PlainBytesAreNotWrittenUnderAZstdName) {
+  const TempDir dir;
+  EXPECT_FAILS(Output(dir / "a.zst", IfExists::kFail), "zstd is only read");
+  EXPECT_EQ(dir.List(), Names{});
+}
+
 TEST(StreamsTest, AFullDiskIsAnError) {
   Output output("/dev/full", IfExists::kFail);
   output.Write("a");
