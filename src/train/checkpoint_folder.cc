@@ -77,7 +77,7 @@ std::map<int64_t, std::string, std::greater<>> CheckpointFolder::List() const {
   for (const fs::directory_entry& entry : fs::directory_iterator(path_)) {
     const std::string name = entry.path().filename();
     if (!name.starts_with(kPrefix)) continue;
-    const int64_t step = std::atoll(name.c_str() + kPrefix.size());
+    const int64_t step = std::strtoll(name.c_str() + kPrefix.size(), nullptr, 10);
     if (name == NameOf(step)) paths[step] = entry.path();
   }
   return paths;

@@ -79,7 +79,8 @@ void MetricLog::AppendEvents(const std::string& records) {
   if (!last.empty() && fs::path(events_path_).filename() == last) {
     return Append(events_path_, records);
   }
-  const int64_t last_time = last.empty() ? 0 : std::atoll(last.c_str() + kEventsPrefix.size());
+  const int64_t last_time =
+      last.empty() ? 0 : std::strtoll(last.c_str() + kEventsPrefix.size(), nullptr, 10);
   const int64_t time = std::max(static_cast<int64_t>(Now()), last_time + 1);
   events_path_ = fmt::format("{}/{}{:010}.hone.{}", folder_, kEventsPrefix, time, getpid());
   Append(events_path_, VersionEvent(Now()) + records);

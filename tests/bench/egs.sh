@@ -11,8 +11,8 @@ fi
 for _ in $(seq 10); do gunzip -c "$speech/degs/train.degs.gz"; done >"$work/degs"
 for _ in $(seq 400); do cat "$speech/egs/train.egs"; done >"$work/egs"
 
-# compare LABEL EXAMPLES OUR-COMMAND KALDI'S-COMMAND
-compare() {
+# time_both LABEL EXAMPLES OUR-COMMAND KALDI'S-COMMAND
+time_both() {
   local seconds peer=
   if command -v nnet3-copy-egs >/dev/null; then
     seconds=$(best_seconds bash -o pipefail -c "$4")
@@ -34,11 +34,11 @@ for kind in degs egs; do
   [[ $kind == egs ]] || kaldi+=-discriminative
   examples=$(count $kind)
   for verb in copy shuffle merge; do
-    compare "egs-$verb, $kind" "$examples" "egs-$verb ${flags[$verb]} ark:$kind ark:out" \
+    time_both "egs-$verb, $kind" "$examples" "egs-$verb ${flags[$verb]} ark:$kind ark:out" \
       "$kaldi-$verb-egs ${flags[$verb]} ark:$kind ark:out"
   done
 done
 
 ln -s "$speech/degs/train.degs.gz" degs.gz
-compare "egs-merge, degs.gz" "$(count degs.gz)" "egs-merge ${flags[merge]} ark:degs.gz ark:out" \
+time_both "egs-merge, degs.gz" "$(count degs.gz)" "egs-merge ${flags[merge]} ark:degs.gz ark:out" \
   "nnet3-discriminative-merge-egs ${flags[merge]} 'ark:gunzip -c degs.gz |' ark:out"
