@@ -66,7 +66,8 @@ sequence_rows() {
   quietly egs-merge --minibatch-size=1:64 ark:degs/train.degs.gz ark:merged.degs
   ours "$frames" nnet-train-discriminative "${smbr[@]}" $model ark:degs/train.degs.gz out
   beside_kaldi "sMBR, 1 thread" 2 2.5 "$frames" "${train[@]}" "$(kaldi_pipeline degs/train.degs.gz)" out
-  beside_kaldi "The same, beside Kaldi on merged examples" 2 2.5 "$frames" "${train[@]}" ark:merged.degs out
+  ours "$frames" nnet-train-discriminative "${smbr[@]}" $model ark:merged.degs out
+  beside_kaldi "sMBR, both on merged examples, 1 thread" 2 2.5 "$frames" "${train[@]}" ark:merged.degs out
 
   ours "$frames" nnet-evaluate-discriminative "${smbr[@]}" $model ark:merged.degs
   beside_kaldi "sMBR evaluation, 1 thread" - - "$frames" \
