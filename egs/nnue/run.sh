@@ -73,8 +73,9 @@ evaluate=(nnet-evaluate "${data_option[@]}")
 IFS=:, read -ra scales <<<"$score_scale"
 train+=(${score_scale:+--score-scale="$score_scale"})
 # Merging by weight repeats games, which the trainer could then hold out in one place and not in
-# another, and a merged file has only one score scale.
-if [[ ${#validation_data[@]} == 0 || ${#scales[@]} -gt 1 || $score_scale == fit ]]; then
+# another, and a merged file has only one score scale. Only binpacks can be merged.
+if [[ ${#validation_data[@]} == 0 || ${#scales[@]} -gt 1 || $score_scale == fit ]] ||
+  grep -qv '\.binpack$' < <(printf '%s\n' "${train_data[@]}"); then
   log "Stage 1: skipped; the trainer mixes the files itself"
   train+=(${weights:+--data-weights="$weights"})
 else
@@ -128,7 +129,12 @@ fi
 
 if ((stage <= 5)); then
   log "Stage 5: evaluating"
-  for model in 0 final; do
+  scored=(0 final)
+  if ! grep -q '"run": *"validation".*loss' "$dir/tensorboard/scalars.jsonl"; then
+    log "Training held no games out, so there is no loss to show; --validation-data gives one"
+    scored=()
+  fi
+  for model in "${scored[@]}"; do
     loss=$(logged "$dir/log/evaluate.log" "${evaluate[@]}" "$dir/$model.safetensors" \
       "${validation_data[@]}" | awk '$1 == "loss" { print $2 }')
     echo "Loss of $model.safetensors on games it was not trained on: $loss"

@@ -155,6 +155,16 @@ TEST_F(NnueToolsTest, TheRecipeTakesSeveralSetsAndCanBeRunAgain) {
     EXPECT_EQ(ShellOk(dir_, command).out, report);
   }
   ShellOk(dir_, "test -s one/train.binpack -a -s one/quantised.bin -a -s two/quantised.bin");
+
+  // Another format, with its positions apart from their games.
+  ShellOk(dir_,
+          "binpack-convert a.binpack a.bin && basenc --base16 -w 80 a.bin | sort | "
+          "basenc --base16 -d >apart.bin");
+  const std::string apart = ShellQuote(kRecipe) + "/run.sh --net=net.conf --steps=10 " +
+                            "--train-data=apart.bin --train-option=--batch-size=256 ";
+  EXPECT_TRUE(ShellOk(dir_, apart + "--dir=four").Logged("held no games out"));
+  EXPECT_NE(ShellOk(dir_, apart + "--dir=five --validation-data=v.binpack").out.find("Loss of"),
+            std::string::npos);
 }
 
 }  // namespace
