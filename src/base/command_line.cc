@@ -120,12 +120,6 @@ void CommandLine::ReadConfigFile(const std::string& path) {
   if (!has_options) Warn("the config file {} holds no options", path);
 }
 
-std::vector<std::string> ParseCommandLine(const std::vector<std::string>& words,
-                                          OptionSet& options) {
-  CommandLine(words).ApplyTo(options);
-  return ArgumentsOf(words);
-}
-
 std::vector<std::string> ArgumentsOf(const std::vector<std::string>& words) {
   std::vector<std::string> arguments;
   for (const po::option& token : Tokenize(words)) {

@@ -34,11 +34,7 @@ class CommandLine {
   std::vector<Setting> settings_;
 };
 
-// Applies the options and returns the positional arguments.
-std::vector<std::string> ParseCommandLine(const std::vector<std::string>& words,
-                                          OptionSet& options);
-
-// The positional arguments alone.
+// The positional arguments.
 std::vector<std::string> ArgumentsOf(const std::vector<std::string>& words);
 
 // Every option with its help and default, by section.

@@ -21,7 +21,8 @@ class OptionsTest : public ::testing::Test {
   }
 
   std::vector<std::string> Parse(const std::vector<std::string>& words) {
-    return ParseCommandLine(words, options);
+    CommandLine(words).ApplyTo(options);
+    return ArgumentsOf(words);
   }
 
   OptionSet options;

@@ -26,7 +26,7 @@ Options Parse(const Words& words) {
   Options parsed;
   OptionSet options;
   parsed.Register(options);
-  ParseCommandLine(words, options);
+  CommandLine(words).ApplyTo(options);
   return parsed;
 }
 

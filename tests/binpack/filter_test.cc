@@ -19,7 +19,7 @@ SelectionOptions Options(const std::vector<std::string>& words) {
   SelectionOptions selection;
   OptionSet options;
   selection.Register(options);
-  ParseCommandLine(words, options);
+  CommandLine(words).ApplyTo(options);
   return selection;
 }
 

@@ -14,7 +14,7 @@ nnue::LossOptions ParseLoss(const nnue::Architecture& net, const std::string& op
   loss.Register(set);
   loss.RegisterSchedule(set);
   const std::vector<std::string_view> words = Split(options);
-  ParseCommandLine({words.begin(), words.end()}, set);
+  CommandLine({words.begin(), words.end()}).ApplyTo(set);
   return loss;
 }
 

@@ -33,9 +33,9 @@ Trained TrainOn(Device& device, const nnue::Architecture& net, int steps) {
   TrainerOptions trainer;
   trainer.Register(options, kind->TrainerDefaults());
   kind->Register(options, ModelKind::Use::kTraining);
-  ParseCommandLine({"--steps=" + std::to_string(steps), "--batch-size=200", "--learning-rate=0.004",
-                    "--shuffle-size=50000", "--validation-interval=1000", "--start-lambda=0.9"},
-                   options);
+  CommandLine({"--steps=" + std::to_string(steps), "--batch-size=200", "--learning-rate=0.004",
+               "--shuffle-size=50000", "--validation-interval=1000", "--start-lambda=0.9"})
+      .ApplyTo(options);
   // These few games show most relations only a few times, so at the full rate they learn the noise.
   if (net.relation_count() > 0) options.Set("tensor-rate", "relation*=0.05");
   trainer.Finish(options);

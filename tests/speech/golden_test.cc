@@ -89,7 +89,7 @@ Evaluation ScoreFrames(Device& device, const std::string& name,
     loop.checkpoints_beside_output = false;
     loop.Register(parsed, kind->TrainerDefaults());
     kind->Register(parsed, ModelKind::Use::kTraining);
-    ParseCommandLine(options, parsed);
+    CommandLine(options).ApplyTo(parsed);
     loop.Finish(parsed);
     const auto task = kind->NewTask(
         {device, parameters, {SpeechPath("egs/train.egs")}, loop.batch_size, 0, &loop});

@@ -32,7 +32,7 @@ speech::SequenceOptions OptionsOf(std::string_view line) {
   OptionSet options;
   parsed.Register(options);
   const std::vector<std::string_view> words = Split(line);
-  ParseCommandLine({words.begin(), words.end()}, options);
+  CommandLine({words.begin(), words.end()}).ApplyTo(options);
   return parsed;
 }
 

@@ -14,7 +14,7 @@ Options ParseOptions(std::string_view line, const OptionValues& defaults = {}) {
   parsed.Register(options);
   for (const auto& [name, value] : defaults) options.SetDefault(name, value);
   const std::vector<std::string_view> words = Split(line);
-  ParseCommandLine({words.begin(), words.end()}, options);
+  CommandLine({words.begin(), words.end()}).ApplyTo(options);
   parsed.Finish(options);
   return parsed;
 }

@@ -13,7 +13,7 @@ nnue::Architecture ParseArchitecture(const std::string& options) {
   OptionSet set;
   net.Register(set);
   const std::vector<std::string_view> words = Split(options);
-  ParseCommandLine({words.begin(), words.end()}, set);
+  CommandLine({words.begin(), words.end()}).ApplyTo(set);
   net.Finish(set);
   return net;
 }
