@@ -1,10 +1,12 @@
 # Targets: all, test, test-gpu, lint, bench, demo, install, clean.
-# Settings: BUILD (output folder), PREFIX, CUDA=0 and CUDNN=0 (leave it out), CUDA_ARCHS, CXXFLAGS, LDFLAGS.
+# Settings: BUILD (output folder), PREFIX, CUDA_ARCHS, CXXFLAGS, LDFLAGS, and, to leave a library
+# out, CUDA=0, CUDNN=0, NCCL=0 and MPI=0.
 
 BUILD ?= build
 PREFIX ?= /usr/local
 NVCC ?= $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
 CUDA ?= $(if $(NVCC),1,0)
+MPI ?= $(shell pkg-config --exists ompi-c && echo 1 || echo 0)
 CUDA_ARCHS ?= 80 90
 CXXFLAGS ?= -O2
 JOBS ?= $(shell nproc)
@@ -26,16 +28,25 @@ NVCC_FLAGS := -std=c++20 -O2 --expt-relaxed-constexpr -Werror all-warnings \
 HONE_LDFLAGS := -pthread -Wl,--as-needed -Wl,--gc-sections
 LIBRARIES := -l:libboost_program_options.a -lfmt -ltbb -larchive -ldeflate -lz -lzstd -lcsv -lxxhash -lhwy -lopenblas \
   -lsentencepiece_train -lsentencepiece
+ifeq ($(MPI),1)
+MPI_INCLUDES := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I ompi-c))
+LIBRARIES += $(shell pkg-config --libs ompi-c)
+else
+LEFT_OUT += src/cluster/mpi_%
+endif
 ifeq ($(CUDA),1)
 CUDA_LIB := $(realpath $(dir $(realpath $(NVCC)))../lib64)
-CUDNN ?= $(if $(wildcard $(CUDA_LIB)/libcudnn.so /usr/lib/*/libcudnn.so /usr/lib64/libcudnn.so),1,0)
+have_library = $(if $(wildcard $(CUDA_LIB)/lib$(1).so /usr/lib/*/lib$(1).so /usr/lib64/lib$(1).so),1,0)
+CUDNN ?= $(call have_library,cudnn)
+NCCL ?= $(call have_library,nccl)
 CUDA_LIBRARIES := $(if $(CUDA_LIB),-L$(CUDA_LIB) -Xlinker -rpath=$(CUDA_LIB)) \
-  $(if $(filter 1,$(CUDNN)),-lcudnn) -lcublas -lcudart_static -ldl -lrt
-LEFT_OUT := $(if $(filter 1,$(CUDNN)),%/without_cudnn.cu,%/with_cudnn.cu)
+  $(if $(filter 1,$(CUDNN)),-lcudnn) $(if $(filter 1,$(NCCL)),-lnccl) -lcublas -lcudart_static -ldl -lrt
+LEFT_OUT += $(if $(filter 1,$(CUDNN)),%/without_cudnn.cu,%/with_cudnn.cu) \
+  $(if $(filter 1,$(NCCL)),,%/nccl_exchange.cu)
 endif
 
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(1))
-host_sources = $(wildcard src/$(1)/*.cc src/$(1)/cpu/*.cc)
+host_sources = $(filter-out $(LEFT_OUT),$(wildcard src/$(1)/*.cc src/$(1)/cpu/*.cc))
 cuda_sources = $(if $(filter 1,$(CUDA)),$(filter-out $(LEFT_OUT),$(wildcard src/$(1)/cuda/*.cu)))
 archives = $(patsubst %,$(BUILD)/lib/lib%.a,$(1) $(USES.$(1)))
 # Data tools and the tests of low layers need not wait for the whole suite to compile.
@@ -79,7 +90,7 @@ lint:
 	BUILD=$(BUILD) scripts/lint.sh
 
 lint-flags: $(CONFIG)
-	@echo -std=c++20 $(ARCH_FLAGS) $(INCLUDES) $(TEST_INCLUDES) $(EMULATOR_FLAGS)
+	@echo -std=c++20 $(ARCH_FLAGS) $(INCLUDES) $(MPI_INCLUDES) $(TEST_INCLUDES) $(EMULATOR_FLAGS)
 
 layers:
 	@$(foreach layer,$(LAYERS),echo $(layer) $(USES.$(layer));)
@@ -92,12 +103,16 @@ install: all
 clean:
 	rm -rf $(BUILD)
 
+built_with = 'namespace hone { inline constexpr bool kBuiltWith$(1) = $(if $(filter 1,$(2)),true,false); }'
+
 # Rewritten only when its text changes, so that only a change of settings recompiles.
 $(CONFIG): FORCE
 	@mkdir -p $(@D)
 	@printf '%s\n' '#pragma once' '// $(CXX) $(CXXFLAGS) $(CUDA_ARCHS)$(if $(filter 0,$(CUDNN)), no cuDNN)' \
-	  'namespace hone { inline constexpr bool kBuiltWithCuda = $(if $(filter 1,$(CUDA)),true,false); }' >$@.new
+	  $(call built_with,Cuda,$(CUDA)) $(call built_with,Nccl,$(CUDA)$(NCCL:1=)) $(call built_with,Mpi,$(MPI)) >$@.new
 	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
+
+$(BUILD)/obj/src/cluster/%.o: EXTRA_FLAGS := $(MPI_INCLUDES)
 
 $(BUILD)/obj/%.cc.o: %.cc $(CONFIG)
 	@mkdir -p $(@D)

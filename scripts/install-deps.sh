@@ -18,8 +18,8 @@ for group in "$@"; do
   case $group in
     build)
       debian+=(g++ make libarchive-dev libboost-program-options-dev libcsv-dev libdeflate-dev libfmt-dev libhwy-dev
-        libopenblas-pthread-dev libprotozero-dev libsentencepiece-dev libtbb-dev libxxhash-dev libzstd-dev
-        nlohmann-json3-dev wamerican zlib1g-dev)
+        libopenblas-pthread-dev libopenmpi-dev libprotozero-dev libsentencepiece-dev libtbb-dev libxxhash-dev
+        libzstd-dev nlohmann-json3-dev openmpi-bin pkgconf wamerican zlib1g-dev)
       ;;
     demo) debian+=(stockfish) ;;
     test) debian+=(curl libgtest-dev stockfish time wordnet-base zstd) ;;

@@ -1,5 +1,5 @@
 # The folders of src/, and the others that each may include and links against.
-LAYERS := base io chess binpack games kaldi compute optim nnet train nnue kge speech policy commentary tasks
+LAYERS := base io chess binpack games kaldi compute cluster optim nnet train nnue kge speech policy commentary tasks
 
 USES.base :=
 USES.io := base
@@ -8,8 +8,9 @@ USES.binpack := chess io base
 USES.games := chess io base
 USES.kaldi := io base
 USES.compute := base
-USES.optim := compute base
-USES.nnet := optim compute io base
+USES.cluster := compute base
+USES.optim := cluster compute base
+USES.nnet := optim cluster compute io base
 USES.train := nnet $(USES.nnet)
 USES.nnue := binpack chess train $(USES.train)
 USES.kge := train $(USES.train)

@@ -15,6 +15,9 @@ struct DeviceOptions {
   UseGpu use_gpu = UseGpu::kOptional;
   Precision precision = Precision::kMixed;
   bool cuda_graphs = true;
+  // The ranks on one machine take its GPUs in turn.
+  int local_rank = 0;
+  int local_ranks = 1;
 
   void Register(OptionSet& options);
   // --use-gpu alone, for a tool that works in fp32 and replays nothing.

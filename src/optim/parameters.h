@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "compute/buffer.h"
 #include "optim/layout.h"
 
@@ -17,9 +19,16 @@ struct Parameters {
   Matrix Weights(std::string_view name) const { return View(weights.data(), name); }
   Matrix Gradients(std::string_view name) const { return View(gradients.data(), name); }
 
+  // For a backward pass to say, from the thread that queues it, that it has queued all that adds to
+  // this tensor's gradient and to those after it. Ranks can then start to sum them.
+  void FinishedFrom(std::string_view name) const {
+    if (on_finished) on_finished(layout[name].offset);
+  }
+
   Layout layout;
   Buffer<float> weights;
   Buffer<float> gradients;
+  std::function<void(int64_t offset)> on_finished;
 
  private:
   Matrix View(float* flat, std::string_view name) const {

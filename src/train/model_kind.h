@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/ranks.h"
 #include "optim/parameters.h"
 #include "train/task.h"
 
@@ -15,10 +16,12 @@ struct TaskInputs {
   Device& device;
   Parameters& parameters;
   std::vector<std::string> files;
+  // For each rank.
   int64_t batch_size;
   uint64_t seed;
   // Those of nnet-train; null elsewhere.
   const TrainerOptions* trainer = nullptr;
+  Ranks& ranks = Ranks::Alone();
 };
 
 // What nnet-train and nnet-evaluate need from the kind of model that they were given. One is made

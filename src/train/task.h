@@ -11,6 +11,7 @@
 
 namespace hone {
 
+class Exchange;
 struct Model;
 struct SavedState;
 struct Tensor;
@@ -46,7 +47,7 @@ struct TaskTraits {
 struct Batch {
   // Batches of one shape queue the same operations on the same buffers.
   uint64_t shape = 0;
-  // 0 says that nothing is left, which only data of unknown length may do.
+  // 0 on all ranks says that nothing is left, which only data of unknown length may do.
   int64_t examples = 0;
   // What the sums are over: examples, tokens or frames.
   double weight = 0;
@@ -57,6 +58,7 @@ struct Batch {
 struct StepResult {
   // From 1.
   int64_t step = 0;
+  // Its examples and weight, like the sums, are those of all ranks.
   Batch batch;
   double rate = 0;
   // The task's metrics, summed over the batch's weight.
@@ -83,7 +85,8 @@ class Task {
   // 0 if the length is unknown. The run then reads the data once, until nothing is left; or, if its
   // options need the length, it first calls CountPass.
   virtual double examples_per_pass() const = 0;
-  // For batches that vary in size: exactly how many a pass has. 0 goes by the examples.
+  // For batches that vary in size: how many calls of NextBatch a pass takes. 0 goes by the
+  // examples.
   virtual int64_t batches_per_pass() const { return 0; }
   // Finds out those two, or fails if the data can be read only once. From then on NextBatch starts
   // another pass where one ends.
@@ -91,12 +94,18 @@ class Task {
   // NextBatch must queue the filling of their lists of rows.
   virtual std::vector<SparseTable> sparse_tables() const { return {}; }
 
-  // Takes the next `examples` from the data and queues their upload. `progress` runs from 0 at
-  // the first step to 1 at the last, for schedules of the task's own.
+  // Moves on by `examples`, which is the batch of all ranks together, and queues the upload of this
+  // rank's share of them. That is what it describes; if the share is empty, no Step follows. Ranks
+  // call this together, except under --async. `progress` runs from 0 at the first step to 1 at the
+  // last, for schedules of the task's own.
   virtual Batch NextBatch(int64_t examples, double progress) = 0;
   // Adds that batch's gradients to Parameters::gradients, which must be zero, and its metrics to
   // `metrics`. It only queues device work, so it can be replayed.
   virtual void Step(double* metrics) = 0;
+  // Sums over all ranks what Step has left for Commit, such as the statistics of batch norm, so
+  // that their weights stay the same. It is never replayed, and comes before every Commit of ranks
+  // that sum their gradients, even that of a rank whose share was empty.
+  virtual void Pool(Exchange& /*exchange*/) {}
   // Queues, after the update and as part of the step, what the model changes by itself. `outcome`
   // is in device memory. OWL-QN, which has no such updates, calls neither this nor Report.
   virtual void Commit(const UpdateOutcome* /*outcome*/) {}
@@ -113,10 +122,12 @@ class Task {
 
   virtual int64_t validation_examples() const = 0;
   // Scores validation examples [first, first + count) with the weights as they are now. It must
-  // leave Parameters::gradients alone: the loop may have parked the raw weights there.
+  // leave Parameters::gradients alone: the loop may have parked the raw weights there. Ranks share
+  // the examples out, so it must not talk to the others.
   virtual Evaluation Validate(int64_t first, int64_t count) = 0;
 
-  // The place after the last batch taken, as text.
+  // The place after the last batch taken, as text. It is the same on all ranks, and holds for any
+  // number of them and any size of batch.
   virtual std::string Cursor() const = 0;
   virtual void Seek(const std::string& cursor) = 0;
   // What must be the same for a run to resume, by name: the data by its content, and the options

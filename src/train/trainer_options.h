@@ -7,6 +7,7 @@
 #include "optim/optimizer_options.h"
 #include "optim/running_average.h"
 #include "optim/schedule.h"
+#include "train/cluster_options.h"
 
 namespace hone {
 
@@ -40,6 +41,7 @@ struct TrainerOptions {
   OptimizerOptions optimizer;
   ScheduleOptions schedule;
   AverageOptions average;
+  ClusterOptions cluster;
 
   std::optional<int64_t> validation_interval;
   int64_t rolling_validation = 0;
