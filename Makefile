@@ -112,7 +112,7 @@ $(CONFIG): FORCE
 	  $(call built_with,Cuda,$(CUDA)) $(call built_with,Nccl,$(CUDA)$(NCCL:1=)) $(call built_with,Mpi,$(MPI)) >$@.new
 	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
 
-$(BUILD)/obj/src/cluster/%.o: EXTRA_FLAGS := $(MPI_INCLUDES)
+$(BUILD)/obj/src/cluster/%.o: EXTRA_FLAGS := $(MPI_INCLUDES) -fopenmp-simd
 
 $(BUILD)/obj/%.cc.o: %.cc $(CONFIG)
 	@mkdir -p $(@D)

@@ -21,18 +21,27 @@ class Cluster : public Ranks {
   // Collective.
   virtual std::unique_ptr<Exchange> NewExchange(Device& device) = 0;
 
-  // Messages from one rank to another, for any thread. Those of a channel arrive in order. All
-  // three wait, and soon leave the core to others.
+  // Messages from one rank to another, for any thread. Those of a channel arrive in order.
   enum class Channel { kToServer, kToWorker, kHeartbeat };
   virtual void Send(int to, Channel channel, std::span<const std::byte> message) = 0;
   virtual void Receive(int from, Channel channel, std::span<std::byte> message) = 0;
-  // The rank whose message is next.
-  virtual int AwaitSender(Channel channel) = 0;
+  // The rank whose message is next, if one is there.
+  virtual std::optional<int> NextSender(Channel channel) = 0;
+
+  // Says that all ranks are about to exit, so that a status other than 0 need not abort the job.
+  virtual void AgreeToExit() = 0;
+};
+
+struct JoinOptions {
+  // Whether ranks that share cores divide them, rather than keep their number of threads.
+  bool divides_cores = true;
+  // A rank that shows no sign of life for this long ends the job.
+  int timeout_seconds = 60;
 };
 
 // Null unless a launcher started several ranks; fails if it did and they cannot reach each other.
-// Call it once, after the options are parsed. It lasts until the process exits, and an exit with an
-// error ends every rank. Unless `keeps_threads`, ranks that share cores divide them.
-Cluster* JoinCluster(bool keeps_threads);
+// Call it after the options are parsed. It lasts until the process exits, and an exit with an error
+// ends every rank.
+Cluster* JoinCluster(const JoinOptions& options = {});
 
 }  // namespace hone
