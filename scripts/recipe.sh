@@ -25,6 +25,9 @@ set_option() {
   esac
 }
 
+# A file's lines without comments, whichever system's editor saved it.
+config_lines() { sed '1s/^\xef\xbb\xbf//; s/\r$//' <"$1" | tr '\r' '\n' | sed 's/#.*//'; }
+
 # As in the tools, --config=FILE holds options, one a line, and the command line wins.
 parse_options() {
   local word line
@@ -36,7 +39,7 @@ parse_options() {
       [[ -f ${word#*=} ]] || die "cannot read the config file ${word#*=}"
       while read -r line || [[ -n $line ]]; do
         [[ -z $line ]] || set_option "$line"
-      done < <(tr '\r' '\n' <"${word#*=}" | sed '1s/^\xef\xbb\xbf//; s/#.*//')
+      done < <(config_lines "${word#*=}")
     fi
   done
   for word in "$@"; do
