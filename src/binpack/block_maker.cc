@@ -20,7 +20,9 @@ BlockMaker::BlockMaker(const DataSet& data, const ValidationSet& validation, Blo
       // Room for the usual scatter, which is at least a few segments.
       most_positions_(static_cast<uint64_t>(1.25 * plan_.block_positions() + 1e6)) {}
 
-void BlockMaker::StartAt(uint64_t block) {
+void BlockMaker::StartAt(uint64_t block, int turn, int makers) {
+  makers_ = makers;
+  turns_to_wait_ = turn;
   next_block_ = block;
   parts_left_.clear();
 }
@@ -28,7 +30,9 @@ void BlockMaker::StartAt(uint64_t block) {
 void BlockMaker::MakeNext(Block& block) {
   while (parts_left_.empty()) {
     std::vector<Piece> pieces = plan_.Pieces(next_block_++);
-    if (!pieces.empty()) parts_left_.push_back(std::move(pieces));
+    if (pieces.empty() || turns_to_wait_-- > 0) continue;
+    turns_to_wait_ = makers_ - 1;
+    parts_left_.push_back(std::move(pieces));
     next_position_ = 0;
   }
   // The plan rests on a sample. If that misled it, the block is made in halves.
@@ -44,6 +48,7 @@ void BlockMaker::MakeNext(Block& block) {
   const uint64_t size = std::reduce(block.positions_by_file.begin(), block.positions_by_file.end());
   block.number = next_block_ - 1;
   block.first_position = next_position_;
+  block.ends_block = parts_left_.empty();
   block.buffer.Reserve(std::max(size, most_positions_));
   block.positions = {block.buffer.data(), size};
   shuffler_.ShuffleInto(block.positions,

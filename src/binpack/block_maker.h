@@ -16,6 +16,7 @@ namespace hone::binpack {
 struct Block {
   uint64_t number = 0;
   uint64_t first_position = 0;  // Of this part within its block.
+  bool ends_block = true;
   std::span<TrainingPosition> positions;
   std::vector<uint64_t> positions_by_file;
   VerdictCounts verdicts;
@@ -26,7 +27,11 @@ class BlockMaker {
  public:
   BlockMaker(const DataSet& data, const ValidationSet& validation, BlockPlan plan, uint64_t seed);
 
-  void StartAt(uint64_t block);
+  // Only a block that cannot be split holds more.
+  uint64_t most_positions() const { return most_positions_; }
+
+  // Several makers take turns at the blocks that are not empty by plan, from `block` on.
+  void StartAt(uint64_t block, int turn, int makers);
 
   // Reuses the memory of `block`, which may come out empty.
   void MakeNext(Block& block);
@@ -43,6 +48,8 @@ class BlockMaker {
   uint64_t most_positions_;
   Shuffler shuffler_;
 
+  int makers_ = 1;
+  int turns_to_wait_ = 0;
   uint64_t next_block_ = 0;
   uint64_t next_position_ = 0;
   std::vector<std::vector<Piece>> parts_left_;  // Of the current block, the next one last.

@@ -5,16 +5,45 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "base/threads.h"
 #include "binpack/decoder.h"
 #include "binpack/fixed_records.h"
 #include "binpack/viri_games.h"
 #include "io/input.h"
+#include "io/shared_input.h"
 
 namespace hone::binpack {
 namespace {
 
 constexpr uint64_t kSegmentBytes = kUsualPayloadBytes;
 constexpr uint64_t kMostChainBytes = kChainHeaderBytes + 4 * kMaxContinuations;
+
+bool IsHuge(ChunkLocation chunk) { return chunk.size > 2 * kSegmentBytes; }
+
+// Collective. The outlines of the files that each rank scanned, by the files' numbers.
+std::vector<std::vector<uint64_t>> TradeOutlines(std::span<const std::unique_ptr<DataFile>> files,
+                                                 Ranks& ranks) {
+  std::vector<uint64_t> words;
+  for (size_t file = ranks.rank(); file < files.size(); file += ranks.size()) {
+    const std::vector<uint64_t> outline = files[file]->Outline();
+    words.push_back(outline.size());
+    words.insert(words.end(), outline.begin(), outline.end());
+  }
+  const std::vector<std::string> messages =
+      ranks.Gather({reinterpret_cast<const char*>(words.data()), words.size() * sizeof(uint64_t)});
+  std::vector<std::string_view> unread(messages.begin(), messages.end());
+  std::vector<std::vector<uint64_t>> outlines(files.size());
+  for (size_t file = 0; file < files.size(); ++file) {
+    const auto read = [&rest = unread[file % ranks.size()]](uint64_t* into, size_t count) {
+      rest.remove_prefix(rest.copy(reinterpret_cast<char*>(into), count * sizeof(uint64_t)));
+    };
+    uint64_t size = 0;
+    read(&size, 1);
+    outlines[file].resize(size);
+    read(outlines[file].data(), size);
+  }
+  return outlines;
+}
 
 }  // namespace
 
@@ -27,7 +56,8 @@ struct DataFile::HugeChunk {
   std::vector<uint64_t> first_chains;
 };
 
-DataFile::DataFile(const std::string& name) : file_(OpenSeekable(name)) {
+DataFile::DataFile(const std::string& name, std::span<const uint64_t> outline)
+    : file_(OpenSeekable(name)) {
   const uint64_t size = file_.Size().value_or(0);
   std::vector<uint8_t> buffer;
   const ChunkView head = ReadBytes(0, std::min(size, kTellingBytes), buffer);
@@ -36,7 +66,12 @@ DataFile::DataFile(const std::string& name) : file_(OpenSeekable(name)) {
     Fail("{}: expected a binary format, found {}, which binpack-convert turns into a binpack",
          file_.name(), FactsOf(format_).name);
   }
-  format_ == Format::kBinpack ? IndexChunks(size) : IndexRecords(size);
+  if (!outline.empty() && outline.back() != size) FailUnlikeOtherRanks();
+  if (format_ == Format::kBinpack) {
+    outline.empty() ? IndexChunks(size) : IndexOutline(outline);
+  } else {
+    IndexRecords(size);
+  }
   starts_.push_back(size);
 }
 
@@ -46,7 +81,7 @@ void DataFile::IndexChunks(uint64_t size) {
   const uint64_t most_joined = std::min(kSegmentBytes, size / 16);
   bool can_join = false;
   ForEachChunkLocation(file_, [&](ChunkLocation chunk) {
-    const bool huge = chunk.size > 2 * kSegmentBytes;
+    const bool huge = IsHuge(chunk);
     if (huge) {
       AddHugeChunk(chunk);
     } else if (!can_join || chunk.offset + chunk.size - starts_.back() > most_joined) {
@@ -54,6 +89,13 @@ void DataFile::IndexChunks(uint64_t size) {
     }
     can_join = !huge;
   });
+}
+
+void DataFile::IndexOutline(std::span<const uint64_t> outline) {
+  for (size_t i = 0; i + 1 < outline.size(); ++i) {
+    const ChunkLocation run = {outline[i], outline[i + 1] - outline[i]};
+    IsHuge(run) ? AddHugeChunk(run) : starts_.push_back(run.offset);
+  }
 }
 
 void DataFile::IndexRecords(uint64_t size) {
@@ -155,6 +197,37 @@ uint64_t DataFile::Fingerprint(uint64_t budget) const {
     hash = HashBytes(buffer.data(), buffer.size(), hash);
   }
   return hash;
+}
+
+std::vector<uint64_t> DataFile::Outline() const {
+  std::vector<uint64_t> outline;
+  auto next = starts_.begin();
+  for (const auto& [last_segment, huge] : huge_chunks_) {
+    outline.insert(outline.end(), next, starts_.begin() + huge->first_segment + 1);
+    next = starts_.begin() + last_segment + 1;
+  }
+  outline.insert(outline.end(), next, starts_.end());
+  return outline;
+}
+
+void DataFile::FailUnlikeOtherRanks() const {
+  Fail("{}: expected the same data on all ranks, found that another has something else", name());
+}
+
+std::vector<std::unique_ptr<DataFile>> OpenDataFiles(const std::vector<std::string>& names,
+                                                     Ranks& ranks) {
+  for (const std::string& name : names) CheckEveryRankCanRead(name, ranks);
+  std::vector<std::unique_ptr<DataFile>> files(names.size());
+  ParallelFor(std::ssize(names), [&](int64_t i) {
+    // What is not a plain file is copied by every rank, and its scan is local.
+    if (i % ranks.size() == ranks.rank() || !IsPlainFileName(names[i]))
+      files[i] = std::make_unique<DataFile>(names[i]);
+  });
+  const std::vector<std::vector<uint64_t>> outlines = TradeOutlines(files, ranks);
+  ParallelFor(std::ssize(names), [&](int64_t i) {
+    if (!files[i]) files[i] = std::make_unique<DataFile>(names[i], outlines[i]);
+  });
+  return files;
 }
 
 }  // namespace hone::binpack

@@ -6,10 +6,12 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "base/function_ref.h"
+#include "base/ranks.h"
 #include "binpack/chunk.h"
 #include "io/file.h"
 
@@ -18,8 +20,8 @@ namespace hone::binpack {
 class DataFile {
  public:
   // Takes the binary formats, and checks the framing of every chunk. Input that cannot seek is
-  // copied to a temporary file.
-  explicit DataFile(const std::string& name);
+  // copied to a temporary file. The Outline of another rank's scan saves that check.
+  explicit DataFile(const std::string& name, std::span<const uint64_t> outline = {});
   ~DataFile();
 
   const std::string& name() const { return file_.name(); }
@@ -36,11 +38,15 @@ class DataFile {
   // A hash of the size, the segments' places and the content: all of it, or about `budget` bytes
   // from all over the file.
   uint64_t Fingerprint(uint64_t budget) const;
+  // Where the segments start, with a huge chunk as one, and then the size of the file.
+  std::vector<uint64_t> Outline() const;
+  [[noreturn]] void FailUnlikeOtherRanks() const;
 
  private:
   struct HugeChunk;
 
   void IndexChunks(uint64_t size);
+  void IndexOutline(std::span<const uint64_t> outline);
   void IndexRecords(uint64_t size);
   uint64_t FirstRecord(size_t segment) const;
   void AddHugeChunk(ChunkLocation chunk);
@@ -51,5 +57,10 @@ class DataFile {
   std::vector<uint64_t> starts_;  // Of each segment, then the size of the file.
   std::map<size_t, std::unique_ptr<HugeChunk>> huge_chunks_;  // By their last segment.
 };
+
+// Collective. A scan is a small read for each chunk, which a shared disk should not get from every
+// rank, so they divide the files.
+std::vector<std::unique_ptr<DataFile>> OpenDataFiles(const std::vector<std::string>& names,
+                                                     Ranks& ranks);
 
 }  // namespace hone::binpack

@@ -5,7 +5,6 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "base/threads.h"
 
 namespace hone::binpack {
 namespace {
@@ -43,7 +42,7 @@ std::vector<std::optional<double>> ParseScales(const std::vector<std::string>& w
 
 DataSet::DataSet(const std::vector<std::string>& training_files,
                  const std::vector<std::string>& validation_files, const SelectionOptions& options,
-                 const ScoreModel& model)
+                 const ScoreModel& model, Ranks& ranks)
     : training_files_(training_files.size()),
       fraction_given_(options.validation_fraction.has_value()) {
   std::vector<std::string> names = training_files;
@@ -57,9 +56,7 @@ DataSet::DataSet(const std::vector<std::string>& training_files,
   const auto scales =
       ParseScales(options.score_scale, training_files_, names.size(), model.reference_scale);
 
-  files_.resize(names.size());
-  ParallelFor(std::ssize(names),
-              [&](int64_t i) { files_[i] = std::make_unique<DataFile>(names[i]); });
+  files_ = OpenDataFiles(names, ranks);
   for (const auto& data : files_) LogUnsupportedRules(data->name(), data->format(), rules);
 
   // A histogram and a scale need less data than a validation set does.

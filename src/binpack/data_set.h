@@ -18,10 +18,10 @@ namespace hone::binpack {
 // Files are numbered with the training files first and the validation files after them.
 class DataSet {
  public:
-  // Throws if the filter keeps nothing of a file's sample.
+  // Collective. Throws if the filter keeps nothing of a file's sample.
   DataSet(const std::vector<std::string>& training_files,
           const std::vector<std::string>& validation_files, const SelectionOptions& options,
-          const ScoreModel& model);
+          const ScoreModel& model, Ranks& ranks = Ranks::Alone());
 
   size_t files() const { return files_.size(); }
   size_t training_files() const { return training_files_; }

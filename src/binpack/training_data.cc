@@ -11,7 +11,7 @@
 #include "base/progress.h"
 #include "base/stopwatch.h"
 #include "base/threads.h"
-#include "binpack/block_maker.h"
+#include "binpack/position_stream.h"
 
 namespace hone::binpack {
 namespace {
@@ -66,74 +66,48 @@ std::vector<BlockPlan::Source> Mix(const DataSet& data, const ValidationSet& val
   return sources;
 }
 
+// Counts are summed, and the time is the mean.
+PositionStream::Tally OfAllRanks(PositionStream::Tally tally, Ranks& ranks) {
+  const auto sum = [&](auto&& numbers) {
+    std::vector<double> sums(numbers.begin(), numbers.end());
+    ranks.Sum(sums);
+    std::ranges::copy(sums, numbers.begin());
+  };
+  sum(tally.read_by_file);
+  sum(tally.verdicts.of);
+  sum(std::span(&tally.verdicts.unexplained, 1));
+  sum(std::span(&tally.seconds_waited, 1));
+  tally.seconds_waited /= ranks.size();
+  return tally;
+}
+
 }  // namespace
 
 struct TrainingData::State {
   State(const std::vector<std::string>& files, const TrainingDataOptions& options, uint64_t seed,
-        const ScoreModel& model)
-      : data(files, options.validation_data, options.selection, model),
+        const ScoreModel& model, const Readers& readers)
+      : ranks(readers.ranks),
+        data(files, options.validation_data, options.selection, model, ranks),
         validation(data, options.selection.validation_fraction.value_or(kDefaultValidationFraction),
                    options.validation_size, options.weights),
         sources(Mix(data, validation, options.weights)),
         maker(data, validation, BlockPlan(sources, options.shuffle_size, seed), seed),
-        read_by_file(files.size()) {}
+        stream(maker, files.size(), readers) {}
 
-  void Prefetch() {
-    background->Start([this] { maker.MakeNext(next); });
-  }
-
-  // Moves on to the block that holds the position at the cursor.
-  void Advance() {
-    do {
-      CountRead(read_by_file);
-      const Stopwatch wait;
-      background->Wait();
-      seconds_waited += wait.Seconds();
-      std::swap(current, next);
-      Prefetch();
-      verdicts += current.verdicts;
-      if (current.number != cursor.block) cursor = {current.number, 0};
-      first_read =
-          std::min<size_t>(cursor.position - current.first_position, current.positions.size());
-      first_unread = first_read;
-    } while (first_unread == current.positions.size());
-  }
-
-  // Adds what has been read of the current block.
-  void CountRead(std::vector<uint64_t>& by_file) const {
-    const auto read = current.positions.subspan(first_read, first_unread - first_read);
-    if (!read.empty() && read.size() == current.positions.size()) {
-      for (size_t file = 0; file < by_file.size(); ++file)
-        by_file[file] += current.positions_by_file[file];
-    } else {
-      for (const TrainingPosition& position : read) ++by_file[position.file];
-    }
-  }
-
+  Ranks& ranks;
   DataSet data;
   ValidationSet validation;
   std::vector<BlockPlan::Source> sources;
   BlockMaker maker;
-
-  DataCursor cursor;
-  Block current;
-  size_t first_read = 0;  // In `current`; above 0 only after a seek.
-  size_t first_unread = 0;
-  Block next;
-
-  std::vector<uint64_t> read_by_file;
-  VerdictCounts verdicts;
+  PositionStream stream;
   Stopwatch since_opened;
-  double seconds_waited = 0;
-
-  std::optional<BackgroundTask> background;  // Last, so that it stops before the rest goes.
 };
 
 TrainingData::TrainingData(const std::vector<std::string>& files,
                            const TrainingDataOptions& options, uint64_t seed,
-                           const ScoreModel& score_model) {
+                           const ScoreModel& score_model, const Readers& readers) {
   CheckOptions(options, files.size());
-  state_ = std::make_unique<State>(files, options, seed, score_model);
+  state_ = std::make_unique<State>(files, options, seed, score_model, readers);
   const DataSet& data = state_->data;
   for (size_t i = 0; i < data.files(); ++i) {
     const VerdictCounts& verdicts = data.sample(i).verdicts;
@@ -141,22 +115,12 @@ TrainingData::TrainingData(const std::vector<std::string>& files,
         FormatCount(verdicts.Total() / data.sample(i).coverage),
         100.0 * verdicts.of[kKept] / verdicts.Total(), data.DescribeScale(i));
   }
-  Seek({});
 }
 
 TrainingData::~TrainingData() = default;
 
-void TrainingData::Read(std::span<TrainingPosition> positions) {
-  State& state = *state_;
-  while (!positions.empty()) {
-    if (state.first_unread == state.current.positions.size()) state.Advance();
-    const auto unread = state.current.positions.subspan(state.first_unread);
-    const size_t count = std::min(positions.size(), unread.size());
-    std::copy_n(unread.begin(), count, positions.begin());
-    positions = positions.subspan(count);
-    state.first_unread += count;
-    state.cursor.position += count;
-  }
+int64_t TrainingData::Read(int64_t batch, std::span<TrainingPosition> room) {
+  return state_->stream.Read(batch, room);
 }
 
 const std::vector<TrainingPosition>& TrainingData::validation() const {
@@ -167,41 +131,35 @@ int64_t TrainingData::positions_per_pass() const {
   return std::llround(PositionsPerPass(state_->sources));
 }
 
-DataCursor TrainingData::cursor() const { return state_->cursor; }
+DataCursor TrainingData::cursor() const { return state_->stream.cursor(); }
 
-void TrainingData::Seek(DataCursor cursor) {
-  State& state = *state_;
-  if (state.background && cursor == state.cursor) return;
-  state.background.emplace();
-  state.CountRead(state.read_by_file);
-  state.current.positions = {};
-  state.first_read = state.first_unread = 0;
-  state.cursor = cursor;
-  state.maker.StartAt(cursor.block);
-  state.Prefetch();
-}
+void TrainingData::Seek(DataCursor cursor) { state_->stream.Seek(cursor); }
 
 uint64_t TrainingData::Fingerprint() const {
   const DataSet& data = state_->data;
   std::vector<uint64_t> hashes(data.files());
   const uint64_t budget = std::max<uint64_t>((256 << 20) / hashes.size(), 1 << 20);
   ParallelFor(std::ssize(hashes), [&](int64_t i) { hashes[i] = data.file(i).Fingerprint(budget); });
+  std::vector<uint64_t> leaders = hashes;
+  state_->ranks.Broadcast(std::as_writable_bytes(std::span(leaders)));
+  for (size_t i = 0; i < hashes.size(); ++i) {
+    if (hashes[i] != leaders[i]) data.file(i).FailUnlikeOtherRanks();
+  }
   return HashBytes(hashes.data(), hashes.size() * sizeof(uint64_t), data.training_files());
 }
 
 void TrainingData::LogSummary() const {
-  std::vector<uint64_t> read = state_->read_by_file;
-  state_->CountRead(read);
-  const uint64_t total = std::reduce(read.begin(), read.end());
+  const auto [read, verdicts, seconds_waited] = OfAllRanks(state_->stream.tally(), state_->ranks);
+  const int64_t total = std::reduce(read.begin(), read.end());
   if (total == 0) return;
   for (size_t i = 0; i < read.size(); ++i) {
     Log("{}: share {:.1f}%, {} positions, {:.3g} passes, {}", state_->data.file(i).name(),
         100.0 * read[i] / total, read[i], read[i] / std::max(1.0, state_->sources[i].positions),
         state_->data.DescribeScale(i));
   }
-  Log("The filters {}", state_->verdicts.Describe());
-  Log("Spent {:.2f} seconds waiting for data, {:.1f}% of the time", state_->seconds_waited,
-      100 * state_->seconds_waited / state_->since_opened.Seconds());
+  Log("The filters {}", verdicts.Describe());
+  Log("Spent {:.2f} seconds waiting for data, {:.1f}% of the time", seconds_waited,
+      100 * seconds_waited / state_->since_opened.Seconds());
 }
 
 }  // namespace hone::binpack

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/function_ref.h"
+#include "base/ranks.h"
 #include "binpack/data_options.h"
 #include "binpack/training_position.h"
 
@@ -21,17 +22,25 @@ struct DataCursor {
   bool operator==(const DataCursor&) const = default;
 };
 
-// An endless stream that depends on the seed but not on the number of threads. For one thread at
-// a time; the decoding happens in the background.
+struct Readers {
+  Ranks& ranks = Ranks::Alone();
+  // Otherwise Read does not talk to the other ranks. Each then reads whole blocks of its own, and
+  // has a cursor of its own.
+  bool in_step = true;
+};
+
+// An endless stream that depends on the seed but not on the number of threads or ranks. For one
+// thread at a time; the decoding happens in the background. Ranks make their calls together.
 class TrainingData {
  public:
   // Checks the framing of every file and samples it.
   TrainingData(const std::vector<std::string>& files, const TrainingDataOptions& options,
-               uint64_t seed, const ScoreModel& score_model);
+               uint64_t seed, const ScoreModel& score_model, const Readers& readers = {});
   ~TrainingData();
 
-  // Fills all of `positions`.
-  void Read(std::span<TrainingPosition> positions);
+  // Moves on by `batch` positions, puts this rank's share of them at the start of `room`, and
+  // returns how many that is. With several ranks, a change of size makes them decode again.
+  int64_t Read(int64_t batch, std::span<TrainingPosition> room);
 
   // Never in the stream, and the same for every seed. Empty if nothing could be held out.
   const std::vector<TrainingPosition>& validation() const;
@@ -45,6 +54,7 @@ class TrainingData {
   void Seek(DataCursor cursor);
 
   // A hash of the files' content that reads little of each, and ignores their names and dates.
+  // Fails if the ranks have different files.
   uint64_t Fingerprint() const;
 
   // Each file's share of what has been read, its fitted score scale, and the drops per filter.

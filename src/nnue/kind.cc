@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include "binpack/training_data.h"
+#include "compute/map.h"
 #include "nnue/loss_options.h"
 #include "nnue/network.h"
 #include "nnue/position_kernels.h"
+#include "train/trainer_options.h"
 
 namespace hone::nnue {
 namespace {
@@ -30,6 +32,10 @@ OptionValues PortableValues(binpack::TrainingDataOptions data) {
   OptionValues values = options.Values();
   values.erase("validation-data");
   return values;
+}
+
+ClusterOptions ClusterOf(const TaskInputs& inputs) {
+  return inputs.trainer != nullptr ? inputs.trainer->cluster : ClusterOptions();
 }
 
 // The mean loss of positions that arrive in pieces of any size.
@@ -74,10 +80,13 @@ class NnueTask : public Task {
   NnueTask(const Architecture& net, const LossOptions& loss,
            const binpack::TrainingDataOptions& data, const TaskInputs& inputs)
       : device_(inputs.device),
+        ranks_(inputs.ranks),
+        cluster_(ClusterOf(inputs)),
+        loss_(loss.loss()),
         lambda_(loss.lambda()),
         lambdas_(lambda_, inputs.seed),
-        data_(inputs.files, data, inputs.seed, loss.score_model()),
-        network_(inputs.device, net, inputs.parameters, loss.loss(),
+        data_(inputs.files, data, inputs.seed, loss.score_model(), {ranks_, !cluster_.async}),
+        network_(inputs.device, net, inputs.parameters, loss_,
                  Capacity(std::max(inputs.batch_size, kValidationBatch))),
         identity_(loss.Identity()) {
     identity_.merge(PortableValues(data));
@@ -88,9 +97,10 @@ class NnueTask : public Task {
   double examples_per_pass() const override { return data_.positions_per_pass(); }
 
   Batch NextBatch(int64_t examples, double progress) override {
-    data_.Read(network_.Acquire().first(examples));
-    network_.Send(examples, lambdas_.Next(progress));
-    return {static_cast<uint64_t>(examples), examples, static_cast<double>(examples)};
+    const std::span<TrainingPosition> room = network_.Acquire();
+    const int64_t own = data_.Read(examples, room);
+    network_.Send(own, lambdas_.Next(progress), MeanWeightOfAllRanks(room.first(own), examples));
+    return {static_cast<uint64_t>(own), own, static_cast<double>(own)};
   }
   void Step(double* metrics) override { network_.ForwardAndBackward(metrics); }
   void AfterUpdate() override { network_.Constrain(); }
@@ -117,7 +127,20 @@ class NnueTask : public Task {
   void LogSummary() const override { data_.LogSummary(); }
 
  private:
+  // Empty if positions weigh the same, or if this rank's batch makes an update by itself.
+  std::optional<double> MeanWeightOfAllRanks(std::span<const TrainingPosition> own, int64_t all) {
+    if (loss_.w1 == 0 || ranks_.size() == 1 || cluster_.async || cluster_.sync_interval > 1)
+      return std::nullopt;
+    double mean = 0;
+    cpu::ForEach(std::ssize(own), WeighOp{loss_, own.data(), static_cast<int>(all)}, &mean);
+    ranks_.Sum({&mean, 1});
+    return mean;
+  }
+
   Device& device_;
+  Ranks& ranks_;
+  ClusterOptions cluster_;
+  Loss loss_;
   LambdaSchedule lambda_;
   LambdaSequence lambdas_;
   binpack::TrainingData data_;

@@ -78,6 +78,7 @@ Network::Network(Device& device, const Architecture& net, const Parameters& para
       unsorted_(device.is_gpu() ? 0 : capacity),
       positions_(device, capacity),
       lambda_(device, 1),
+      given_mean_weight_(device, 1),
       views_(device, 2 * plan_.pass_positions),
       buckets_(device, plan_.pass_positions),
       accumulators_(device, views_.size(), net.width, device.operand_type()),
@@ -115,10 +116,12 @@ std::span<TrainingPosition> Network::Acquire() {
   return device_.is_gpu() ? positions_.Acquire() : unsorted_;
 }
 
-void Network::Send(int count, const Lambda& lambda) {
+void Network::Send(int count, const Lambda& lambda, std::optional<double> mean_weight) {
   if (!device_.is_gpu()) SortByPieceCount(std::span(unsorted_).first(count), positions_.Acquire());
   positions_.Send(count);
   lambda_.SendOne(lambda);
+  if (mean_weight) given_mean_weight_.SendOne(*mean_weight);
+  mean_weight_is_given_ = mean_weight.has_value();
   count_ = count;
 }
 
@@ -126,7 +129,9 @@ void Network::Run(double* loss_sum, bool backward) {
   sparse_->Prepare();
   if (relations_) relations_->Prepare();
   head_.Prepare();
-  if (mean_weight_.size() > 0) {
+  if (mean_weight_is_given_) {
+    device_.Copy(mean_weight_.data(), given_mean_weight_.device_data(), sizeof(double));
+  } else if (mean_weight_.size() > 0) {
     mean_weight_.Zero();
     ForEach(device_, count_, WeighOp{loss_, positions_.device_data(), count_}, mean_weight_.data());
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -17,7 +18,9 @@ class Network {
 
   // Room for the next batch, which Send passes to the device.
   std::span<binpack::TrainingPosition> Acquire();
-  void Send(int count, const Lambda& lambda);
+  // `mean_weight` is that of a larger batch, of which this is a share. Batches that are replayed
+  // must all have one, or none.
+  void Send(int count, const Lambda& lambda, std::optional<double> mean_weight = {});
 
   // These add the batch's losses to *loss_sum, in device memory, and can be replayed.
   void Forward(double* loss_sum) { Run(loss_sum, false); }
@@ -55,6 +58,8 @@ class Network {
   Feed<Lambda> lambda_;
   // Empty if all positions weigh the same.
   Buffer<double> mean_weight_;
+  Feed<double> given_mean_weight_;
+  bool mean_weight_is_given_ = false;
   Buffer<View> views_;
   Buffer<uint8_t> buckets_;
   MatrixBuffer accumulators_;

@@ -70,7 +70,7 @@ void TimeStream(const std::string& name, const std::string& key,
   const double cpu_start = CpuSeconds();
   double positions = 0;
   for (; CpuSeconds() - cpu_start < kStreamCpuSeconds * ThreadCount(); positions += kBatchSize)
-    data.Read(batch);
+    data.Read(std::ssize(batch), batch);
   Report(key + "-positions-per-second", std::llround(positions / stopwatch.Seconds()));
   Report(key + "-positions-per-cpu-second", std::llround(positions / (CpuSeconds() - cpu_start)));
   data.LogSummary();

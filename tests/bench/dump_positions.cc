@@ -26,7 +26,8 @@ int main(int argc, char** argv) {
 
     const auto sigmoid = [](double score) { return 1 / (1 + std::exp(-score / 400)); };
     std::vector<binpack::TrainingPosition> positions(count);
-    binpack::TrainingData({files[0]}, options, tool.seed(), {400, sigmoid}).Read(positions);
+    binpack::TrainingData({files[0]}, options, tool.seed(), {400, sigmoid})
+        .Read(std::ssize(positions), positions);
     Output output(files[1], IfExists::kFail);
     output.Write(positions.data(), std::span(positions).size_bytes());
     output.Commit();

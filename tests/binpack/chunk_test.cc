@@ -98,6 +98,8 @@ TEST_F(Chunks, AreJoinedOrSlicedIntoSegments) {
 
   const DataFile file(path_);
   ASSERT_EQ(file.segments(), 5);
+  EXPECT_EQ(file.Outline().size(), 4);
+  EXPECT_EQ(DataFile(path_, file.Outline()).Fingerprint(0), file.Fingerprint(0));
   std::vector<uint8_t> chains;
   for (size_t segment = file.segments(); segment-- > 0;) {
     std::vector<uint8_t> bytes;

@@ -389,7 +389,7 @@ TEST_F(Formats, ACopyOfAValidationGameInAnotherFormatIsNotTrainedOn) {
     options.validation_data = {Make(held, validated)};
     TrainingData data({Make(all, trained)}, options, 1, Model());
     Positions passes(2 * data.positions_per_pass());
-    data.Read(passes);
+    data.Read(std::ssize(passes), passes);
     EXPECT_EQ(std::ranges::count(passes, 1, &TrainingPosition::score), 0) << trained;
     EXPECT_FAILS(TrainingData({Make(held, trained)}, options, 1, Model()), "nothing is left");
   }
@@ -409,7 +409,7 @@ TEST_F(Formats, AMixedRunHoldsOutAndResumes) {
   options.shuffle_size = 5000;
   TrainingData data(files, options, 1, Model());
   Positions pass(data.positions_per_pass());
-  data.Read(pass);
+  data.Read(std::ssize(pass), pass);
   std::vector<int> seen(total);
   std::vector<int> held_out(files.size());
   for (const TrainingPosition& position : pass) ++seen.at(position.score);
@@ -421,12 +421,12 @@ TEST_F(Formats, AMixedRunHoldsOutAndResumes) {
   EXPECT_GT(std::ranges::min(held_out), 0);
 
   Positions next(3000);
-  data.Read(next);
+  data.Read(std::ssize(next), next);
   TrainingData resumed(files, options, 1, Model());
   resumed.Seek(data.cursor());
-  data.Read(next);
+  data.Read(std::ssize(next), next);
   Positions again(next.size());
-  resumed.Read(again);
+  resumed.Read(std::ssize(again), again);
   EXPECT_TRUE(again == next);
 }
 

@@ -1,14 +1,18 @@
 #include "binpack/training_data.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <set>
 
 #include "base/hash.h"
 #include "base/threads.h"
-#include "binpack/block_maker.h"
+#include "binpack/position_stream.h"
 #include "support/random_games.h"
 #include "support/testing.h"
+#include "support/thread_ranks.h"
 
 namespace hone::binpack {
 namespace {
@@ -42,7 +46,7 @@ bool Overlap(const Positions& a, const Positions& b) {
 
 Positions Read(TrainingData& data, size_t count) {
   Positions positions(count);
-  data.Read(positions);
+  positions.resize(data.Read(count, positions));
   return positions;
 }
 
@@ -76,6 +80,34 @@ class Stream : public ::testing::Test {
 
   TrainingData Open(const Names& files, uint64_t seed = 1) const {
     return {files, options_, seed, Model()};
+  }
+
+  TrainingData OpenOn(const Readers& readers, const Names& files) const {
+    return {files, options_, 1, Model(), readers};
+  }
+
+  // Batches of these sizes from `start` on give each rank its share of what one process reads.
+  void ExpectShares(int size, const Names& files, const std::vector<int64_t>& batches,
+                    DataCursor start = {}) const {
+    TrainingData alone = Open(files);
+    alone.Seek(start);
+    std::vector<std::pair<Positions, DataCursor>> expected;
+    for (const int64_t batch : batches) {
+      Positions positions = Read(alone, batch);
+      expected.emplace_back(std::move(positions), alone.cursor());
+    }
+    const uint64_t fingerprint = alone.Fingerprint();
+    OnThreadRanks(size, [&](Ranks& ranks) {
+      TrainingData data = OpenOn({ranks}, files);
+      data.Seek(start);
+      for (const auto& [batch, cursor] : expected) {
+        const Share share = ranks.ShareOf(std::ssize(batch));
+        EXPECT_TRUE(std::ranges::equal(Read(data, batch.size()),
+                                       std::span(batch).subspan(share.first, share.count)));
+        EXPECT_EQ(data.cursor(), cursor);
+      }
+      EXPECT_EQ(data.Fingerprint(), fingerprint);
+    });
   }
 
   Positions Evaluated(const Names& files, bool held_out = false) const {
@@ -155,6 +187,66 @@ TEST_F(Stream, ResumesFromACursor) {
       EXPECT_TRUE(Read(*stream, positions.size()) == positions);
     }
   }
+}
+
+TEST_F(Stream, RanksGetTheirSharesOfTheSameBatches) {
+  for (const int size : {2, 3, 7})
+    ExpectShares(size, {large_, small_}, std::vector<int64_t>(99, 1000));
+  // Batches of many blocks, of fewer positions than ranks, and of changing size.
+  ExpectShares(3, {large_, small_}, {50000, 50000, 2, 2, 9000, 1}, {4, 1234});
+  ExpectShares(2, {large_}, {100, 100}, {2, 999999});
+  WriteBinpack(other_, NumberedGames(1, 1));
+  ExpectShares(5, {other_}, {1001, 1001});
+  // One chunk, so that two blocks in three are empty.
+  WriteBinpack(other_, large_entries_);
+  ExpectShares(3, {other_}, std::vector<int64_t>(9, 20000));
+}
+
+TEST_F(Stream, RanksOutOfStepReadBlocksOfTheirOwn) {
+  options_.selection.validation_fraction = 0;
+  std::array<Positions, 2> read;
+  OnThreadRanks(2, [&](Ranks& ranks) {
+    TrainingData data = OpenOn({ranks, false}, {large_, small_});
+    Positions& own = read[ranks.rank()];
+    own = Read(data, 8000);
+    // A collective would wait for ever.
+    if (ranks.leads()) Read(data, 100000);
+    if (ranks.leads()) return;
+    TrainingData alone = Open({large_, small_});
+    alone.Seek({data.cursor().block, 0});
+    EXPECT_TRUE(Read(alone, data.cursor().position) == own);
+  });
+  EXPECT_EQ(read[0].size(), 4000);
+  EXPECT_FALSE(Overlap(read[0], read[1]));
+}
+
+TEST_F(Stream, TheSummaryOfRanksIsThatOfOneProcess) {
+  const auto summary = [&](int size) {
+    ::testing::internal::CaptureStderr();
+    OnThreadRanks(size, [&](Ranks& ranks) {
+      TrainingData data = OpenOn({ranks}, {large_, small_});
+      data.Seek({1, 500});
+      for (const int batch : {7000, 7000, 30001}) Read(data, batch);
+      data.LogSummary();
+    });
+    const std::string log = ::testing::internal::GetCapturedStderr();
+    const size_t start = log.find(small_ + ": share");
+    return log.substr(start, log.find('\n', start) - start);
+  };
+  EXPECT_EQ(summary(3), summary(1));
+}
+
+TEST_F(Stream, RanksNeedTheSameFiles) {
+  const auto open = [&](const std::string& leaders, const std::string& others) {
+    OnThreadRanks(2, [&](Ranks& ranks) {
+      OpenOn({ranks}, {ranks.leads() ? leaders : others}).Fingerprint();
+    });
+  };
+  EXPECT_FAILS(open("-", "-"), "standard input can be read only once");
+  ASSERT_EQ(mkfifo((folder_ / "fifo").c_str(), 0600), 0);
+  EXPECT_FAILS(open(folder_ / "fifo", folder_ / "fifo"), "fifo can be read only once");
+  EXPECT_FAILS(open(large_, small_), small_ + ": expected the same data on all ranks");
+  EXPECT_FAILS(open(large_, "cat " + small_ + " |"), "expected the same data on all ranks");
 }
 
 TEST_F(Stream, SharesFollowTheWeights) {
@@ -354,14 +446,15 @@ TEST_F(Stream, PlansSmallBlocksFirstAndSpreadsEqualFiles) {
 }
 
 TEST_F(Stream, MakesABlockInPartsIfItsSizeWasUnderestimated) {
-  constexpr int kCopies = 45;
+  constexpr int kCopies = 40;
   std::string bytes;
   for (int i = 0; i < kCopies; ++i) bytes += ReadFile(large_);
   WriteFile(other_, bytes);
   options_.selection.sample_size = {1};
   const DataSet data({other_}, {}, options_.selection, Model());
   const ValidationSet none(data, 0, 1);
-  BlockMaker maker(data, none, BlockPlan({{&data.file(0), 10}}, 1e6, 1), 1);
+  const BlockPlan plan({{&data.file(0), 10}}, 1e6, 1);
+  BlockMaker maker(data, none, plan, 1);
   Block block;
   maker.MakeNext(block);
   const size_t first_part = block.positions.size();
@@ -369,6 +462,20 @@ TEST_F(Stream, MakesABlockInPartsIfItsSizeWasUnderestimated) {
   EXPECT_EQ(block.number, 0);
   EXPECT_EQ(block.first_position, first_part);
   EXPECT_EQ(first_part + block.positions.size(), kCopies * large_entries_.size());
+
+  // The second rank keeps its block until the first has dealt out both parts of its own.
+  const DataCursor start = {0, first_part + block.positions.size() - 10};
+  Positions expected(block.positions.end() - 10, block.positions.end());
+  maker.MakeNext(block);
+  expected.insert(expected.end(), block.positions.begin(), block.positions.begin() + 30);
+  OnThreadRanks(2, [&](Ranks& ranks) {
+    BlockMaker own_maker(data, none, plan, 1);
+    PositionStream stream(own_maker, 1, {ranks});
+    stream.Seek(start);
+    Positions share(20);
+    stream.Read(40, share);
+    EXPECT_TRUE(std::ranges::equal(share, std::span(expected).subspan(20 * ranks.rank(), 20)));
+  });
 }
 
 }  // namespace
