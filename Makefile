@@ -19,15 +19,17 @@ WARNINGS := -Wall -Wextra -Wshadow -Werror
 INCLUDES := -Isrc -I$(BUILD)/include
 TEST_INCLUDES := -Itests
 HONE_CXXFLAGS := -std=c++20 $(ARCH_FLAGS) -fno-math-errno -ffunction-sections $(WARNINGS) $(INCLUDES)
+# nvcc names unnamed namespaces, after which g++ warns wrongly of their members' linkage.
 NVCC_FLAGS := -std=c++20 -O2 --expt-relaxed-constexpr -Werror all-warnings \
-  -Xcompiler -Wall,-Wextra,-Werror,-Wno-unknown-pragmas $(INCLUDES) \
+  -Xcompiler -Wall,-Wextra,-Werror,-Wno-unknown-pragmas,-Wno-subobject-linkage $(INCLUDES) \
   $(foreach arch,$(CUDA_ARCHS),-gencode arch=compute_$(arch),code=sm_$(arch)) \
   -gencode arch=compute_$(lastword $(CUDA_ARCHS)),code=compute_$(lastword $(CUDA_ARCHS))
 
-# With --as-needed and static archives, a tool loads only the libraries that it calls.
+# With --as-needed and static archives, a tool loads only the libraries that it calls. The large ones
+# are not linked at all: see src/base/shared_library.h.
 HONE_LDFLAGS := -pthread -Wl,--as-needed -Wl,--gc-sections
-LIBRARIES := -l:libboost_program_options.a -lfmt -ltbb -larchive -ldeflate -lz -lzstd -lcsv -lxxhash -lhwy -lopenblas \
-  -lsentencepiece_train -lsentencepiece
+LIBRARIES := -l:libboost_program_options.a -lfmt -ltbb -larchive -ldeflate -lz -lzstd -lcsv -lxxhash -lhwy \
+  -lsentencepiece_train -lsentencepiece -ldl
 ifeq ($(MPI),1)
 MPI_INCLUDES := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I ompi-c))
 LIBRARIES += $(shell pkg-config --libs ompi-c)
@@ -39,8 +41,7 @@ CUDA_LIB := $(realpath $(dir $(realpath $(NVCC)))../lib64)
 have_library = $(if $(wildcard $(CUDA_LIB)/lib$(1).so /usr/lib/*/lib$(1).so /usr/lib64/lib$(1).so),1,0)
 CUDNN ?= $(call have_library,cudnn)
 NCCL ?= $(call have_library,nccl)
-CUDA_LIBRARIES := $(if $(CUDA_LIB),-L$(CUDA_LIB) -Xlinker -rpath=$(CUDA_LIB)) \
-  $(if $(filter 1,$(CUDNN)),-lcudnn) $(if $(filter 1,$(NCCL)),-lnccl) -lcublas -lcudart_static -ldl -lrt
+CUDA_LIBRARIES := $(if $(CUDA_LIB),-L$(CUDA_LIB) -Xlinker -rpath=$(CUDA_LIB)) -lcudart_static -ldl -lrt
 LEFT_OUT += $(if $(filter 1,$(CUDNN)),%/without_cudnn.cu,%/with_cudnn.cu) \
   $(if $(filter 1,$(NCCL)),,%/nccl_exchange.cu)
 endif

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "base/error.h"
-#include "compute/cpu/cpu_device.h"
+#include "compute/cpu/open_blas.h"
 
 // OpenBLAS has these, but no header for them. They are column-major, so they see each matrix
 // transposed, and take the lengths of their strings last.
@@ -27,6 +27,12 @@ void dorglq_(const int* rows, const int* cols, const int* reflections, double* m
 
 namespace hone::speech {
 namespace {
+
+HONE_IMPORT(cpu::OpenBlas, dgelqf_);
+HONE_IMPORT(cpu::OpenBlas, dorglq_);
+HONE_IMPORT(cpu::OpenBlas, dpotrf_);
+HONE_IMPORT(cpu::OpenBlas, dsyevd_);
+HONE_IMPORT(cpu::OpenBlas, dtrtri_);
 
 // Rounding in B'B grows by the square of this.
 constexpr double kMostMagnification = 30;

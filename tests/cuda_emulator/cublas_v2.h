@@ -4,11 +4,14 @@
 
 // NOLINTBEGIN(readability-identifier-naming): the names are NVIDIA's.
 
+#define CUBLAS_VER_MAJOR 13
+
 enum cublasStatus_t { CUBLAS_STATUS_SUCCESS, CUBLAS_STATUS_INVALID_VALUE };
 enum cublasOperation_t { CUBLAS_OP_N, CUBLAS_OP_T };
 enum cudaDataType_t { CUDA_R_16F, CUDA_R_32F };
 enum cublasComputeType_t { CUBLAS_COMPUTE_32F, CUBLAS_COMPUTE_32F_FAST_TF32 };
-enum { CUBLAS_GEMM_DEFAULT, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION };
+enum cublasGemmAlgo_t { CUBLAS_GEMM_DEFAULT };
+enum { CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION };
 
 struct cublasContext {
   cudaStream_t stream = nullptr;

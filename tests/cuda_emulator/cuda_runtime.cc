@@ -5,6 +5,7 @@
 #include <array>
 #include <cstring>
 #include <map>
+#include <utility>
 
 namespace {
 
@@ -18,6 +19,7 @@ struct Allocation {
 };
 std::map<void*, Allocation> allocations;
 int captures = 0;
+int64_t now = 0;
 
 size_t RoundUp(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
 
@@ -26,14 +28,14 @@ void Protect(int access) {
   for (const auto& [memory, block] : allocations) mprotect(block.pages, kPage, access);
 }
 
-bool IsDeviceMemory(const void* address) {
-  return std::ranges::any_of(allocations, [&](const auto& entry) {
-    return address >= entry.first && address < entry.second.pages + entry.second.usable_bytes;
-  });
-}
-
 cudaError_t UnlessCapturing() {
   return captures > 0 ? cudaErrorStreamCaptureUnsupported : cudaSuccess;
+}
+
+void RunDeferred(cudaStream_t stream) {
+  if (stream == nullptr || stream->deferred.empty()) return;
+  for (const auto& work : std::exchange(stream->deferred, {})) cuda_emulator::Queue(stream, work);
+  stream->deferred_done = now;
 }
 
 template <class T>
@@ -52,6 +54,12 @@ cudaError_t Destroy(T* handle) {
 
 namespace cuda_emulator {
 
+bool IsDeviceMemory(const void* address) {
+  return std::ranges::any_of(allocations, [&](const auto& entry) {
+    return address >= entry.first && address < entry.second.pages + entry.second.usable_bytes;
+  });
+}
+
 cudaError_t Queue(cudaStream_t stream, const std::function<void()>& work) {
   if (stream->capture != nullptr) {
     stream->capture->work.push_back(work);
@@ -61,6 +69,12 @@ cudaError_t Queue(cudaStream_t stream, const std::function<void()>& work) {
     Protect(PROT_NONE);
   }
   return cudaSuccess;
+}
+
+cudaError_t Defer(cudaStream_t stream, const std::function<void()>& work) {
+  if (stream->latest_awaited <= stream->deferred_done) return cudaErrorInvalidValue;
+  stream->deferred.push_back(work);
+  return UnlessCapturing();
 }
 
 cudaError_t QueueGrid(const cudaLaunchConfig_t& config, const std::function<void()>& thread) {
@@ -74,6 +88,8 @@ cudaError_t QueueGrid(const cudaLaunchConfig_t& config, const std::function<void
 
 }  // namespace cuda_emulator
 
+using cuda_emulator::IsDeviceMemory;
+
 const char* cudaGetErrorString(cudaError_t error) {
   constexpr std::array kTexts = {"no error", "out of memory",    "no driver",
                                  "busy",     "invalid argument", "not allowed during a capture"};
@@ -81,15 +97,22 @@ const char* cudaGetErrorString(cudaError_t error) {
 }
 
 cudaError_t cudaGetLastError() { return cudaSuccess; }
-cudaError_t cudaSetDevice(int /*device*/) { return cudaSuccess; }
 
-cudaError_t cudaGetDeviceCount(int* count) {
-  *count = 1;
+cudaError_t cudaSetDevice(int device) {
+  cuda_emulator::gpu = device;
   return cudaSuccess;
 }
 
-cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int /*device*/) {
-  *properties = {.name = "emulator", .major = 8, .multiProcessorCount = 1};
+cudaError_t cudaGetDeviceCount(int* count) {
+  *count = 2;
+  return cudaSuccess;
+}
+
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
+  *properties = {.name = "emulator",
+                 .major = 8,
+                 .multiProcessorCount = 1,
+                 .uuid = {{static_cast<char>(device)}}};
   return cudaSuccess;
 }
 
@@ -138,10 +161,26 @@ cudaError_t cudaMemsetAsync(void* memory, int value, size_t bytes, cudaStream_t 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) {
   return Create(stream);
 }
+cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned /*flags*/,
+                                         int /*priority*/) {
+  return Create(stream);
+}
 cudaError_t cudaStreamDestroy(cudaStream_t stream) { return Destroy(stream); }
-cudaError_t cudaStreamSynchronize(cudaStream_t /*stream*/) { return UnlessCapturing(); }
-cudaError_t cudaStreamWaitEvent(cudaStream_t /*stream*/, cudaEvent_t /*event*/,
-                                unsigned /*flags*/) {
+
+cudaError_t cudaDeviceGetStreamPriorityRange(int* lowest, int* highest) {
+  *lowest = 0;
+  *highest = -1;
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+  RunDeferred(stream);
+  return UnlessCapturing();
+}
+
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
+  RunDeferred(event->stream);
+  stream->latest_awaited = std::max(stream->latest_awaited, event->time);
   return UnlessCapturing();
 }
 
@@ -149,14 +188,28 @@ cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
   return Create(event);
 }
 cudaError_t cudaEventDestroy(cudaEvent_t event) { return Destroy(event); }
-cudaError_t cudaEventRecord(cudaEvent_t /*event*/, cudaStream_t /*stream*/) {
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+  *event = {stream, ++now};
   return UnlessCapturing();
 }
+
+cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned flags) {
+  if (flags == cudaEventRecordDefault) return cudaEventRecord(event, stream);
+  if (stream->capture == nullptr) return cudaErrorInvalidValue;
+  return cuda_emulator::Queue(stream, [=] { cudaEventRecord(event, stream); });
+}
+
 cudaError_t cudaEventSynchronize(cudaEvent_t /*event*/) { return UnlessCapturing(); }
 
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, int /*mode*/) {
   ++captures;
   return Create(&stream->capture);
+}
+
+cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* status) {
+  *status =
+      stream->capture != nullptr ? cudaStreamCaptureStatusActive : cudaStreamCaptureStatusNone;
+  return cudaSuccess;
 }
 
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {

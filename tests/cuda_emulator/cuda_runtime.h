@@ -13,6 +13,12 @@
 #include <functional>
 #include <vector>
 
+#include "base/shared_library.h"
+
+// The stand-ins for NVIDIA's libraries are linked.
+#undef HONE_IMPORT_AS
+#define HONE_IMPORT_AS(open, function, Signature) static_assert(sizeof(&(open)) > 0)
+
 // NOLINTBEGIN(readability-identifier-naming): the names are NVIDIA's.
 
 #define __global__
@@ -49,15 +55,25 @@ enum {
   cudaEventBlockingSync = 1,
   cudaEventDisableTiming = 2,
   cudaStreamCaptureModeThreadLocal = 1,
+  cudaEventRecordDefault = 0,
+  cudaEventRecordExternal = 1,
 };
+enum cudaStreamCaptureStatus { cudaStreamCaptureStatusNone, cudaStreamCaptureStatusActive };
 
 struct CUgraph {
   std::vector<std::function<void()>> work;
 };
 struct CUstream {
   CUgraph* capture = nullptr;
+  std::vector<std::function<void()>> deferred;
+  // Times count the records of events.
+  int64_t latest_awaited = 0;
+  int64_t deferred_done = 0;
 };
-struct CUevent {};
+struct CUevent {
+  CUstream* stream = nullptr;
+  int64_t time = 0;
+};
 using cudaGraph_t = CUgraph*;
 using cudaGraphExec_t = CUgraph*;
 using cudaStream_t = CUstream*;
@@ -67,6 +83,9 @@ struct cudaDeviceProp {
   const char* name;
   int major;
   int multiProcessorCount;
+  struct {
+    char bytes[16];
+  } uuid;
 };
 struct cudaLaunchConfig_t {
   dim3 gridDim;
@@ -90,15 +109,19 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
 cudaError_t cudaMemsetAsync(void* memory, int value, size_t bytes, cudaStream_t stream);
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags);
+cudaError_t cudaDeviceGetStreamPriorityRange(int* lowest, int* highest);
+cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned flags, int priority);
 cudaError_t cudaStreamDestroy(cudaStream_t stream);
 cudaError_t cudaStreamSynchronize(cudaStream_t stream);
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags);
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags);
 cudaError_t cudaEventDestroy(cudaEvent_t event);
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream);
+cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned flags);
 cudaError_t cudaEventSynchronize(cudaEvent_t event);
 
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, int mode);
+cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* status);
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph);
 cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph, uint64_t flags);
 cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream);
@@ -107,8 +130,17 @@ cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable);
 
 namespace cuda_emulator {
 
+// Which of the two GPUs is in use.
+inline int gpu = 0;
+
+bool IsDeviceMemory(const void* address);
+
 // Runs the work now, or records it if the stream is being captured.
 cudaError_t Queue(cudaStream_t stream, const std::function<void()>& work);
+// For work beside the main stream. It runs only when something waits for it, which exposes a
+// missing join. A missing or stale event is refused: since its earlier work ended, the stream must
+// have waited for a new one.
+cudaError_t Defer(cudaStream_t stream, const std::function<void()>& work);
 cudaError_t QueueGrid(const cudaLaunchConfig_t& config, const std::function<void()>& thread);
 // Runs `thread` for each threadIdx of the present block.
 void RunBlock(const std::function<void()>& thread);

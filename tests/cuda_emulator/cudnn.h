@@ -8,6 +8,8 @@
 
 // NOLINTBEGIN(readability-identifier-naming): the names are NVIDIA's.
 
+#define CUDNN_MAJOR 9
+
 enum cudnnStatus_t { CUDNN_STATUS_SUCCESS, CUDNN_STATUS_BAD_PARAM, CUDNN_STATUS_NOT_SUPPORTED };
 enum cudnnDataType_t { CUDNN_DATA_FLOAT, CUDNN_DATA_HALF };
 enum cudnnTensorFormat_t { CUDNN_TENSOR_NHWC = 1 };

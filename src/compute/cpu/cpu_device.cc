@@ -5,17 +5,19 @@
 
 #include <algorithm>
 #include <cstring>
-#include <mutex>
 
 #include "base/error.h"
 #include "base/threads.h"
 #include "compute/buffer.h"
 #include "compute/cpu/instruction_set.h"
+#include "compute/cpu/open_blas.h"
 #include "compute/cpu/tasks.h"
 #include "compute/matrix_ops.h"
 
 namespace hone::cpu {
 namespace {
+
+HONE_IMPORT(OpenBlas, cblas_sgemm);
 
 constexpr size_t kCacheLine = 64;
 constexpr size_t kHugePage = size_t{2} << 20;
@@ -78,9 +80,6 @@ class DirectReplayer : public Replayer {
 
 class CpuDevice : public Device {
  public:
-  // OpenBLAS's own threads would spin against ours.
-  CpuDevice() { openblas_set_num_threads(1); }
-
   bool is_gpu() const override { return false; }
   ElementType operand_type() const override { return ElementType::kFloat; }
   std::string Describe() const override {
@@ -138,12 +137,6 @@ class CpuDevice : public Device {
 };
 
 }  // namespace
-
-std::unique_lock<std::mutex> LockBlas() {
-  static std::mutex mutex;
-  if (openblas_get_parallel() != OPENBLAS_SEQUENTIAL) return {};
-  return std::unique_lock(mutex);
-}
 
 std::unique_ptr<Device> NewDevice() { return std::make_unique<CpuDevice>(); }
 

@@ -1,5 +1,6 @@
 #include <cublas_v2.h>
 
+#include "base/shared_library.h"
 #include "compute/buffer.h"
 #include "compute/cuda/open_gpu.h"
 #include "compute/cuda/streaming.cuh"
@@ -10,6 +11,25 @@ namespace {
 // What cuBLAS asks for on Hopper. It cannot allocate while a graph is being captured.
 constexpr size_t kBlasWorkspaceBytes = size_t{32} << 20;
 constexpr int kOldestMajorVersion = 8;
+
+const SharedLibrary& Cublas() {
+  static const SharedLibrary library("libcublas.so." + std::to_string(CUBLAS_VER_MAJOR));
+  return library;
+}
+
+// The header overloads this function, so its name alone does not give its type.
+using GemmEx = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int,
+                              const void*, const void*, cudaDataType_t, int, const void*,
+                              cudaDataType_t, int, const void*, void*, cudaDataType_t, int,
+                              cublasComputeType_t, cublasGemmAlgo_t);
+
+HONE_IMPORT_AS(Cublas, cublasGemmEx, GemmEx);
+HONE_IMPORT(Cublas, cublasCreate);
+HONE_IMPORT(Cublas, cublasDestroy);
+HONE_IMPORT(Cublas, cublasGetStatusString);
+HONE_IMPORT(Cublas, cublasSetMathMode);
+HONE_IMPORT(Cublas, cublasSetStream);
+HONE_IMPORT(Cublas, cublasSetWorkspace);
 
 void CheckBlas(cublasStatus_t status,
                std::source_location where = std::source_location::current()) {
@@ -28,8 +48,10 @@ cublasOperation_t Order(const Factor& factor) {
 
 class CudaDevice final : public Device {
  public:
-  CudaDevice(const cudaDeviceProp& properties, const DeviceOptions& options)
-      : name_(properties.name),
+  CudaDevice(int number, const cudaDeviceProp& properties, const DeviceOptions& options)
+      : number_(number),
+        name_(properties.name),
+        uuid_(properties.uuid.bytes, sizeof(properties.uuid.bytes)),
         multiprocessors_(properties.multiProcessorCount),
         options_(options),
         blas_workspace_(*this, kBlasWorkspaceBytes) {
@@ -42,6 +64,7 @@ class CudaDevice final : public Device {
   }
 
   cudaStream_t stream() const { return stream_.get(); }
+  const std::string& uuid() const { return uuid_; }
   int multiprocessors() const { return multiprocessors_; }
 
   bool is_gpu() const override { return true; }
@@ -49,7 +72,8 @@ class CudaDevice final : public Device {
     return mixed() ? ElementType::kHalf : ElementType::kFloat;
   }
   std::string Describe() const override {
-    return "the GPU " + name_ + (mixed() ? " (mixed precision)" : " (fp32)");
+    return "the GPU " + name_ + " (number " + std::to_string(number_) +
+           (mixed() ? ", mixed precision)" : ", fp32)");
   }
 
   void* Allocate(size_t bytes) override {
@@ -109,7 +133,9 @@ class CudaDevice final : public Device {
  private:
   bool mixed() const { return options_.precision == Precision::kMixed; }
 
+  int number_;
   std::string name_;
+  std::string uuid_;
   int multiprocessors_;
   DeviceOptions options_;
   bool exact_products_ = false;
@@ -124,6 +150,8 @@ cudaStream_t StreamOf(Device& device) { return static_cast<CudaDevice&>(device).
 
 int MultiprocessorsOf(Device& device) { return static_cast<CudaDevice&>(device).multiprocessors(); }
 
+std::string UuidOf(Device& gpu) { return static_cast<CudaDevice&>(gpu).uuid(); }
+
 OpenResult OpenGpu(const DeviceOptions& options) {
   OpenResult result;
   int count = 0;
@@ -132,6 +160,7 @@ OpenResult OpenGpu(const DeviceOptions& options) {
                        ? "there is no NVIDIA driver, or it is too old for this build"
                        : std::string("CUDA finds no GPU (") + cudaGetErrorString(found) + ")";
   for (int index = 0; found == cudaSuccess && index < count; ++index) {
+    if (options.local_ranks > 1 && index != options.local_rank % count) continue;
     cudaDeviceProp properties = {};
     Check(cudaGetDeviceProperties(&properties, index));
     if (properties.major < kOldestMajorVersion) {
@@ -141,7 +170,9 @@ OpenResult OpenGpu(const DeviceOptions& options) {
     const cudaError_t opened = cudaSetDevice(index);
     try {
       Check(opened);
-      return {.device = std::make_unique<CudaDevice>(properties, options), .failure = ""};
+      return {.device = std::make_unique<CudaDevice>(index, properties, options), .failure = ""};
+    } catch (const MissingLibrary& error) {
+      return {.device = nullptr, .failure = error.what()};
     } catch (const Error& error) {
       cudaGetLastError();
       // A GPU that opens and then fails has too little memory left.

@@ -38,6 +38,14 @@ inline Stream NewStream() {
   return Stream(stream);
 }
 
+using Event = Owned<cudaEvent_t, cudaEventDestroy>;
+
+inline Event NewEvent(unsigned flags = 0) {
+  cudaEvent_t event = nullptr;
+  Check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming | flags));
+  return Event(event);
+}
+
 // The stream on which all of a GPU's work is queued.
 cudaStream_t StreamOf(Device& device);
 int MultiprocessorsOf(Device& device);

@@ -7,15 +7,6 @@
 namespace hone::cuda {
 namespace {
 
-using Event = Owned<cudaEvent_t, cudaEventDestroy>;
-
-Event NewEvent() {
-  cudaEvent_t event = nullptr;
-  // A host that waits sleeps, and leaves its core to the data threads.
-  Check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming | cudaEventBlockingSync));
-  return Event(event);
-}
-
 // Data crosses the bus on a stream of its own, into a ring of slots, while earlier steps run.
 // Graphs need one fixed address, so the main stream then copies it there, which is far quicker.
 class PinnedFeed : public ByteFeed {
@@ -54,7 +45,8 @@ class PinnedFeed : public ByteFeed {
     Owned<void*, cudaFreeHost> host;
     Buffer<std::byte> landing;
     Event landed = NewEvent();
-    Event consumed = NewEvent();
+    // A host that waits sleeps, and leaves its core to the data threads.
+    Event consumed = NewEvent(cudaEventBlockingSync);
   };
 
   Device& device_;

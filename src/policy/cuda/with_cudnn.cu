@@ -4,6 +4,7 @@
 #include <array>
 #include <map>
 
+#include "base/shared_library.h"
 #include "compute/cuda/runtime.cuh"
 #include "policy/convolutions.h"
 
@@ -11,6 +12,39 @@ namespace hone::policy {
 namespace {
 
 using cuda::Owned;
+
+const SharedLibrary& Cudnn() {
+  static const SharedLibrary library("libcudnn.so." + std::to_string(CUDNN_MAJOR));
+  return library;
+}
+
+HONE_IMPORT(Cudnn, cudnnConvolutionBackwardData);
+HONE_IMPORT(Cudnn, cudnnConvolutionBackwardFilter);
+HONE_IMPORT(Cudnn, cudnnConvolutionBiasActivationForward);
+HONE_IMPORT(Cudnn, cudnnConvolutionForward);
+HONE_IMPORT(Cudnn, cudnnCreate);
+HONE_IMPORT(Cudnn, cudnnCreateActivationDescriptor);
+HONE_IMPORT(Cudnn, cudnnCreateConvolutionDescriptor);
+HONE_IMPORT(Cudnn, cudnnCreateFilterDescriptor);
+HONE_IMPORT(Cudnn, cudnnCreateTensorDescriptor);
+HONE_IMPORT(Cudnn, cudnnDestroy);
+HONE_IMPORT(Cudnn, cudnnDestroyActivationDescriptor);
+HONE_IMPORT(Cudnn, cudnnDestroyConvolutionDescriptor);
+HONE_IMPORT(Cudnn, cudnnDestroyFilterDescriptor);
+HONE_IMPORT(Cudnn, cudnnDestroyTensorDescriptor);
+HONE_IMPORT(Cudnn, cudnnGetConvolutionBackwardDataAlgorithm_v7);
+HONE_IMPORT(Cudnn, cudnnGetConvolutionBackwardDataWorkspaceSize);
+HONE_IMPORT(Cudnn, cudnnGetConvolutionBackwardFilterAlgorithm_v7);
+HONE_IMPORT(Cudnn, cudnnGetConvolutionBackwardFilterWorkspaceSize);
+HONE_IMPORT(Cudnn, cudnnGetConvolutionForwardAlgorithm_v7);
+HONE_IMPORT(Cudnn, cudnnGetConvolutionForwardWorkspaceSize);
+HONE_IMPORT(Cudnn, cudnnGetErrorString);
+HONE_IMPORT(Cudnn, cudnnSetActivationDescriptor);
+HONE_IMPORT(Cudnn, cudnnSetConvolution2dDescriptor);
+HONE_IMPORT(Cudnn, cudnnSetConvolutionMathType);
+HONE_IMPORT(Cudnn, cudnnSetFilter4dDescriptor);
+HONE_IMPORT(Cudnn, cudnnSetStream);
+HONE_IMPORT(Cudnn, cudnnSetTensor4dDescriptor);
 
 constexpr int kBoardSide = 8;
 constexpr size_t kLargestWorkspace = size_t{1} << 30;
