@@ -76,6 +76,7 @@ class TrainingData::State {
   }
 
   void MoveWindow(int64_t step) {
+    window_step = step;
     if (!options.window.enabled() || options.window.At(step) == range) return;
     range = options.window.At(step);
     series.Load(range);
@@ -94,6 +95,8 @@ class TrainingData::State {
   bool has_search_values = false;
   int64_t steps_taken = 0;
   int64_t positions_taken = 0;
+  // The first step of the last batch.
+  int64_t window_step = 0;
 
  private:
   void LoadValidationFiles() {
@@ -138,17 +141,20 @@ TrainingData::TrainingData(const std::vector<std::string>& files,
 
 TrainingData::~TrainingData() = default;
 
-void TrainingData::Next(int64_t count, SampleBatch& batch) {
+void TrainingData::Next(int64_t count, SampleBatch& batch, const Ranks& ranks, int64_t steps) {
   State& state = *state_;
-  state.MoveWindow(state.steps_taken);
+  // After a resume on other ranks, the window must not get ahead of the games that exist.
+  state.steps_taken -= state.steps_taken % steps;
+  state.MoveWindow(std::max(state.steps_taken, state.window_step));
+  const Share share = ranks.ShareOf(count);
   const int64_t size = state.training.size();
   const Random key = state.random.Fork(state.range.end);
   const auto number = [&](int64_t i) -> int64_t {
-    const int64_t draw = state.positions_taken + i;
+    const int64_t draw = state.positions_taken + share.first + i;
     return Permute(draw % size, size, key.Fork(draw / size));
   };
-  state.training.Read(count, number, batch);
-  ++state.steps_taken;
+  state.training.Read(share.count, number, batch);
+  state.steps_taken += steps;
   state.positions_taken += count;
 }
 
@@ -183,19 +189,20 @@ void TrainingData::ReadValidation(int64_t first, int64_t count, SampleBatch& bat
 }
 
 std::string TrainingData::Cursor() const {
-  return fmt::format("{} {};{}", state_->steps_taken, state_->positions_taken,
-                     state_->series.Ledger());
+  return fmt::format("{} {} {};{}", state_->steps_taken, state_->positions_taken,
+                     state_->window_step, state_->series.Ledger());
 }
 
 void TrainingData::Seek(const std::string& cursor) {
   const size_t end = cursor.find(';');
   const std::vector<std::string_view> words = Split(std::string_view(cursor).substr(0, end));
   const auto number = [&](size_t i) { return ParseNumber<int64_t>(words[i]).value_or(-1); };
-  if (end == std::string::npos || words.size() != 2 || number(0) < 0 || number(1) < 0) {
+  if (end == std::string::npos || words.size() != 3 ||
+      std::min({number(0), number(1), number(2)}) < 0) {
     Fail("expected a place in the games, found {}", Excerpt(cursor));
   }
   State& state = *state_;
-  const int64_t last_step = std::max<int64_t>(0, number(0) - 1);
+  const int64_t last_step = number(2);
   const WindowOptions& window = state.options.window;
   const int64_t first_game = window.enabled() ? window.At(last_step).first : 0;
   if (first_game < state.range.first) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/function_ref.h"
+#include "base/ranks.h"
 #include "games/data_options.h"
 #include "games/sample.h"
 
@@ -26,7 +27,11 @@ class TrainingData {
   // The batch of the next step. It depends on the seed and on the counts asked for so far, and on
   // nothing else. It takes about a microsecond a position, so there is no need to read ahead; doing
   // so could ask for a window whose games do not exist yet.
-  void Next(int64_t count, SampleBatch& batch);
+  //
+  // `batch` gets this rank's share of the `count` positions. They count as `steps` of the window's
+  // steps, and begin at a multiple of that.
+  void Next(int64_t count, SampleBatch& batch, const Ranks& ranks = Ranks::Alone(),
+            int64_t steps = 1);
   int64_t steps_taken() const;
 
   // Batch `number` of a second order, of the games that the last step drew from. It is the same for

@@ -134,6 +134,26 @@ TEST_F(GamesTest, BatchesDependOnTheSeedAndNotOnThreadsOrAResume) {
   EXPECT_NE(Open().Identity(), data.Identity());
 }
 
+TEST_F(GamesTest, TheSharesOfRanksMakeUpTheBatch) {
+  AddChunk(1, 0, 5);
+  for (const int64_t count : {2, 200}) {
+    TrainingData alone = Open();
+    Draw(alone, 1, 7);
+    const std::string start = alone.Cursor();
+    const Samples whole = Draw(alone, 1, count);
+    Samples shares;
+    SampleBatch batch;
+    for (int rank = 0; rank < 3; ++rank) {
+      TrainingData data = Open();
+      data.Seek(start);
+      data.Next(count, batch, Ranks(rank, 3));
+      Append(batch, shares);
+      EXPECT_EQ(data.Cursor(), alone.Cursor());
+    }
+    EXPECT_TRUE(shares == whole);
+  }
+}
+
 TEST_F(GamesTest, NeverTrainsOnAGameThatItValidatesOn) {
   WriteChunk(Chunk(1), PolicyGames(0, 3, false));
   EXPECT_FALSE(Open().has_search_values());
@@ -165,6 +185,26 @@ TEST_F(GamesTest, AWindowCountsGamesAndFindsNewChunks) {
     const Samples drawn = Draw(data, 1, 2 * std::ssize(expected));
     EXPECT_TRUE(std::set(drawn.begin(), drawn.end()) == std::set(expected.begin(), expected.end()))
         << step;
+  }
+}
+
+TEST_F(GamesTest, AWindowGoesByTheFirstStepOfABatchHoweverManyItCountsAs) {
+  AddChunk(1, 0, 60);
+  UseWindow();
+  options_.validation_fraction = 0;
+  std::string cursor = Open().Cursor();
+  // The batch of 2 begins at a multiple of 2, and the window does not move back for that of 5.
+  for (const auto& [steps, first] : {std::pair(3, 0), {3, 3}, {1, 6}, {2, 6}, {5, 6}, {5, 10}}) {
+    TrainingData data = Open();
+    data.Seek(cursor);
+    const Samples expected = SamplesOf(options_.window.At(first));
+    SampleBatch batch;
+    data.Next(2 * std::ssize(expected), batch, Ranks::Alone(), steps);
+    Samples drawn;
+    Append(batch, drawn);
+    EXPECT_TRUE(std::set(drawn.begin(), drawn.end()) == std::set(expected.begin(), expected.end()))
+        << steps << " from " << first;
+    cursor = data.Cursor();
   }
 }
 
