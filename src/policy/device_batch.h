@@ -10,8 +10,8 @@ class DeviceBatch {
  public:
   DeviceBatch(Device& device, int capacity);
 
-  // Queues the upload of one position at least. Targets and policy may be empty if no loss is
-  // asked for. Not to be replayed; work on batches of one size can be.
+  // Queues the upload. Targets and policy may be empty if no loss is asked for, and a network needs
+  // one position at least. Not to be replayed; work on batches of one size can be.
   void Send(const games::SampleBatch& batch);
 
   int size() const { return size_; }

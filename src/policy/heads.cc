@@ -138,7 +138,7 @@ void Heads::Backward(const Features& features, const Features& feature_gradients
                    Write::kAssign);
   device_.Multiply(Transposed(of_inputs), kernels_.weights(kFirstValueKernel, kValueHeads),
                    feature_gradients.tower, Write::kAssign);
-  kernels_.AddGradients(1);
+  kernels_.AddGradients(kPolicyKernel, kFirstValueKernel + kValueHeads, 1);
 }
 
 }  // namespace hone::policy

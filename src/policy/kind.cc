@@ -1,6 +1,7 @@
 #include "policy/kind.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/log.h"
 #include "base/stopwatch.h"
@@ -27,12 +28,21 @@ OptionValues IdentityOf(Objective objective) {
   return identity;
 }
 
+// How many of the steps that options count, such as those of the window, one update takes.
+int GivenStepsInUpdate(const TaskInputs& inputs) {
+  const ClusterOptions& cluster = inputs.trainer->cluster;
+  const int ranks = inputs.ranks.size();
+  return cluster.BatchesInStep(ranks) / cluster.BatchesInGivenStep(ranks);
+}
+
 class PolicyTask : public Task {
  public:
   PolicyTask(const Architecture& net, const Objective& objective,
              const games::TrainingDataOptions& data, int64_t refresh_positions,
              const TaskInputs& inputs)
-      : objective_(objective),
+      : ranks_(inputs.ranks),
+        steps_in_update_(GivenStepsInUpdate(inputs)),
+        objective_(objective),
         refresh_positions_(refresh_positions),
         runner_(inputs.device, net, inputs.parameters, objective, inputs.batch_size),
         data_(inputs.files, data, inputs.seed, inputs.trainer->steps.value_or(0)) {
@@ -48,12 +58,14 @@ class PolicyTask : public Task {
 
   Batch NextBatch(int64_t examples, double /*progress*/) override {
     const Stopwatch wait;
-    data_.Next(examples, samples_);
+    data_.Next(examples, samples_, ranks_, steps_in_update_);
     seconds_waited_ += wait.Seconds();
-    runner_.Send(samples_, data_.steps_taken());
-    return {static_cast<uint64_t>(examples), examples, static_cast<double>(examples)};
+    runner_.Send(samples_, data_.steps_taken() / steps_in_update_);
+    const int64_t own = std::ssize(samples_.planes);
+    return {static_cast<uint64_t>(own), own, static_cast<double>(own)};
   }
   void Step(double* metrics) override { runner_.Step(metrics); }
+  void Pool(Exchange& exchange) override { runner_.Pool(exchange); }
   void Commit(const UpdateOutcome* outcome) override { runner_.Commit(outcome); }
   void Refresh() override { runner_.Refresh(data_, refresh_positions_); }
 
@@ -75,11 +87,16 @@ class PolicyTask : public Task {
   }
 
   void LogSummary() const override {
-    Log("Spent {:.2f} seconds waiting for data, {:.1f}% of the time", seconds_waited_,
-        100 * seconds_waited_ / since_opened_.Seconds());
+    std::array seconds = {seconds_waited_, since_opened_.Seconds()};
+    ranks_.Sum(seconds);
+    const auto [waited, in_all] = seconds;
+    Log("Spent {:.2f} seconds waiting for data, {:.1f}% of the time", waited / ranks_.size(),
+        100 * waited / in_all);
   }
 
  private:
+  Ranks& ranks_;
+  int steps_in_update_;
   Objective objective_;
   int64_t refresh_positions_;
   // Before the data, so that a bad teacher or batch size fails at once.
@@ -140,6 +157,9 @@ class PolicyKind : public ModelKind {
     }
     if (trainer.average.window == 0 && trainer.optimizer.method != Method::kRangerLite) {
       parsed_->Refuse({"refresh-positions"}, "without --average-window");
+    }
+    if (trainer.cluster.async && inputs.ranks.size() > 1 && training_data_.window.enabled()) {
+      FailUsage("--window-total-games needs ranks that keep in step, so it excludes --async");
     }
     // The L2 term that is logged goes by --tensor-decay too.
     inputs.parameters.layout = trainer.optimizer.Adjust(inputs.parameters.layout);

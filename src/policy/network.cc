@@ -74,6 +74,10 @@ void Network::Step(const DeviceBatch& batch, double* metrics) {
   parts_->tower.Backward(batch);
 }
 
+void Network::Pool(const DeviceBatch& batch, Exchange& exchange) {
+  parts_->statistics.Pool(exchange, int64_t{batch.size()} * games::kSquares);
+}
+
 void Network::Commit(const UpdateOutcome* outcome) { parts_->statistics.Apply(outcome); }
 
 void Network::Evaluate(const DeviceBatch& batch, double* metrics) {

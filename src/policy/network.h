@@ -7,6 +7,10 @@
 #include "policy/frozen_network.h"
 #include "policy/loss.h"
 
+namespace hone {
+class Exchange;
+}
+
 namespace hone::policy {
 
 // The network in training, for batches of up to `capacity` positions. Every method only queues
@@ -20,6 +24,9 @@ class Network {
 
   // Tells Commit the number of the step, from 1. Not to be replayed.
   void BeginStep(int64_t step);
+  // Between Step and Commit, gives Commit the statistics of all ranks' batches together. This
+  // rank's may be empty, and then had no Step. Not to be replayed.
+  void Pool(const DeviceBatch& batch, Exchange& exchange);
 
   // These four can be replayed, with the batch's size as the shape.
 

@@ -1,5 +1,6 @@
 #include "policy/norm.h"
 
+#include "cluster/exchange.h"
 #include "compute/map.h"
 #include "policy/architecture.h"
 
@@ -19,18 +20,29 @@ void SumPart(Device& device, Extent extent, const Op& op, double* zeros) {
 BatchStatistics::BatchStatistics(Device& device, const Parameters& parameters)
     : device_(device), parameters_(parameters), share_(device, 1) {
   std::vector<int64_t> offsets;
-  for (const Segment& segment : parameters.layout.segments()) {
-    if (!segment.name.ends_with(kMovingMean) && !segment.name.ends_with(kMovingVariance)) continue;
-    starts_[segment.name] = offsets.size();
-    for (int64_t index = 0; index < segment.size; ++index)
-      offsets.push_back(segment.offset + index);
+  for (const char* statistic : {kMovingMean, kMovingVariance}) {
+    for (const Segment& segment : parameters.layout.segments()) {
+      if (!segment.name.ends_with(statistic)) continue;
+      starts_[segment.name] = offsets.size();
+      for (int64_t index = 0; index < segment.size; ++index)
+        offsets.push_back(segment.offset + index);
+    }
   }
   offsets_ = Buffer<int64_t>(device, offsets);
   values_ = Buffer<float>(device, offsets.size());
+  pooled_ = Buffer<double>(device, offsets.size() + 1);
 }
 
 void BatchStatistics::SetShare(float share) {
   if (std::exchange(sent_share_, share) != share) share_.SendOne(share);
+}
+
+void BatchStatistics::Pool(Exchange& exchange, int64_t rows) const {
+  const Pooling pool = {values_.data(), pooled_.data(), std::ssize(values_) / 2};
+  ForEach(device_, pool.channels, StatisticsToSumsOp{pool, static_cast<double>(rows)});
+  exchange.Sum({pooled_.data(), std::ssize(pooled_)});
+  exchange.Join();
+  ForEach(device_, pool.channels, SumsToStatisticsOp{pool});
 }
 
 void BatchStatistics::Apply(const UpdateOutcome* outcome) const {

@@ -6,6 +6,10 @@
 #include "optim/parameters.h"
 #include "policy/norm_kernels.h"
 
+namespace hone {
+class Exchange;
+}
+
 namespace hone::policy {
 
 // The means and variances that a batch had, for all of a network's norms.
@@ -17,6 +21,8 @@ class BatchStatistics {
   float* Of(const std::string& name) const { return values_.data() + starts_.at(name); }
   // Not to be replayed.
   void SetShare(float share);
+  // Turns those of this rank's `rows` into those of all ranks' rows together. Not to be replayed.
+  void Pool(Exchange& exchange, int64_t rows) const;
   // Moves the moving statistics that share of the way to these. `outcome` may be null.
   void Apply(const UpdateOutcome* outcome) const;
 
@@ -25,7 +31,9 @@ class BatchStatistics {
   const Parameters& parameters_;
   std::map<std::string, int64_t> starts_;
   Buffer<int64_t> offsets_;
+  // All means, and then all variances.
   Buffer<float> values_;
+  Buffer<double> pooled_;
   Feed<float> share_;
   float sent_share_ = -1;
 };

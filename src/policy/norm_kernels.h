@@ -182,6 +182,39 @@ struct NormBackwardOp {
   }
 };
 
+// `statistics` holds the means of all channels and then their variances. `sums` holds the sums of
+// their values, those of their squares, and then the number of rows, all of which ranks can add up.
+struct Pooling {
+  float* statistics;
+  double* sums;
+  int64_t channels;
+};
+
+struct StatisticsToSumsOp {
+  Pooling pool;
+  double rows;
+
+  HONE_INLINE void operator()(int64_t col) const {
+    const double mean = pool.statistics[col];
+    const double variance = pool.statistics[pool.channels + col];
+    pool.sums[col] = rows * mean;
+    pool.sums[pool.channels + col] = rows == 0 ? 0 : (rows - 1) * variance + rows * mean * mean;
+    if (col == 0) pool.sums[2 * pool.channels] = rows;
+  }
+};
+
+struct SumsToStatisticsOp {
+  Pooling pool;
+
+  HONE_INLINE void operator()(int64_t col) const {
+    const double rows = pool.sums[2 * pool.channels];
+    const double mean = pool.sums[col] / rows;
+    const double spread = pool.sums[pool.channels + col] - rows * mean * mean;
+    pool.statistics[col] = mean;
+    pool.statistics[pool.channels + col] = spread < 0 ? 0 : spread / (rows - 1);
+  }
+};
+
 struct MoveStatisticsOp {
   const float* of_batch;
   const int64_t* offsets;

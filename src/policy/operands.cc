@@ -1,5 +1,7 @@
 #include "policy/operands.h"
 
+#include <algorithm>
+
 #include "compute/map.h"
 #include "policy/operand_kernels.h"
 #include "policy/outputs.h"
@@ -46,9 +48,11 @@ void PaddedKernels::Renew() const {
       PadRowsOp{parameters_.weights.data(), offsets_.data(), weights_});
 }
 
-void PaddedKernels::AddGradients(float factor) const {
-  Map(device_, {gradients_.rows, inputs_},
-      AddPaddedRowsOp{gradients_, factor, offsets_.data(), parameters_.gradients.data()});
+void PaddedKernels::AddGradients(int entry, int count, float factor) const {
+  const Matrix rows = gradients(entry, count);
+  Map(device_, {rows.rows, inputs_},
+      AddPaddedRowsOp{rows, factor, offsets_.data() + starts_[entry],
+                      parameters_.gradients.data()});
 }
 
 StageKernels::StageKernels(Device& device, const Architecture& net, const Parameters& parameters,
@@ -70,9 +74,10 @@ void StageKernels::Renew() const {
   rest_.Renew();
 }
 
-void StageKernels::AddGradients(float factor) const {
-  stem_.AddGradients(factor);
-  rest_.AddGradients(factor);
+void StageKernels::AddGradients(int first, int end, float factor) const {
+  if (first == 0) stem_.AddGradients(0, 1, factor);
+  const int after_stem = std::max(first, 1);
+  if (after_stem < end) rest_.AddGradients(after_stem - 1, end - after_stem, factor);
 }
 
 }  // namespace hone::policy

@@ -34,7 +34,7 @@ class PaddedKernels {
 
   void Renew() const;
   // Adds `factor` times those gradients to the parameters' own.
-  void AddGradients(float factor) const;
+  void AddGradients(int entry, int count, float factor) const;
 
  private:
   Matrix RowsOf(const Matrix& all, int entry, int count) const {
@@ -57,7 +57,8 @@ class StageKernels {
 
   std::vector<Filter> Filters() const;
   void Renew() const;
-  void AddGradients(float factor) const;
+  // Those of stages [first, end).
+  void AddGradients(int first, int end, float factor) const;
 
  private:
   int stages_;

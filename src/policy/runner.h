@@ -41,6 +41,7 @@ class Runner {
     network_.BeginStep(step);
   }
   void Step(double* metrics);
+  void Pool(Exchange& exchange) { network_.Pool(batch_, exchange); }
   void Commit(const UpdateOutcome* outcome) { network_.Commit(outcome); }
 
   void Score(const games::SampleBatch& samples);
@@ -48,7 +49,8 @@ class Runner {
   Evaluation TakeScores();
 
   // Replaces the statistics of every batch norm with their average over whole batches that hold at
-  // least `positions`. The order of the training data stays as it is.
+  // least `positions`. The order of the training data stays as it is. Every rank draws the same
+  // batches, so they agree without talking.
   void Refresh(const games::TrainingData& data, int64_t positions);
 
  private:

@@ -7,6 +7,7 @@ using Shortcut = Stage::Shortcut;
 
 Tower::Tower(Device& device, const Architecture& net, const Parameters& parameters, int capacity)
     : device_(device),
+      parameters_(parameters),
       stages_(net.Stages()),
       partition_(device, capacity),
       kernels_(device, net, parameters, Use::kTraining),
@@ -91,12 +92,16 @@ void Tower::Backward(const DeviceBatch& batch) {
     norms_.back().MeasureGradient(part.index, sums_.back().Of(part), activation_gradient_.Of(part),
                                   {});
   });
+  int unfinished = stage_count();
   for (int stage = stage_count() - 1; stage >= 0; --stage) {
     norms_[stage].FitGradient(partition_.Parts(positions), int64_t{positions} * games::kSquares);
     partition_.ForEach(positions, [&](const Part& part) { BackwardStage(batch, stage, part); });
     convolutions_->FinishBackward(stage, positions);
+    // Unless ranks wait for the gradients, one pass adds those of all stages.
+    if (stage > 0 && !parameters_.on_finished) continue;
+    kernels_.AddGradients(stage, std::exchange(unfinished, stage), partition_.capacity());
+    parameters_.FinishedFrom(stages_[stage].convolution + kKernel);
   }
-  kernels_.AddGradients(partition_.capacity());
 }
 
 }  // namespace hone::policy

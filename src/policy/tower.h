@@ -17,6 +17,7 @@ class Tower {
   Features Forward(const DeviceBatch& batch, const BatchStatistics* record);
   // To be filled between Forward and Backward.
   Features FeatureGradients(int positions) const;
+  // Follows that of the heads, whose tensors come last in the layout.
   void Backward(const DeviceBatch& batch);
 
  private:
@@ -30,6 +31,7 @@ class Tower {
   void BackwardStage(const DeviceBatch& batch, int stage, const Part& part) const;
 
   Device& device_;
+  const Parameters& parameters_;
   std::vector<Stage> stages_;
   Partition partition_;
   StageKernels kernels_;

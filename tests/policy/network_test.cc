@@ -5,10 +5,12 @@
 
 #include <sstream>
 #include "base/threads.h"
+#include "cluster/exchange.h"
 #include "compute/cpu/cpu_device.h"
 #include "compute/matrix_ops.h"
 #include "network_rig.h"
 #include "plain_network.h"
+#include "support/finished_gradients.h"
 #include "support/torch.h"
 
 namespace hone::policy {
@@ -180,6 +182,62 @@ TEST_P(PolicyNetworkTest, MovesItsStatisticsUnlessTheStepIsSkipped) {
     Blend(expected, RandomBatch(1, 3), 1 - share, share);
     ExpectTensors(rig.Weights(), expected, tolerance() * std::max(share, 0.05));
   }
+}
+
+// Ranks that take turns: each gets the sum of its own numbers and those of the ranks before it.
+class RunningSum : public Exchange {
+ public:
+  explicit RunningSum(Device& device) : Exchange(Ranks::Alone()), device_(device) {}
+
+  void Sum(const DeviceArray& array) override {
+    Values own(array.size);
+    device_.Download(own.data(), array.data, own.size() * sizeof(double));
+    total_.resize(own.size());
+    std::ranges::transform(total_, own, total_.begin(), std::plus());
+    device_.Upload(array.data, total_.data(), own.size() * sizeof(double));
+  }
+  void SumToOwners(const DeviceArray& /*array*/) override { FAIL(); }
+  void CopyFromOwners(const DeviceArray& /*array*/) override { FAIL(); }
+
+ private:
+  Device& device_;
+  Values total_;
+};
+
+// Only the first norm sees the same inputs however a batch is shared out.
+TEST_P(PolicyNetworkTest, PoolsTheStatisticsOfUnequalAndEmptyShares) {
+  const Model model = RandomModel(kOddNet, 1);
+  NetworkRig rig(device(), model, 2);
+  RunningSum exchange(device());
+  SampleBatch whole;
+  for (const int positions : {2, 1, 0}) {
+    SampleBatch share = RandomBatch(positions, positions);
+    // So that the shares' means are far apart.
+    if (positions == 1) std::fill_n(share.planes[0].words, 50, ~uint64_t{0});
+    whole.planes.insert(whole.planes.end(), share.planes.begin(), share.planes.end());
+    rig.batch.Send(share);
+    if (positions > 0) rig.network.Step(rig.batch, rig.metrics.data());
+    rig.network.Pool(rig.batch, exchange);
+  }
+  rig.network.BeginStep(1);
+  rig.network.Commit(nullptr);
+  Tensors expected =
+      plain::Run(kOddNet, plain::TensorsOf(model), whole, Statistics::kOfBatch).statistics;
+  std::erase_if(expected, [](const auto& tensor) { return !tensor.first.starts_with("initial/"); });
+  ASSERT_EQ(expected.size(), 2U);
+  ExpectTensors(rig.Weights(), expected, tolerance());
+}
+
+TEST_P(PolicyNetworkTest, AnnouncesEachStageWhenItsGradientsAreFinal) {
+  const Model model = RandomModel(kOddNet, 1);
+  NetworkRig silent(device(), model, 2);
+  NetworkRig rig(device(), model, 2);
+  silent.Step(RandomBatch(2, 1));
+  const std::vector<int64_t> offsets =
+      testing::CheckFinishedGradients(rig.parameters, [&] { rig.Step(RandomBatch(2, 1)); });
+  ASSERT_EQ(offsets.size(), kOddNet.Stages().size());
+  EXPECT_EQ(offsets.back(), 0);
+  ExpectTensors(rig.Gradients(), plain::TensorsOf(silent.Gradients()), 1e-6);
 }
 
 TEST_P(PolicyNetworkTest, RefreshAveragesTheBatchesAlone) {

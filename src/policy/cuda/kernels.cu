@@ -27,6 +27,8 @@ HONE_CUDA_FOR_EACH(policy::FitNormOp);
 HONE_CUDA_MAP(policy::ActivateOp);
 HONE_CUDA_FOR_EACH(policy::FitNormGradientOp);
 HONE_CUDA_MAP(policy::NormBackwardOp);
+HONE_CUDA_FOR_EACH(policy::StatisticsToSumsOp);
+HONE_CUDA_FOR_EACH(policy::SumsToStatisticsOp);
 HONE_CUDA_FOR_EACH(policy::MoveStatisticsOp);
 
 HONE_CUDA_FOR_EACH(policy::SpreadBiasOp);
