@@ -18,11 +18,12 @@ class Worker {
   Worker(const Blueprint& blueprint, const DecoderOptions& options)
       : stack_(blueprint), loss_(blueprint, options), dropout_(options.dropout) {}
 
-  void Run(const Slice& slice, const Matrix& encodings, bool training, double* metrics) {
+  void Run(const Slice& slice, const Matrix& encodings, bool training, double* metrics,
+           const Parameters* finishing) {
     stack_.Remember(slice, encodings);
     const Matrix outputs = stack_.Forward(slice, training ? dropout_ : 0);
     loss_.Add(slice, outputs, metrics, training ? stack_.OutputGradients(slice) : Matrix());
-    if (training) stack_.Backward(slice, dropout_);
+    if (training) stack_.Backward(slice, dropout_, finishing);
   }
 
  private:
@@ -52,7 +53,9 @@ struct Decoder::Parts {
     const size_t busy = std::min(workers.size(), slices.size());
     const auto work = [&](size_t worker, double* sums) {
       for (size_t index = worker; index < slices.size(); index += busy) {
-        workers[worker].Run(slices[index], encodings, training, sums);
+        const bool is_last = busy == 1 && index + 1 == slices.size();
+        workers[worker].Run(slices[index], encodings, training, sums,
+                            is_last ? &parameters : nullptr);
       }
     };
     if (busy == 1) return work(0, metrics);
@@ -72,6 +75,7 @@ struct Decoder::Parts {
   }
 
   Device& device;
+  const Parameters& parameters;
   DecoderWeights weights;
   Packer packer;
   // Of the workers after the first.
@@ -82,6 +86,7 @@ struct Decoder::Parts {
 Decoder::Decoder(Device& device, const DecoderShape& shape, const Parameters& parameters,
                  const DecoderOptions& options, int most_comments, int64_t most_tokens)
     : parts_(new Parts{device,
+                       parameters,
                        {device, shape, parameters},
                        {device, shape, options, most_comments, most_tokens}}) {
   const Slicing& slicing = parts_->packer.slicing();
@@ -98,8 +103,9 @@ Decoder::Decoder(Device& device, const DecoderShape& shape, const Parameters& pa
 
 Decoder::~Decoder() = default;
 
-SentComments Decoder::Send(std::span<const Comment> comments, const Random& dropout) {
-  const int64_t tokens = parts_->packer.Send(comments, dropout);
+SentComments Decoder::Send(std::span<const Comment> comments, const Random& dropout,
+                           int64_t first_index) {
+  const int64_t tokens = parts_->packer.Send(comments, dropout, first_index);
   const uint64_t rows = parts_->packer.slicing().rounds_up ? parts_->packer.slices()[0].rows : 0;
   return {comments.size() << 32 | rows, tokens};
 }

@@ -41,14 +41,17 @@ struct SentComments {
 // `most_tokens` tokens together. Its memory grows with both.
 class Decoder {
  public:
-  // `parameters` may hold other tensors too.
+  // `parameters` may hold other tensors too. Step calls FinishedFrom, so it must come after
+  // whatever adds to the gradients of later ones.
   Decoder(Device& device, const DecoderShape& shape, const Parameters& parameters,
           const DecoderOptions& options, int most_comments, int64_t most_tokens);
   ~Decoder();
 
   // Queues the upload of one comment at least, and is not to be replayed. `dropout` decides the
   // masks of a Step on this batch, so each step needs another: Random(seed, "dropout").Fork(step).
-  SentComments Send(std::span<const Comment> comments, const Random& dropout);
+  // A share of a batch gets the masks that it has in the whole, where it begins at `first_index`.
+  SentComments Send(std::span<const Comment> comments, const Random& dropout,
+                    int64_t first_index = 0);
 
   // These two work on the batch last sent, with the weights as they are then. They only queue work,
   // and can be replayed while `encodings` stays at one address. `metrics` is in device memory.

@@ -54,6 +54,7 @@ class CommentaryTask : public Task {
   CommentaryTask(const Commentator& model, const TaskOptions& options, const TaskInputs& inputs,
                  const std::vector<DataFile>& files)
       : device_(inputs.device),
+        ranks_(inputs.ranks),
         options_(options),
         seed_(inputs.seed),
         batch_size_(Capacity(inputs.batch_size)),
@@ -81,10 +82,10 @@ class CommentaryTask : public Task {
   }
   double examples_per_pass() const override { return corpus_.size(kTraining); }
 
+  // A comment that finds no room misses this pass, so that no rank need look at another's share.
   Batch NextBatch(int64_t examples, double /*progress*/) override {
-    const Batch batch = Send(kTraining, Random(seed_, "comments"), taken_, examples);
-    taken_ += batch.examples;
-    return batch;
+    const int64_t first = std::exchange(taken_, taken_ + examples);
+    return Send(kTraining, Random(seed_, "comments"), first, ranks_.ShareOf(examples));
   }
   void Step(double* metrics) override { decoder_.Step(tower_.encodings(), metrics); }
 
@@ -97,7 +98,7 @@ class CommentaryTask : public Task {
     Evaluation result;
     while (result.examples < count) {
       const Batch batch = Send(kValidation, Random(0, "validation"), first + result.examples,
-                               std::min<int64_t>(batch_size_, count - result.examples));
+                               {0, std::min<int64_t>(batch_size_, count - result.examples)});
       decoder_.Evaluate(tower_.encodings(), sums.data());
       result.examples += batch.examples;
       result.weight += batch.weight;
@@ -120,18 +121,23 @@ class CommentaryTask : public Task {
     return identity;
   }
 
-  void LogSummary() const override { Log("The tower ran on {} positions", tower_.computed()); }
+  void LogSummary() const override {
+    auto computed = static_cast<double>(tower_.computed());
+    ranks_.Sum({&computed, 1});
+    Log("The tower ran on {:.0f} positions", computed);
+  }
 
  private:
-  // Sends `count` examples, or those that there is room for, from place `first` of an endless
+  // Sends a share, or as much as there is room for, of the batch at place `first` of an endless
   // series of shuffled passes.
-  Batch Send(Part part, const Random& order, int64_t first, int64_t count) {
+  Batch Send(Part part, const Random& order, int64_t first, Share share) {
+    if (share.count == 0) return {};
     const int64_t size = corpus_.size(part);
     std::vector<Comment> comments;
-    comments.reserve(count);
+    comments.reserve(share.count);
     std::vector<Subject*> subjects;
     int64_t room = most_tokens_;
-    for (int64_t place = first; place < first + count; ++place) {
+    for (int64_t place = first + share.first; place < first + share.end(); ++place) {
       const Comment comment =
           corpus_.At(part, games::Permute(place % size, size, order.Fork(place / size)));
       room -= std::ssize(comment.tokens);
@@ -139,11 +145,13 @@ class CommentaryTask : public Task {
       subjects.push_back(&comments.emplace_back(comment).subject);
     }
     tower_.Place(corpus_.positions(), subjects);
-    const SentComments sent = decoder_.Send(comments, Random(seed_, "dropout").Fork(first));
+    const SentComments sent =
+        decoder_.Send(comments, Random(seed_, "dropout").Fork(first), share.first);
     return {sent.shape, std::ssize(comments), static_cast<double>(sent.tokens)};
   }
 
   Device& device_;
+  Ranks& ranks_;
   TaskOptions options_;
   uint64_t seed_;
   int batch_size_;

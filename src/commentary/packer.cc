@@ -80,7 +80,8 @@ int64_t Packer::CheckedTokenCount(std::span<const Comment> comments) const {
   return count;
 }
 
-int64_t Packer::Send(std::span<const Comment> comments, const Random& dropout) {
+int64_t Packer::Send(std::span<const Comment> comments, const Random& dropout,
+                     int64_t first_index) {
   const int64_t total = CheckedTokenCount(comments);
   // Equal shares, and equally many for each worker.
   const int64_t shares = PieceCount(total, slicing_.span * slicing_.workers) * slicing_.workers;
@@ -97,7 +98,7 @@ int64_t Packer::Send(std::span<const Comment> comments, const Random& dropout) {
     Slice& slice = slices_.back();
     const auto first = static_cast<int32_t>(slice.rows);
     const auto length = static_cast<int32_t>(comments[index].tokens.size());
-    Random noise = dropout.Fork(index);
+    Random noise = dropout.Fork(first_index + index);
     packed[index] = {comments[index].subject,
                      slice.comment_count++,
                      first,

@@ -30,8 +30,8 @@ class Packer {
   Packer(Device& device, const DecoderShape& shape, const DecoderOptions& options,
          int most_comments, int64_t most_tokens);
 
-  // Returns the number of tokens.
-  int64_t Send(std::span<const Comment> comments, const Random& dropout);
+  // As Decoder::Send. Returns the number of tokens.
+  int64_t Send(std::span<const Comment> comments, const Random& dropout, int64_t first_index);
 
   const Slicing& slicing() const { return slicing_; }
   // Of the batch last sent.

@@ -39,6 +39,8 @@ struct Stack::Stage {
   Dropout InnerDropout(float rate) const { return {rate, 2 * index + 1}; }
 
   uint32_t index;
+  // In the layout.
+  std::string first_tensor;
   // Of the branch before.
   Weight bias;
   Weight gamma;
@@ -80,6 +82,7 @@ Stack::~Stack() = default;
 void Stack::AddStage(const Blueprint& blueprint, const std::string& norm, const Weight& bias,
                      std::unique_ptr<Branch> branch) {
   stages_.push_back({static_cast<uint32_t>(stages_.size()),
+                     norm + "/gamma",
                      bias,
                      blueprint.Find(norm + "/gamma"),
                      blueprint.Find(norm + "/beta"),
@@ -119,7 +122,7 @@ Matrix Stack::Forward(const Slice& slice, float dropout) {
   return normalised;
 }
 
-void Stack::Backward(const Slice& slice, float dropout) {
+void Stack::Backward(const Slice& slice, float dropout, const Parameters* finishing) {
   const Extent extent = {slice.rows, branch_.cols};
   const Matrix of_branch = branch_.Rows(0, slice.rows);
   const Matrix of_normalised = OutputGradients(slice);
@@ -136,6 +139,7 @@ void Stack::Backward(const Slice& slice, float dropout) {
     ForEach(device_, extent.cols,
             AddToVectorsOp{scratch_.column_sums(),
                            {stage.gamma.gradient, stage.beta.gradient, stage.bias.gradient}});
+    if (finishing != nullptr) finishing->FinishedFrom(stage.first_tensor);
   }
   Scatter(device_, extent,
           EmbedBackwardOp{slice.tokens, of_branch, embedding_scale_, embedding_.gradient});

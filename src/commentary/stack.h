@@ -21,7 +21,9 @@ class Stack {
 
   // Where Backward expects the gradient of that result.
   Matrix OutputGradients(const Slice& slice) const { return of_normalised_.Rows(0, slice.rows); }
-  void Backward(const Slice& slice, float dropout);
+  // `finishing` is null, unless nothing adds to those gradients after this pass. It then tells them
+  // of each stage that is done. The embedding, which is done last, comes first in the layout.
+  void Backward(const Slice& slice, float dropout, const Parameters* finishing);
 
  private:
   struct Stage;

@@ -13,6 +13,7 @@
 #include "compute/matrix_ops.h"
 #include "decoder_rig.h"
 #include "support/devices.h"
+#include "support/finished_gradients.h"
 #include "support/torch.h"
 
 namespace hone::commentary {
@@ -104,6 +105,25 @@ TEST_P(DecoderTest, GivesTheSameHoweverCommentsAreBatched) {
 }
 
 // With no embeddings every id is equally likely, and each token costs the same.
+TEST_P(DecoderTest, DropsOutOfSharesWhatItDropsOutOfTheWhole) {
+  DecoderRig rig(device(), kEvenShape, {});
+  const RandomComments comments(kEvenShape.vocabulary, {7, 1, 18});
+  for (const auto& [first, count] : {std::pair(0, 2), {2, 1}}) {
+    rig.decoder.Send(comments.Some(first, count), kNoise, first);
+    rig.decoder.Step(rig.encodings, rig.metrics.data());
+  }
+  ExpectMetrics(rig.TakeMetrics(), rig.plain.Metrics(comments, kNoise), loss_tolerance());
+}
+
+TEST_P(DecoderTest, AnnouncesEachStageWhenItsGradientsAreFinal) {
+  DecoderRig rig(device(), kEvenShape, {.most_copied_gradients = 0});
+  const RandomComments comments(kEvenShape.vocabulary, {7, 1, 18});
+  const std::vector<int64_t> offsets =
+      testing::CheckFinishedGradients(rig.parameters, [&] { rig.Step(comments, kNoise); });
+  ASSERT_EQ(std::ssize(offsets), 3 * kEvenShape.layers + 1);
+  EXPECT_EQ(offsets.back(), rig.parameters.layout[LayerTensor(0, "self/norm/gamma")].offset);
+}
+
 TEST_P(DecoderTest, WeighsEveryTokenEquallyAndSubtractsTheTargetsEntropy) {
   DecoderRig rig(device(), {1, 8, 1, 8, 8000, 128, 8}, {});
   Fill(device(), rig.parameters.Weights(kEmbedding), 0);
@@ -236,7 +256,7 @@ TEST(DecoderOnCpuTest, GivesTheSameWithAnyNumberOfThreads) {
   for (const auto& [count, copied] : {std::pair(1, 1 << 20), {3, 1 << 20}, {3, 0}}) {
     SetThreadCount(count);
     DecoderRig rig(*device, kEvenShape, {.most_copied_gradients = copied});
-    rig.Step(comments, kNoise.Fork(1));
+    testing::CheckFinishedGradients(rig.parameters, [&] { rig.Step(comments, kNoise.Fork(1)); });
     rig.TakeGradients();
     ExpectMetrics(rig.Step(comments, kNoise), rig.plain.Metrics(comments, kNoise), 1e-6);
     gradients.push_back(rig.TakeGradients());
