@@ -1,4 +1,4 @@
-# Targets: all, test, test-gpu, lint, bench, demo, install, clean.
+# Targets: all, test, test-gpu, test-slurm, lint, bench, demo, install, clean.
 # Settings: BUILD (output folder), PREFIX, CUDA_ARCHS, CXXFLAGS, LDFLAGS, and, to leave a library
 # out, CUDA=0, CUDNN=0, NCCL=0 and MPI=0.
 
@@ -65,7 +65,7 @@ link = $(CXX) $(HONE_LDFLAGS) $(LDFLAGS) -o $@ -Wl,--start-group $(filter %.o %.
 TOOLS := $(patsubst tools/%.cc,$(BUILD)/bin/%,$(wildcard tools/*.cc))
 CONFIG := $(BUILD)/include/base/build_config.h
 
-.PHONY: all install clean lint lint-flags layers test test-gpu demo bench FORCE
+.PHONY: all install clean lint lint-flags layers test test-gpu test-slurm demo bench FORCE
 .SECONDEXPANSION:
 .DELETE_ON_ERROR:
 
@@ -81,6 +81,11 @@ $(LAYERS:%=$(BUILD)/lib/lib%.a):
 test test-gpu bench:
 	@scripts/install-deps.sh build test
 	@$(MAKE) --no-print-directory -j$(JOBS) run-$@
+
+test-slurm:
+	@scripts/install-deps.sh build slurm
+	@$(MAKE) --no-print-directory -j$(JOBS) all
+	@BUILD=$(BUILD) tests/slurm/check.sh
 
 demo:
 	@scripts/install-deps.sh build demo

@@ -6,6 +6,7 @@
 #   lint                Debian packages, and ruff and mypy in a private Python environment
 #   peers               Python programs that judge our files in the tests, in that environment
 #   baselines           PyTorch, which `make bench` runs beside the tools, in that environment
+#   slurm               Debian packages with which `make test-slurm` runs a private Slurm
 #   kaldi               Kaldi's programs from conda-forge, in a private folder; needs micromamba
 set -euo pipefail
 
@@ -24,6 +25,7 @@ for group in "$@"; do
     demo) debian+=(stockfish) ;;
     test) debian+=(curl libgtest-dev stockfish time wordnet-base zstd) ;;
     graphs) debian+=(ca-certificates curl wordnet-base) ;;
+    slurm) debian+=(iproute2 munge slurm-wlm stockfish) ;;
     lint)
       debian+=(clang-format-19 clang-tidy-22 shellcheck python3-venv)
       python+=(chess mypy ruff)

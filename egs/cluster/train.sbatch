@@ -1,0 +1,30 @@
+#!/usr/bin/env bash
+# Runs a trainer with one rank for each task, through any number of pre-emptions and time limits.
+# Options before this file's name replace those below.
+#
+#   sbatch --nodes=2 egs/cluster/train.sbatch nnet-train 0.safetensors data.binpack final.safetensors
+#
+# Each run gives the same command, which resumes from the last checkpoint.
+
+#SBATCH --job-name=hone
+#SBATCH --ntasks-per-node=4
+#SBATCH --gres=gpu:4
+#SBATCH --cpus-per-task=8
+#SBATCH --time=4:00:00
+#SBATCH --signal=USR1@120
+#SBATCH --requeue
+#SBATCH --open-mode=append
+
+set -u
+: "${1:?give a trainer and its arguments}"
+
+# On pre-emption Slurm sends SIGTERM and requeues the job itself. This shell must outlast the ranks.
+trap : TERM
+
+echo "Run $((${SLURM_RESTART_COUNT:-0} + 1)) of job $SLURM_JOB_ID, on $SLURM_JOB_NODELIST"
+srun --mpi=pmix --kill-on-bad-exit --cpus-per-task="$SLURM_CPUS_PER_TASK" "$@"
+status=$?
+
+# SIGUSR1 announced the time limit, after which Slurm would not requeue the job.
+if ((status == 128 + $(kill -l USR1))); then scontrol requeue "$SLURM_JOB_ID"; fi
+exit $status
