@@ -1,68 +1,59 @@
 #!/usr/bin/env bash
-# The binpack tools, on a file in the page cache. To compare decoders, set $HONE_SFBINPACK to a
-# command that decodes the file named after it with sfbinpack and prints entries per CPU second.
-# HONE_BENCH_MANY_FILES=1 adds training from 100 files of 100 MB.
-# shellcheck source=tests/bench/common.sh
-. "$(dirname "$0")/common.sh"
+# The binpack tools on 5 and 50 MB in the page cache, in entries a second. To compare decoders, set
+# $HONE_SFBINPACK to a command that decodes the file named after it with sfbinpack and prints entries
+# per CPU second. HONE_BENCH_MANY_FILES=1 adds training from 100 files of 100 MB.
+# shellcheck source=tests/bench/timing.sh
+. "$(dirname "$0")/timing.sh"
 
-data=$(large_binpack)
-bytes=$(stat -c %s "$data")
-entries=$(quietly binpack-info "$data" | reported entries)
+repeated 5 "$(small_binpack)" >1.binpack
+repeated 10 1.binpack >10.binpack
+gzip -1 -k 1.binpack
+repeated 10 1.binpack.gz >10.binpack.gz
+zstd -q 1.binpack
+repeated 10 1.binpack.zst >10.binpack.zst
+n=$(entries 10.binpack)
+size=$(bytes 10.binpack)
+cost=read=$size/$n
 
-peer=
-[[ -z ${HONE_SFBINPACK:-} ]] || peer=$(bash -c "$HONE_SFBINPACK \"\$1\"" _ "$data")
-rates=$(quietly binpack_decode --stream=false "$data")
-row "Decoding, one core (entries/s)" "$(reported decode-entries-per-second <<<"$rates")" sfbinpack \
-  "$peer" 1.5 2.5
-for filter in bullet nnue-pytorch production; do
-  row "Decoding with the $filter filters" "$(reported "$filter-entries-per-second" <<<"$rates")" \
-    sfbinpack "$peer" - -
-done
-
-seconds=$(best_seconds binpack-info --num-threads=1 "$data")
-row "binpack-info, one core (entries/s)" "$(calculate "$entries / $seconds")" sfbinpack "$peer" - - \
-  "$(peak_memory)"
-
-# per_cpu_second COUNT COMMAND...
-per_cpu_second() {
-  quietly /usr/bin/time -f '%U + %S' -o "$work/cpu" "${@:2}" >/dev/null
-  calculate "$1 / ($(<"$work/cpu"))"
-}
-
-# The peer is the best rate of Stockfish's tools on this kind of machine, and is not run here.
-ours=$(per_cpu_second "$entries" binpack-info --num-threads=1 --statistics "$data")
-row "binpack-info --statistics (entries/CPU s)" "$ours" "Stockfish tools" 1.9e6 4 10 "$(peak_memory)"
+on 1
+peer sfbinpack "$([[ -z ${HONE_SFBINPACK:-} ]] || bash -c "$HONE_SFBINPACK 10.binpack")"
+quietly binpack_decode --stream=false 10.binpack >rates
+want="1.5 2.5" report "Decoding alone (entries)" "$(reported decode-entries-per-second <rates)"
+tenfold "binpack-info" "$n" "binpack-info $t @.binpack"
+neighbour binpack-info
+cost=inflate=$size/$n tenfold "binpack-info, .gz" "$n" "binpack-info $t @.binpack.gz"
+tenfold "binpack-info, .zst" "$n" "binpack-info $t @.binpack.zst"
+tenfold "binpack-info --statistics" "$n" "binpack-info $t --statistics @.binpack"
 for option in --filter=nnue-pytorch --remove-duplicates --salvage; do
-  ours=$(per_cpu_second "$entries" binpack-filter "$option" "$data" /dev/null)
-  row "binpack-filter $option" "$ours" sfbinpack "$peer" - - "$(peak_memory)"
+  tenfold "binpack-filter $option" "$n" "binpack-filter $t $option @.binpack /dev/null"
 done
-ours=$(per_cpu_second "$entries" binpack-split "$data" /dev/null /dev/null)
-row "binpack-split" "$ours" sfbinpack "$peer" - - "$(peak_memory)"
+tenfold "binpack-split" "$n" "binpack-split $t @.binpack /dev/null /dev/null"
 
-copy=$(best_seconds cp --reflink=never "$data" "$work/out")
-seconds=$(best_seconds binpack-merge "$data" "$data" "$work/out")
-row "binpack-merge (bytes/s)" "$(calculate "2 * $bytes / $seconds")" cp \
-  "$(calculate "$bytes / $copy")" 0.8 1 "$(peak_memory)"
-
-info=$(best_seconds binpack-info "$data")
-for memory in 1G 32M; do
-  seconds=$(best_seconds binpack-shuffle --memory=$memory "$data" "$work/out")
-  row "binpack-shuffle --memory=$memory (entries/s)" "$(calculate "$entries / $seconds")" binpack-info \
-    "$(calculate "$entries / $info")" 0.5 0.8 "$(peak_memory)"
+on "$cores"
+tenfold "binpack-info" "$n" "binpack-info $t @.binpack"
+neighbour binpack-info
+tenfold "binpack-info, from a pipe" "$n" "cat @.binpack | binpack-info $t -"
+tenfold "binpack-filter --filter=nnue-pytorch" "$n" "binpack-filter $t --filter=nnue-pytorch @.binpack /dev/null"
+for memory in 1G 16M; do
+  want="0.5 0.8" tenfold "binpack-shuffle --memory=$memory" "$n" "binpack-shuffle $t --memory=$memory @.binpack out"
 done
+peer_run cp "$size" "cp --reflink=never 10.binpack out"
+want="0.8 1" cost=read=2 tenfold "binpack-merge (bytes)" "2 * $size" "binpack-merge $t @.binpack @.binpack out"
+
+# The engine's search is nearly all of the work, so its own benchmark is the baseline.
+cost=''
+on 1
+time_best "stockfish bench 4 1 6"
+peer "stockfish bench" "$(calculate "$(sed -n 's/^Position: [0-9]*\/\([0-9]*\).*/\1/p' log | tail -n 1) / $seconds")"
+engine="$t --engine=stockfish --depth=6"
+tenfold "binpack-selfplay, depth 6 (searches)" 500 "binpack-selfplay $engine --positions=\$((@ * 50)) out"
+tenfold "engine-match, depth 6 (searches)" 600 "engine-match $engine --games=\$((@ * 2)) --max-plies=30"
 
 # On request, as it writes 10 GB. The net is tiny, so that the data's part of the cost shows.
 [[ -n ${HONE_BENCH_MANY_FILES:-} ]] || exit 0
-head=$work/head.binpack
-quietly binpack-split --positions=400000 "$data" "$head" /dev/null
-quietly vary_games --size=100M "$head" "$work"/part{1..100}.binpack
-quietly nnet-init --width=16 "$work/0.safetensors"
-train_on() {
-  rm -f "$work/1.safetensors"
-  per_cpu_second $((1500 * 16384)) nnet-train --use-gpu=no --steps=1500 --batch-size=16384 \
-    "$work/0.safetensors" "$@" "$work/1.safetensors"
-}
-one=$(train_on "$work/part1.binpack")
-row "Training on 100 MB (positions/CPU s)" "$one" "" "" - - "$(peak_memory)"
-many=$(train_on "$work"/part*.binpack)
-row "Training on 100 files, 10 GB" "$many" "one file" "$one" 0.9 1 "$(peak_memory)"
+quietly vary_games --size=100M "$(small_binpack)" part{1..100}.binpack
+quietly nnet-init --width=16 net
+peer "" ""
+once "Training on 100 MB (positions)" "1500 * 16384" "nnet-train $d --steps=1500 net part1.binpack -"
+neighbour "one file"
+want="0.9 1" once "Training on 100 files, 10 GB" "1500 * 16384" "nnet-train $d --steps=1500 net part*.binpack -"

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Sourced by every benchmark script. It gives them the tools, a scratch folder and the table.
+# Sourced by the benchmarks and the GPU checks. It gives them the tools, a scratch folder and `row`.
 
 set -euo pipefail
 shopt -s inherit_errexit
@@ -52,37 +52,55 @@ compare() {
   fi
 }
 
-have_torch() { python3 -c 'import numpy, torch' 2>/dev/null; }
-have_gpu() { optimizer_step --use-gpu=yes --parameters=1 >/dev/null 2>&1; }
+have_torch() { python3 -c 'import importlib.util as u; assert u.find_spec("torch")' 2>/dev/null; }
+have_gpu() { compute_ceilings --use-gpu=yes /dev/null >/dev/null 2>&1; }
 
-# A binpack of about 200 MB: $HONE_BENCH_BINPACK, or a small one repeated.
-large_binpack() {
-  if [[ -n ${HONE_BENCH_BINPACK:-} ]]; then
-    echo "$HONE_BENCH_BINPACK"
-    return
-  fi
+# repeated COUNT FILE
+repeated() { for _ in $(seq "$1"); do cat "$2"; done; }
+
+# nnue-pytorch's binpack of 1 MB, or a stand-in.
+small_binpack() {
   local small=$test_data/chess/small.binpack
   if [[ ! -e $small ]]; then
     small=$work/small.binpack
-    quietly binpack-selfplay --engine=stockfish --depth=2 --positions=250000 "$small"
+    [[ -e $small ]] || quietly binpack-selfplay --engine=stockfish --depth=2 --positions=400000 "$small"
   fi
-  for _ in $(seq 200); do cat "$small"; done >"$work/large.binpack"
-  echo "$work/large.binpack"
+  echo "$small"
 }
 
-print_row() { printf '%-46s %10s %-22s %7s %8s %5s %-9s %s\n' "$@"; }
-print_heading() { print_row Workload Hone Peer Ratio Required Goal Memory ""; }
+# A binpack of about 200 MB: $HONE_BENCH_BINPACK, or the small one repeated.
+large_binpack() {
+  [[ -n ${HONE_BENCH_BINPACK:-} ]] || repeated 200 "$(small_binpack)" >"$work/large.binpack"
+  echo "${HONE_BENCH_BINPACK:-$work/large.binpack}"
+}
 
-# row WORKLOAD RATE PEER PEER-RATE REQUIRED-RATIO GOAL-RATIO [MEMORY]
-# An empty rate was not measured, and a ratio of - is no target.
+# Three digits and a prefix, as 1.23M.
+brief() {
+  awk -v x="$1" 'BEGIN {
+    for (i = 0; x >= 999.5; i++) x /= 1000
+    printf "%.3g%s", x, i ? substr("kMGTP", i, 1) : "" }'
+}
+
+print_row() { printf '| %s | %s | %s | %s | %s | %s | %s | %s |\n' "$@"; }
+
+print_heading() {
+  print_row Workload "Hone, a second" Peer Ratio "Required, goal" "Share of ceiling" Seconds "Peak memory"
+  print_row --- --- --- --- --- --- --- ---
+}
+
+# verdict VALUE REQUIRED GOAL
+verdict() { awk "BEGIN { print ($1 >= $3 && $3 > $2 ? \"goal met\" : $1 >= $2 ? \"met\" : \"SHORT\") }"; }
+
+# row WORKLOAD RATE PEER PEER-RATE REQUIRED GOAL [MEMORY [SECONDS [SHARE]]]
+# An empty rate was not measured, and - is no target. Targets are ratios, or from 1000 up rates.
 row() {
-  local ours=- peer="$3 -" ratio=- verdict="not measured"
-  [[ -z $2 ]] || ours=$(numfmt --to=si --format=%.2f "$(printf %.0f "$2")")
-  [[ -z $4 ]] || peer="$3 $(numfmt --to=si --format=%.2f "$(printf %.0f "$4")")"
-  [[ -z $2 || $5 != - ]] || verdict="no target"
-  if [[ -n $2 && -n $4 ]]; then
-    ratio=$(printf %.2f "$(calculate "$2 / $4")")
-    [[ $5 == - ]] || verdict=$(awk "BEGIN { print ($ratio >= $6 && $6 > $5 ? \"goal met\" : $ratio >= $5 ? \"met\" : \"SHORT\") }")
+  local ours="not measured" peer=${3:+$3: not measured} ratio='' judged target=''
+  [[ -z $2 ]] || ours=$(brief "$2")
+  [[ -z $4 ]] || peer="$3 $(brief "$4")"
+  [[ -z $2 || -z $4 ]] || ratio=$(calculate "$2 / $4")
+  if [[ $5 != - ]]; then
+    judged=$(awk -v rate="$2" -v ratio="$ratio" "BEGIN { print ($5 >= 1000 ? rate : ratio) }")
+    target="$(brief "$5"), $(brief "$6")${judged:+: $(verdict "$judged" "$5" "$6")}"
   fi
-  print_row "$1" "$ours" "$peer" "$ratio" "$5" "$6" "${7:--}" "$verdict"
+  print_row "$1" "$ours" "$peer" "${ratio:+$(brief "$ratio")}" "$target" "${9:-}" "${8:-}" "${7:-}"
 }

@@ -1,44 +1,36 @@
 #!/usr/bin/env bash
-# The egs-* tools beside Kaldi's, on files in the page cache.
-# shellcheck source=tests/bench/common.sh
-. "$(dirname "$0")/common.sh"
+# The egs-* tools beside Kaldi's, on files in the page cache, in examples a second.
+# shellcheck source=tests/bench/timing.sh
+. "$(dirname "$0")/timing.sh"
 
-speech=$test_data/speech
-if [[ ! -d $speech ]]; then
-  row "egs-copy, egs-shuffle, egs-merge" "" Kaldi "" - -
-  exit
-fi
-for _ in $(seq 10); do gunzip -c "$speech/degs/train.degs.gz"; done >"$work/degs"
-for _ in $(seq 400); do cat "$speech/egs/train.egs"; done >"$work/egs"
-
-# time_both LABEL EXAMPLES OUR-COMMAND KALDI'S-COMMAND
-time_both() {
-  local seconds peer=
-  if command -v nnet3-copy-egs >/dev/null; then
-    seconds=$(best_seconds bash -o pipefail -c "$4")
-    peer=$(calculate "$2 / $seconds")
-  fi
-  seconds=$(best_seconds bash -o pipefail -c "$3")
-  row "$1 (examples/s)" "$(calculate "$2 / $seconds")" Kaldi "$peer" - - "$(peak_memory)"
-}
+needs speech
+repeated 3 data/speech/degs/tdnn-valid-unmerged.degs.gz >1.degs.gz
+gunzip -k 1.degs.gz
+repeated 15 data/speech/egs/train.egs >1.egs
+quietly egs-copy ark:data/speech/degs/tdnn-valid-unmerged.degs.gz ark,t:1.text
+for kind in degs degs.gz egs text; do repeated 10 1.$kind >10.$kind; done
 
 count() {
-  quietly egs-copy "$1" ark:/dev/null
-  sed -n 's/.*Read \([0-9]*\) examples.*/\1/p' "$work/log"
+  quietly egs-copy "ark:$1" ark:/dev/null
+  sed -n 's/.*Read \([0-9]*\) examples.*/\1/p' log
 }
 
-cd "$work"
-declare -A flags=([copy]=--frame-shift=1 [shuffle]=--buffer-size=1000 [merge]=--minibatch-size=1:64)
-for kind in degs egs; do
-  kaldi=nnet3
-  [[ $kind == egs ]] || kaldi+=-discriminative
-  examples=$(count $kind)
-  for verb in copy shuffle merge; do
-    time_both "egs-$verb, $kind" "$examples" "egs-$verb ${flags[$verb]} ark:$kind ark:out" \
-      "$kaldi-$verb-egs ${flags[$verb]} ark:$kind ark:out"
-  done
-done
+# beside_kaldi VERB OPTION KIND [WSPECIFIER]
+beside_kaldi() {
+  local n kaldi=nnet3-discriminative input=ark:10.$3 ceiling=read
+  n=$(count "10.$3")
+  [[ $3 != egs ]] || kaldi=nnet3
+  [[ $3 != *.gz ]] || input="'ark:gunzip -c 10.$3 |'" ceiling=inflate
+  peer_run Kaldi "$n" "$kaldi-$1-egs $2 $input ${4:-ark}:/dev/null"
+  cost=$ceiling=$(bytes "10.${3%.gz}")/$n tenfold "egs-$1, $3${4:+ to $4} (examples)" "$n" \
+    "egs-$1 $t $2 ark:@.$3 ${4:-ark}:/dev/null"
+}
 
-ln -s "$speech/degs/train.degs.gz" degs.gz
-time_both "egs-merge, degs.gz" "$(count degs.gz)" "egs-merge ${flags[merge]} ark:degs.gz ark:out" \
-  "nnet3-discriminative-merge-egs ${flags[merge]} 'ark:gunzip -c degs.gz |' ark:out"
+on 1
+for kind in degs egs; do
+  beside_kaldi copy --frame-shift=1 $kind
+  beside_kaldi shuffle --buffer-size=1000 $kind
+  beside_kaldi merge --minibatch-size=1:64 $kind
+done
+beside_kaldi copy "" text ark,t
+beside_kaldi merge --minibatch-size=1:64 degs.gz

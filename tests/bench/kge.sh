@@ -1,64 +1,61 @@
 #!/usr/bin/env bash
-# Graph training through kge-train-kvsall, in examples a second. A rate comes from the difference
-# between a long run and a short one, so that reading, indexing and validation are left out. On the
-# CPU it is by CPU time, which other jobs on the machine disturb less. To compare with LibKGE's hybrid
-# job, set $HONE_LIBKGE to a command that runs it on CoDEx-S and prints examples per CPU second.
-# shellcheck source=tests/bench/common.sh
-. "$(dirname "$0")/common.sh"
+# Graph training through kge-train-kvsall, in examples a second. An example costs 6 flop for each
+# number of each entity. To compare with LibKGE's hybrid job, set $HONE_LIBKGE to a command that runs
+# it on CoDEx-S and prints examples per CPU second.
+# shellcheck source=tests/bench/timing.sh
+. "$(dirname "$0")/timing.sh"
 
-graphs=$test_data/kg
+needs kg
+declare -A entities=([codex-s]=2034 [fb15k-237]=14541 [wn18rr]=40943)
+for graph in "${!entities[@]}"; do quietly kge-prepare "data/kg/$graph" "$graph" >/dev/null; done
+tool="kge-train-kvsall --config=egs/kge/conf/benchmark.conf --validation-epochs=1e6"
 
-# seconds TIME-FORMAT GRAPH OPTION...
-seconds() {
-  local TIMEFORMAT=$1
-  { time quietly kge-train-kvsall --config="$root/egs/kge/conf/benchmark.conf" \
-    --validation-epochs=1e6 "${@:3}" "$graphs/$2" "$work/model" 2>&3; } 3>&2 2>&1
+# train WORKLOAD GRAPH DIMENSION BATCH STEPS [OPTIONS]
+train() {
+  cost=${cost-flop=6*$3*${entities[$2]}} steady "$1" "$4" 1 "$5" \
+    "$tool $d --dimension=$3 --batch-size=$4 --steps=@ ${6:-} $2 - >/dev/null"
 }
 
-# rate TIME-FORMAT GRAPH EPOCHS OPTION...
-rate() {
-  local short long examples
-  short=$(seconds "$1" "$2" --epochs=1 "${@:4}")
-  long=$(seconds "$1" "$2" --epochs=$(($3 + 1)) "${@:4}")
-  examples=$(sed -n 's/.*An epoch is \([0-9]*\) examples.*/\1/p' "$work/log")
-  calculate "$3 * $examples / ($long - ($short))"
+# epochs WORKLOAD GRAPH EXAMPLES-AN-EPOCH EPOCHS [OPTIONS]
+epochs() {
+  cost=${cost-flop=6*256*${entities[$2]}} steady "$1" "$3" 1 "$4" "$tool $d --epochs=@ ${5:-} $2 - >/dev/null"
 }
 
-torch_rate() {
-  have_torch || return 0
-  quietly python3 "$root/tests/bench/kge_torch.py" "${@:2}" "$graphs/$1" | reported examples-per-second
-}
+on 1
+peer LibKGE "$([[ -z ${HONE_LIBKGE:-} ]] || bash -c "$HONE_LIBKGE")"
+cost='' want="20 30" epochs "CoDEx-S, nine query types (examples)" codex-s 49988 3 --queries=all
+peer_torch examples kge_torch.py --epochs=4 data/kg/codex-s
+want="1.4 1.7" epochs "CoDEx-S, complex" codex-s 11867 7
 
-if [[ ! -d $graphs ]]; then
-  row "Graphs (no reference data)" "" PyTorch "" 1.4 1.7
-  exit
-fi
+neighbour complex
+for scorer in distmult cp simple; do train $scorer codex-s 256 1024 21 --scorer=$scorer; done
+for scorer in rescal tucker; do train "$scorer, dimension 128" codex-s 128 1024 21 --scorer=$scorer; done
+train "conve, dimension 288" codex-s 288 1024 6 "--scorer=conve --reciprocal=true"
+for scorer in transe rotate; do
+  for norm in 1 2; do train "$scorer, L$norm" codex-s 256 1024 5 "--scorer=$scorer --distance-norm=$norm"; done
+done
+train "complex, bce" codex-s 256 1024 21 "--loss=bce --label-smoothing=0.1"
+train "complex, two hops" codex-s 256 1024 21 --queries=sp_2
+defaults="--entity-dropout=0.1 --relation-dropout=0.1 --penalty=n3 --reciprocal=true"
+train "complex, dropout and n3" codex-s 256 1024 21 "$defaults"
+train "complex, dimension 102" codex-s 102 1024 41
+train "complex, batch 100" codex-s 256 100 200
+# In 1vsall an example is a triple, which asks two queries.
+cost="flop=12*256*2034" train "complex, 1vsall" codex-s 256 1024 11 --regime=1vsall
+cost="flop=12*64*2034" train "complex, 1vsall, dimension 64, batch 65,536" codex-s 64 32888 2 "--regime=1vsall --batch-size=65536"
 
-on_cpu=(--use-gpu=no --num-threads=1)
-peer=$(torch_rate codex-s)
-ours=$(rate %U+%S codex-s 8 "${on_cpu[@]}")
-row "CoDEx-S epoch, 1 thread" "$ours" PyTorch "$peer" 1.4 1.7 "$(peak_memory)"
-peer=
-[[ -z ${HONE_LIBKGE:-} ]] || peer=$(bash -c "$HONE_LIBKGE")
-ours=$(rate %U+%S codex-s 4 "${on_cpu[@]}" --queries=all)
-row "CoDEx-S epoch, nine types, 1 thread" "$ours" LibKGE "$peer" 20 30 "$(peak_memory)"
+on "$cores"
+epochs "CoDEx-S, complex" codex-s 11867 7
+neighbour CoDEx-S
+train "FB15k-237, dropout and n3, batch 256" fb15k-237 256 256 31 "$defaults"
 
-# The rates given as numbers are those of an H100, and say nothing about another card.
-fb15k='' wn18rr='' hybrid='' validation='' fb15k_peer=3.055e6 wn18rr_peer=1.438e6 whose="peer on an H100"
-if have_gpu; then
-  fb15k=$(rate %R fb15k-237 300 --use-gpu=yes)
-  wn18rr=$(rate %R wn18rr 200 --use-gpu=yes)
-  hybrid=$(rate %R fb15k-237 100 --use-gpu=yes --queries=all)
-  few=$(seconds %R fb15k-237 --use-gpu=yes --steps=200)
-  many=$(seconds %R fb15k-237 --use-gpu=yes --steps=200 --validation-epochs=1e-6)
-  validation=$(calculate "199 * 17535 / ($many - $few)")
-  if python3 -c 'import torch; assert torch.cuda.is_available()' 2>/dev/null; then
-    fb15k_peer=$(torch_rate fb15k-237 --gpu)
-    wn18rr_peer=$(torch_rate wn18rr --gpu)
-    whose="peer on this card"
-  fi
-fi
-row "FB15k-237 epoch, GPU ($whose)" "$fb15k" PyTorch "$fb15k_peer" 2.04 3.27
-row "WN18RR epoch, GPU ($whose)" "$wn18rr" PyTorch "$wn18rr_peer" 2 2.88
-row "FB15k-237 nine types, GPU (peer on an H100)" "$hybrid" LibKGE "$(calculate "450719 / 12.6")" 100 252
-row "FB15k-237 validation, GPU (peer on an H100)" "$validation" LibKGE "$(calculate "17535 / 0.77")" 25.7 77
+# The targets are an H100's seconds for an epoch, as rates.
+on GPU
+peer_torch examples kge_torch.py --gpu data/kg/fb15k-237
+want="6.24e6 9.98e6" epochs FB15k-237 fb15k-237 149689 300
+peer_torch examples kge_torch.py --gpu data/kg/wn18rr
+want="2.88e6 4.14e6" epochs WN18RR wn18rr 103509 200
+peer "" ""
+cost='' want="3.58e6 9.01e6" epochs "FB15k-237, nine query types" fb15k-237 450719 100 --queries=all
+want="585e3 1.75e6" steady "FB15k-237, a step and a validation (triples)" 17535 1 200 \
+  "$tool $d --validation-epochs=1e-6 --steps=@ fb15k-237 - >/dev/null"

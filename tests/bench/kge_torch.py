@@ -118,7 +118,8 @@ def main():
         if options.gpu:
             torch.cuda.synchronize()
         seconds.append(clock() - start)
-    print("examples-per-second", len(examples) / statistics.median(seconds[1:]))
+    key = "examples-per-second" if options.gpu else "examples-per-cpu-second"
+    print(key, len(examples) / statistics.median(seconds[1:]))
 
 
 if __name__ == "__main__":

@@ -1,47 +1,63 @@
 #!/usr/bin/env bash
-# NNUE training through nnet-train, data and validation included, in positions a second.
-# shellcheck source=tests/bench/common.sh
-. "$(dirname "$0")/common.sh"
+# NNUE training through nnet-train, in positions a second. A position costs each side 4 flop for each
+# feature and unit, and 6 for each dense weight; an update moves 32 bytes a weight.
+# shellcheck source=tests/bench/timing.sh
+. "$(dirname "$0")/timing.sh"
 
-data=$(large_binpack)
+ln -s "$(large_binpack)" 200.binpack
+ln -s "$(small_binpack)" 1.binpack
+repeated 10 1.binpack >10.binpack
+pieces=$(mean_pieces)
+declare -A filter=([simple-768]=bullet [buckets-32]=bullet [stockfish-15.1]=nnue-pytorch [stockfish-master]=nnue-pytorch)
+declare -A features=([stockfish-master]=$pieces+32)
+declare -A dense=([buckets-32]=1024*16+16*32 [stockfish-15.1]=1024*16+30*32 [stockfish-master]=1024*32+64*32)
 
-# train NET FILTER OPTION...
+# train WORKLOAD NET WIDTH BATCH STEPS [DATA [OPTIONS]]
 train() {
-  quietly nnet-init --config="$root/egs/nnue/conf/$1.conf" "$work/0.safetensors"
-  quietly nnet-train --filter="$2" "${@:3}" "$work/0.safetensors" "$data" "$work/1.safetensors"
-  logged examples-per-second
+  [[ -e $2.$3 ]] || quietly nnet-init --config="egs/nnue/conf/$2.conf" --width="$3" "$2.$3"
+  cost="flop=8*(${features[$2]:-$pieces})*$3+6*(${dense[$2]:-2*$3}) memory=32*$(weights "$2.$3")/$4" \
+    steady "$1" "$4" 2 "$5" \
+    "nnet-train $d --filter=${filter[$2]} --batch-size=$4 --steps=@ ${7:-} $2.$3 ${6:-200.binpack} - >/dev/null"
 }
 
-# cpu_row NET FILTER STEPS KING-BUCKETS REQUIRED GOAL. The PyTorch baseline has no threats.
-cpu_row() {
-  local ours peer=
-  if [[ $4 != - ]] && have_torch; then
-    rm -f "$work/positions"
-    quietly dump_positions --filter="$2" "$data" "$work/positions"
-    peer=$(quietly python3 "$root/tests/bench/nnue_torch.py" --king-buckets="$4" "$work/positions" |
-      reported examples-per-second)
-  fi
-  ours=$(train "$1" "$2" --use-gpu=no --num-threads=2 --steps="$3")
-  row "NNUE $1, 2 threads" "$ours" PyTorch "$peer" "$5" "$6" "$(peak_memory)"
-}
+# torch KING-BUCKETS. The baseline has no threats and no hidden layers.
+torch() { peer_torch examples nnue_torch.py "$t" --steps=3 --king-buckets="$1" positions; }
 
-# gpu_row NET FILTER STEPS PEER PEER-RATE REQUIRED-RATE GOAL-RATE, in millions. The peers' rates are
-# those of an H100 with 16 host cores, and say nothing about another card.
-gpu_row() {
-  local ours='' memory=''
-  if have_gpu; then
-    ours=$(train "$1" "$2" --use-gpu=yes --steps="$3")
-    memory=$(peak_memory)
-  fi
-  row "NNUE $1, GPU (peer on an H100)" "$ours" "$4" "${5}e6" "$(printf %.2f "$(calculate "$6 / $5")")" \
-    "$(printf %.2f "$(calculate "$7 / $5")")" "$memory"
-}
+quietly dump_positions --count=65536 200.binpack positions
+on "$cores"
+torch 1
+want="10 20" train "simple-768 (positions)" simple-768 1024 16384 100
+tuned=$rate
+torch 32
+train buckets-32 buckets-32 1024 16384 40
+want="5 8" train stockfish-15.1 stockfish-15.1 1024 16384 40
+neighbour stockfish-15.1
+train stockfish-master stockfish-master 1024 16384 14
+train "stockfish-15.1, batch 100" stockfish-15.1 1024 100 80 1.binpack
 
-cpu_row simple-768 bullet 600 1 10 20
-cpu_row buckets-32 bullet 200 32 - -
-cpu_row stockfish-15.1 nnue-pytorch 200 32 5 8
-cpu_row stockfish-master nnue-pytorch 60 - - -
-gpu_row simple-768 bullet 20000 bullet 9.8 36 60
-gpu_row buckets-32 bullet 8000 bullet 7.25 15 25
-gpu_row stockfish-15.1 nnue-pytorch 6000 nnue-pytorch 1.56 12 20
-gpu_row stockfish-master nnue-pytorch 3000 nnue-pytorch 0.34 5 8
+peer simple-768 "$tuned"
+train "simple-768, width 1001" simple-768 1001 16384 40 1.binpack
+train "simple-768, width 33" simple-768 33 16384 400
+train "simple-768, batch 100" simple-768 1024 100 2000 1.binpack
+train "simple-768, batch 65,536" simple-768 1024 65536 12 1.binpack
+for format in bin bulletformat viriformat; do
+  quietly binpack-convert 10.binpack 10.$format
+  train "simple-768, width 33, from $format" simple-768 33 16384 300 10.$format
+done
+gzip -1 -k 10.binpack
+train "simple-768, width 33, from .gz" simple-768 33 16384 300 10.binpack.gz
+on 1
+train simple-768 simple-768 1024 16384 24 1.binpack
+
+on "$cores"
+quietly binpack-split --positions=100000 1.binpack part1.binpack /dev/null
+repeated 10 part1.binpack >part10.binpack
+cost="flop=(4*$pieces+4)*1024" tenfold "nnet-evaluate, simple-768" "$(entries part10.binpack)" \
+  "nnet-evaluate $d --filter=none simple-768.1024 part@.binpack"
+
+on GPU
+peer "" ""
+want="36e6 60e6" train simple-768 simple-768 1024 16384 20000
+want="15e6 25e6" train buckets-32 buckets-32 1024 16384 8000
+want="12e6 20e6" train stockfish-15.1 stockfish-15.1 1024 16384 6000
+want="5e6 8e6" train stockfish-master stockfish-master 1024 16384 3000

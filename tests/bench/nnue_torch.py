@@ -78,10 +78,12 @@ def main():
             (torch.sigmoid(net(views)) - target).square().mean().backward()
             optimizer.step()
 
-    train(3)
-    start = time.perf_counter()
+    train(1)
+    start, cpu_start = time.perf_counter(), time.process_time()
     train(args.steps)
-    print("examples-per-second", args.steps * args.batch_size / (time.perf_counter() - start))
+    count = args.steps * args.batch_size
+    print("examples-per-second", count / (time.perf_counter() - start))
+    print("examples-per-cpu-second", count / (time.process_time() - cpu_start))
 
 
 if __name__ == "__main__":

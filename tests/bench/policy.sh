@@ -1,54 +1,54 @@
 #!/usr/bin/env bash
-# Policy networks through nnet-train, in positions a second at batch 512. A rate comes from the
-# difference between a long run and a short one, so that the first steps' set-up is left out.
-# shellcheck source=tests/bench/common.sh
-. "$(dirname "$0")/common.sh"
+# Policy networks, in positions a second. Training costs 6 flop for each weight of the tower on each
+# square, and anything else 2. Winograd's method needs fewer, so a share can pass 100%.
+# shellcheck source=tests/bench/timing.sh
+. "$(dirname "$0")/timing.sh"
 
-games=$test_data/games/tcec-evals.pgn.gz
-if [[ ! -e $games ]]; then
-  row "Policy networks (no reference data)" "" PyTorch "" 0.8 1.5
-  exit
-fi
-quietly games-convert "$games" "$work/chunks" >/dev/null
-for net in teacher student; do
-  quietly nnet-init --config="$root/egs/policy/conf/$net.conf" "$work/$net"
+needs games
+quietly games-convert data/games/tcec-evals.pgn.gz chunks >/dev/null
+declare -A flop
+# init NAME BLOCKS CHANNELS
+init() {
+  quietly nnet-init --kind=policy --blocks="$2" --channels="$3" --value-width="$3" "$1"
+  flop[$1]=$((2 * 64 * 9 * $3 * (109 + 2 * $2 * $3)))
+}
+init teacher 19 256
+init student 8 128
+init odd 3 50
+
+# train WORKLOAD NET BATCH FEW MANY [OPTIONS]
+train() {
+  cost=${cost:-flop=3*${flop[$2]}} steady "$1" "$3" "$4" "$5" \
+    "nnet-train $d --optimizer=momentum --validation-fraction=0 --batch-size=$3 --steps=@ ${6:-} $2 chunks - >/dev/null"
+}
+
+on "$cores"
+peer_torch examples policy_torch.py speed "$t" --steps=2 student
+want="0.8 1.5" train "Student, 8×128, batch 512 (positions)" student 512 1 4
+neighbour student
+train "Student, batch 100" student 100 1 7
+train "Teacher, 19×256, batch 32" teacher 32 1 4
+train "3×50" odd 512 1 7
+cost="flop=3*${flop[odd]}+${flop[student]}" train "3×50, distilled from the student" odd 512 1 4 --teacher=student
+
+fens 200 >1.fens
+repeated 10 1.fens >10.fens
+zcat data/games/tcec-evals.pgn.gz | awk '/^\[Event / { games++ } games <= 2' >1.pgn
+repeated 10 1.pgn >10.pgn
+cost=flop=${flop[student]}
+tenfold "policy-predict, student" 2000 "policy-predict $d student <@.fens"
+tenfold "nnet-evaluate, student" "$(quietly games-convert 10.pgn few | reported positions)" "nnet-evaluate $d student @.pgn"
+once "model-average, student, with batch norm measured again" 2048 \
+  "model-average $d --refresh-data=few --refresh-positions=2048 student student out"
+n=$(weights teacher)
+peer_run cp "$n" "cp --reflink=never teacher out"
+for format in onnx lc0; do
+  cost=read=8 once "policy-export, teacher, $format (weights)" "$n" "policy-export $t --format=$format teacher out"
 done
 
-# seconds NET STEPS OPTION...
-seconds() {
-  quietly nnet-train --optimizer=momentum --l2=2e-4 --validation-fraction=0 --steps="$2" "${@:3}" \
-    "$work/$1" "$work/chunks" "$work/out"
-  calculate "$2 * 512 / $(logged examples-per-second)"
-}
-
-# rate NET FEW-STEPS FURTHER-STEPS OPTION...
-rate() {
-  local short long
-  short=$(seconds "$1" "$2" "${@:4}")
-  long=$(seconds "$1" $(($2 + $3)) "${@:4}")
-  calculate "$3 * 512 / ($long - $short)"
-}
-
-torch_rate() {
-  have_torch || return 0
-  quietly python3 "$root/tests/bench/policy_torch.py" speed "${@:2}" "$work/$1" | reported examples-per-second
-}
-
-peer=$(torch_rate student --steps="${CPU_STEPS:-6}")
-ours=$(rate student 1 "${CPU_STEPS:-6}" --use-gpu=no --num-threads=2)
-row "Policy student, 2 threads" "$ours" PyTorch "$peer" 0.8 1.5 "$(peak_memory)"
-
-# gpu_row NET STEPS TUNED-PYTORCH-ON-AN-H100 REQUIRED-RATIO GOAL-RATIO
-gpu_row() {
-  local ours='' peer=$3 whose="peer on an H100"
-  if have_gpu; then
-    ours=$(rate "$1" 100 "$2" --use-gpu=yes)
-    if python3 -c 'import torch; assert torch.cuda.is_available()' 2>/dev/null; then
-      peer=$(torch_rate "$1" --baseline=tuned --steps="$2")
-      whose="peer on this card"
-    fi
-  fi
-  row "Policy $1, GPU ($whose)" "$ours" "tuned PyTorch" "$peer" "$4" "$5"
-}
-gpu_row teacher 1000 45600 1.25 2
-gpu_row student 4000 187000 1.6 2.14
+cost=''
+on GPU
+peer_torch examples policy_torch.py speed --baseline=tuned --steps=1000 teacher
+want="57e3 91e3" train Teacher teacher 512 100 1100
+peer_torch examples policy_torch.py speed --baseline=tuned --steps=4000 student
+want="300e3 400e3" train Student student 512 100 4100

@@ -45,7 +45,7 @@ same=$(grep -cxFf "$work/cpu.pgn" "$work/gpu.pgn")
 compare "lines of PGN that are the CPU's" "$same" "$(wc -l <"$work/cpu.pgn")" 0.05
 
 if [[ $gpu == --use-gpu=yes ]]; then
-  CPU_STEPS=1 "$root/tests/bench/commentary.sh" | grep GPU | tee "$work/rows"
+  "$root/tests/bench/commentary.sh" | grep GPU | tee "$work/rows"
   if grep -qE 'SHORT|not measured' "$work/rows"; then
     echo "FAILED  the required speed"
     status=1

@@ -44,7 +44,7 @@ long_runs() {
 long_runs alone
 long_runs distilled --teacher="$work/alone-fp32"
 
-CPU_STEPS=1 "$root/tests/bench/policy.sh" | grep GPU | tee "$work/rows"
+"$root/tests/bench/policy.sh" | grep GPU | tee "$work/rows"
 if grep -qE 'SHORT|not measured' "$work/rows"; then
   echo "FAILED  the required speed"
   status=1

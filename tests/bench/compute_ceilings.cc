@@ -1,0 +1,91 @@
+#include <libdeflate.h>
+
+#include <algorithm>
+#include <cmath>
+#include <ctime>
+
+#include "base/stopwatch.h"
+#include "base/threads.h"
+#include "base/tool.h"
+#include "compute/buffer.h"
+#include "compute/device_options.h"
+#include "compute/matrix_ops.h"
+#include "io/input.h"
+
+namespace hone {
+namespace {
+
+constexpr std::string_view kUsage = R"(
+Prints what the device does in a second at best: the operations of a large matrix product (flop), the
+bytes that a copy reads and writes (memory), and the bytes that libdeflate unpacks once it has packed
+TEXT (inflate). One CPU thread is timed by CPU time.
+
+Usage:   compute_ceilings [options] TEXT
+Example: compute_ceilings --use-gpu=no --num-threads=1 /usr/share/dict/american-english
+)";
+
+constexpr int kRounds = 5;
+
+double BestSeconds(Device& device, FunctionRef<void()> call) {
+  const bool by_cpu_time = !device.is_gpu() && ThreadCount() == 1;
+  double best = INFINITY;
+  for (int round = 0; round < kRounds; ++round) {
+    device.Synchronize();
+    const Stopwatch wall;
+    const std::clock_t start = std::clock();
+    call();
+    device.Synchronize();
+    const double cpu_seconds = static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
+    best = std::min(best, by_cpu_time ? cpu_seconds : wall.Seconds());
+  }
+  return best;
+}
+
+double ProductRate(Device& device) {
+  const int side = device.is_gpu() ? 8192 : 1536;
+  const MatrixBuffer factor(device, side, side, device.operand_type());
+  const MatrixBuffer product(device, side, side);
+  Fill(device, factor, 0.01);
+  return 2 * std::pow(side, 3) / BestSeconds(device, [&] {
+           device.Multiply({factor}, Transposed(factor), product, Write::kAssign);
+         });
+}
+
+double MemoryRate(Device& device) {
+  const Buffer<float> from(device, 50'000'000);
+  const Buffer<float> to(device, from.size());
+  // Pages that were never written would all be one page in the cache.
+  device.Copy(from.data(), to.data(), to.bytes());
+  return 2 * to.bytes() /
+         BestSeconds(device, [&] { device.Copy(to.data(), from.data(), to.bytes()); });
+}
+
+double InflateRate(Device& device, std::string text) {
+  const std::unique_ptr<libdeflate_compressor, decltype(&libdeflate_free_compressor)> packer(
+      libdeflate_alloc_compressor(6), libdeflate_free_compressor);
+  const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> unpacker(
+      libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
+  std::string packed(libdeflate_deflate_compress_bound(packer.get(), text.size()), '\0');
+  packed.resize(libdeflate_deflate_compress(packer.get(), text.data(), text.size(), packed.data(),
+                                            packed.size()));
+  return text.size() / BestSeconds(device, [&] {
+           libdeflate_deflate_decompress(unpacker.get(), packed.data(), packed.size(), text.data(),
+                                         text.size(), nullptr);
+         });
+}
+
+}  // namespace
+}  // namespace hone
+
+int main(int argc, char** argv) {
+  using namespace hone;
+  return RunTool(argc, argv, kUsage, [](Tool& tool) {
+    DeviceOptions options;
+    options.Register(tool.options());
+    const std::string text = tool.Parse(1, 1)[0];
+    const auto device = OpenDevice(options);
+    Report("flop", std::llround(ProductRate(*device)));
+    Report("memory", std::llround(MemoryRate(*device)));
+    Report("inflate", std::llround(InflateRate(*device, Input(text).ReadAll())));
+  });
+}
