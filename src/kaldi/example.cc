@@ -1,10 +1,12 @@
 #include "kaldi/example.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <utility>
 
 #include "base/error.h"
+#include "base/hash.h"
 #include "base/parse_number.h"
 #include "base/text.h"
 
@@ -138,6 +140,12 @@ int32_t SequencesOf(const Example& example) {
   return SequencesOf(example.values[0].indexes);
 }
 
+int64_t SequencesOf(std::span<const Example> examples) {
+  int64_t sequences = 0;
+  for (const Example& example : examples) sequences += SequencesOf(example);
+  return sequences;
+}
+
 int32_t FrameStepOf(const Supervision& output) {
   return output.frames > 1 ? output.indexes[output.sequences].t - output.indexes[0].t : 1;
 }
@@ -152,6 +160,36 @@ bool IsMerged(const Example& example) {
   const std::vector<std::string_view> parts = Split(example.key, "-");
   return parts.size() == 3 &&
          example.key == MergedKey(ParseNumber<int64_t>(parts[1]).value_or(0), 1);
+}
+
+uint64_t HashOf(const Example& example) {
+  uint64_t hash = 0;
+  const auto add = [&](const auto& items) {
+    hash = HashBytes(items.data(), items.size() * sizeof items[0], hash);
+  };
+  add(example.key);
+  for (const NodeValues& node : example.values) {
+    add(node.name);
+    add(node.indexes);
+    if (const auto* dense = std::get_if<DenseMatrix>(&node.matrix)) {
+      add(dense->values);
+    } else if (const auto* sparse = std::get_if<SparseMatrix>(&node.matrix)) {
+      add(sparse->entries);
+    } else {
+      const auto& compressed = std::get<CompressedMatrix>(node.matrix);
+      add(std::array{compressed.min, compressed.range});
+      add(compressed.bytes);
+    }
+  }
+  for (const Supervision& output : example.supervision) {
+    add(output.name);
+    add(std::array{output.weight});
+    add(output.alignment);
+    add(output.lattice.finals);
+    add(output.lattice.arcs);
+    add(output.derivative_weights);
+  }
+  return hash;
 }
 
 void CheckExample(const Example& example) {

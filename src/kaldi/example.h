@@ -2,6 +2,7 @@
 
 // nnet3's training examples, plain ("egs") and discriminative ("degs").
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -65,12 +66,16 @@ using Minibatch = std::vector<Example>;
 std::string NameOf(const Minibatch& minibatch);
 
 int32_t SequencesOf(const Example& example);
+int64_t SequencesOf(std::span<const Example> examples);
 // The distance in t from one of its frames to the next.
 int32_t FrameStepOf(const Supervision& output);
 
 std::string MergedKey(int64_t number, int64_t examples);
 // Whether it has several sequences, or one and the key that merging gives it, `merged-N-1`.
 bool IsMerged(const Example& example);
+
+// Of its key and all that it holds.
+uint64_t HashOf(const Example& example);
 
 // Fails unless its sizes agree, and every path through a lattice has the right length.
 void CheckExample(const Example& example);

@@ -43,6 +43,12 @@ int LengthOf(const Example& example) {
 
 }  // namespace
 
+Minibatch TakeFirst(Minibatch& queue, int64_t count) {
+  Minibatch taken(std::move_iterator(queue.begin()), std::move_iterator(queue.begin() + count));
+  queue.erase(queue.begin(), queue.begin() + count);
+  return taken;
+}
+
 Example ShuffleBuffer::Take() {
   std::swap(examples_[random_.Below(examples_.size())], examples_.back());
   Example example = std::move(examples_.back());
@@ -56,6 +62,7 @@ Minibatch ShapeQueues::Add(Example example) {
   const auto queue = queues_.try_emplace(shape_).first;
   queue->second.push_back(std::move(example));
   if (std::ssize(queue->second) < size) return {};
+  if (std::ssize(queue->second) > size) return TakeFirst(queue->second, size);
   return std::move(queues_.extract(queue).mapped());
 }
 
@@ -65,10 +72,7 @@ Minibatch ShapeQueues::TakeRest() {
     if (queue.empty()) continue;
     int size = sizes_.Largest(LengthOf(queue[0]), queue.size());
     if (size == 0 && !keep_remainder_) continue;
-    if (size == 0) size = queue.size();
-    Minibatch taken(std::move_iterator(queue.begin()), std::move_iterator(queue.begin() + size));
-    queue.erase(queue.begin(), queue.begin() + size);
-    return taken;
+    return TakeFirst(queue, size > 0 ? size : queue.size());
   }
   return {};
 }

@@ -29,13 +29,18 @@ class ShuffleBuffer {
   std::vector<Example> examples_;
 };
 
+// Removes the first `count` examples, and returns them.
+Minibatch TakeFirst(Minibatch& queue, int64_t count);
+
 // Gathers examples that can be merged: those with the same names, indexes, widths and weight.
 class ShapeQueues {
  public:
   ShapeQueues(MinibatchSizes sizes, bool keep_remainder)
       : sizes_(std::move(sizes)), keep_remainder_(keep_remainder) {}
 
-  // Returns its queue if that has now reached the largest size, and otherwise nothing.
+  // The examples that wait stay.
+  void SetSizes(MinibatchSizes sizes) { sizes_ = std::move(sizes); }
+  // Returns a minibatch of the largest size if its queue now holds one, and otherwise nothing.
   Minibatch Add(Example example);
   // After the last example: of each shape the largest sizes that fit, and then any remainder.
   // Empty when no more is left.

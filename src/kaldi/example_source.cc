@@ -1,6 +1,5 @@
 #include "kaldi/example_source.h"
 
-#include <array>
 #include <filesystem>
 #include <optional>
 
@@ -17,35 +16,6 @@ namespace {
 
 // Minibatches of several shapes fill up at about the same time, so they come in bursts.
 constexpr size_t kMinibatchesAhead = 4;
-
-uint64_t HashExample(const Example& example, uint64_t hash) {
-  const auto add = [&](const auto& items) {
-    hash = HashBytes(items.data(), items.size() * sizeof items[0], hash);
-  };
-  add(example.key);
-  for (const NodeValues& node : example.values) {
-    add(node.name);
-    add(node.indexes);
-    if (const auto* dense = std::get_if<DenseMatrix>(&node.matrix)) {
-      add(dense->values);
-    } else if (const auto* sparse = std::get_if<SparseMatrix>(&node.matrix)) {
-      add(sparse->entries);
-    } else {
-      const auto& compressed = std::get<CompressedMatrix>(node.matrix);
-      add(std::array{compressed.min, compressed.range});
-      add(compressed.bytes);
-    }
-  }
-  for (const Supervision& output : example.supervision) {
-    add(output.name);
-    add(std::array{output.weight});
-    add(output.alignment);
-    add(output.lattice.finals);
-    add(output.lattice.arcs);
-    add(output.derivative_weights);
-  }
-  return hash;
-}
 
 bool IsStream(const ReadSpecifier& table) {
   std::error_code absent;
@@ -65,7 +35,8 @@ void ExampleSourceOptions::Register(OptionSet& options) {
 
 struct ExampleSource::Setup {
   std::vector<ReadSpecifier> tables;
-  MinibatchSizes sizes;
+  // It has no end.
+  Leg leg;
   int buffer_size;
   int frame_shift;
   uint64_t seed;
@@ -87,11 +58,12 @@ class ExampleSource::Pass {
     uint64_t hash = 0;
   };
 
-  Pass(const Setup& setup, int64_t number, int buffer_size)
+  Pass(const Setup& setup, int64_t number, int buffer_size, std::vector<Leg> legs = {})
       : setup_(setup),
         tables_(setup.tables),
+        legs_(std::move(legs)),
         buffer_(buffer_size, Random(setup.seed, "examples").Fork(number)),
-        queues_(setup.sizes, true),
+        queues_(MinibatchSizes(setup.leg.sizes), true),
         ahead_(
             [this](Item& item) {
               item.minibatch = Gather();
@@ -99,15 +71,17 @@ class ExampleSource::Pass {
               return !item.minibatch.empty();
             },
             kMinibatchesAhead) {
+    legs_.push_back(setup.leg);
     if (number > 0 && buffer_size != 1) {
       Random(setup.seed, "example tables").Fork(number).Shuffle(std::span(tables_));
     }
   }
 
   bool Next(Item& item) { return ahead_.Next(item); }
-  // These two are for after the end.
+  // These three are for after the end.
   int64_t held_out() const { return held_out_; }
   uint64_t hash() const { return hash_; }
+  uint64_t unordered_hash() const { return unordered_hash_; }
 
  private:
   // Null at the end.
@@ -117,23 +91,37 @@ class ExampleSource::Pass {
       if (tables_opened_ == tables_.size()) return nullptr;
       reader_.emplace(tables_[tables_opened_++], ReadExample);
     }
-    hash_ = HashExample(reader_->value(), hash_);
+    const uint64_t hash = HashOf(reader_->value());
+    hash_ = HashBytes(&hash, sizeof hash, hash_);
+    unordered_hash_ += hash;
     return &reader_->value();
+  }
+
+  void BeginMinibatch() {
+    if (legs_begun_ == 0 || minibatches_ == legs_[legs_begun_ - 1].end) {
+      const Leg& leg = legs_[legs_begun_++];
+      queues_.SetSizes(MinibatchSizes(leg.sizes, leg.ranks));
+      ranks_ = leg.ranks;
+    }
+    ++minibatches_;
   }
 
   // Empty at the end.
   Minibatch Gather() {
+    BeginMinibatch();
     Minibatch minibatch;
     while (minibatch.empty()) {
+      if (std::ssize(merged_) >= ranks_) return TakeFirst(merged_, ranks_);
       Example* const example = buffer_.full() ? nullptr : Read();
       if (example == nullptr) {
-        if (buffer_.empty()) return queues_.TakeRest();
+        if (buffer_.empty())
+          return merged_.empty() ? queues_.TakeRest() : std::exchange(merged_, {});
         minibatch = queues_.Add(buffer_.Take());
       } else if (setup_.keep && !setup_.keep(*example)) {
         held_out_ += SequencesOf(*example);
       } else {
         ShiftFrames(*example, setup_.frame_shift);
-        IsMerged(*example) ? minibatch.push_back(std::move(*example))
+        IsMerged(*example) ? merged_.push_back(std::move(*example))
                            : buffer_.Add(std::move(*example));
       }
     }
@@ -143,10 +131,16 @@ class ExampleSource::Pass {
   const Setup& setup_;
   std::vector<ReadSpecifier> tables_;
   size_t tables_opened_ = 0;
+  std::vector<Leg> legs_;
+  size_t legs_begun_ = 0;
+  int64_t minibatches_ = 0;
+  int ranks_ = 1;
   std::optional<TableReader<Example>> reader_;
   ShuffleBuffer buffer_;
   ShapeQueues queues_;
+  Minibatch merged_;
   uint64_t hash_ = 0;
+  uint64_t unordered_hash_ = 0;
   int64_t held_out_ = 0;
   ReadAhead<Item> ahead_;
 };
@@ -161,9 +155,11 @@ ExampleSource::ExampleSource(const std::vector<std::string>& tables,
     const std::string& source = specifier.name.source;
     if (!source.ends_with('|') && !IsStream(specifier)) File::OpenForReading(source);
   }
-  setup_ = std::make_unique<Setup>(
-      Setup{std::move(specifiers), MinibatchSizes(options.minibatch_size), options.buffer_size,
-            options.frame_shift, seed, std::move(keep)});
+  const MinibatchSizes checked(options.minibatch_size);
+  Leg leg = {INT64_MAX, options.ranks, options.minibatch_size};
+  std::erase_if(leg.sizes, IsSpace);
+  setup_ = std::make_unique<Setup>(Setup{std::move(specifiers), std::move(leg), options.buffer_size,
+                                         options.frame_shift, seed, std::move(keep)});
 }
 
 ExampleSource::~ExampleSource() = default;
@@ -171,12 +167,12 @@ ExampleSource::~ExampleSource() = default;
 bool ExampleSource::Next(Minibatch& minibatch) {
   if (!reading_) {
     if (std::exchange(opened_, true)) setup_->RequireSecondReading("for another pass");
-    reading_ = std::make_unique<Pass>(*setup_, place_.pass, setup_->buffer_size);
+    reading_ = std::make_unique<Pass>(*setup_, place_.pass, setup_->buffer_size, place_.legs);
   }
   Pass::Item item;
   if (!reading_->Next(item)) {
+    place_ = {place_.pass + 1, 0, CanReadAgain() ? 0 : reading_->hash()};
     reading_.reset();
-    place_ = {place_.pass + 1, 0, CanReadAgain() ? 0 : place_.hash};
     return false;
   }
   minibatch = std::move(item.minibatch);
@@ -192,28 +188,57 @@ PassSummary ExampleSource::Summarize() const {
   PassSummary summary;
   Pass pass(*setup_, 0, 1);
   for (Pass::Item item; pass.Next(item); ++summary.minibatches) {
-    summary.examples += std::ssize(item.minibatch) * SequencesOf(item.minibatch[0]);
+    summary.examples += SequencesOf(item.minibatch);
   }
   summary.held_out = pass.held_out();
   summary.hash = pass.hash();
+  summary.unordered_hash = pass.unordered_hash();
   return summary;
 }
 
 std::string ExampleSource::Cursor() const {
-  return fmt::format("{} {} {}", place_.pass, place_.minibatches, place_.hash);
+  std::string cursor = fmt::format("{} {} {}", place_.pass, place_.minibatches, place_.hash);
+  int64_t covered = 0;
+  const auto add = [&](const Leg& leg) {
+    const int64_t end = std::min(leg.end, place_.minibatches);
+    if (end > covered) cursor += fmt::format(" {} {} {}", end, leg.ranks, leg.sizes);
+    covered = end;
+  };
+  std::ranges::for_each(place_.legs, add);
+  add(setup_->leg);
+  return cursor;
+}
+
+ExampleSource::Place ExampleSource::ParseCursor(const std::string& cursor) {
+  const std::vector<std::string_view> words = Split(cursor);
+  const auto require = [&](bool condition) {
+    if (!condition) Fail("expected a place among examples, found {}", Excerpt(cursor));
+  };
+  const auto number = [&]<class Number>(size_t word, Number least) {
+    const std::optional<Number> value = ParseNumber<Number>(words[word]);
+    require(value && *value >= least);
+    return *value;
+  };
+  require(!words.empty() && words.size() % 3 == 0);
+  Place place = {number(0, int64_t{0}), number(1, int64_t{0}), number(2, uint64_t{0})};
+  int64_t end = 0;
+  for (size_t word = 3; word < words.size(); word += 3) {
+    require(end < place.minibatches);
+    end = number(word, end + 1);
+    place.legs.push_back({end, number(word + 1, 1), std::string(words[word + 2])});
+  }
+  require(end == place.minibatches);
+  return place;
 }
 
 void ExampleSource::Seek(const std::string& cursor) {
-  std::vector<std::string_view> words = Split(cursor);
-  words.resize(3);
-  const int64_t pass = ParseNumber<int64_t>(words[0]).value_or(-1);
-  const int64_t minibatches = ParseNumber<int64_t>(words[1]).value_or(-1);
-  const std::optional<uint64_t> hash = ParseNumber<uint64_t>(words[2]);
-  if (pass < 0 || minibatches < 0 || !hash) {
-    Fail("expected a place among examples, found {}", Excerpt(cursor));
+  auto [pass, minibatches, hash, legs] = ParseCursor(cursor);
+  if (!legs.empty() && legs.back().ranks == setup_->leg.ranks &&
+      legs.back().sizes == setup_->leg.sizes) {
+    legs.pop_back();
   }
   reading_.reset();
-  place_ = {pass};
+  place_ = {.pass = pass, .legs = std::move(legs)};
   if (pass > 0 && !CanReadAgain()) {
     place_ = {};
     for (Minibatch skipped; Next(skipped);) continue;
@@ -225,9 +250,15 @@ void ExampleSource::Seek(const std::string& cursor) {
            found);
     }
   }
-  if (place_.hash != *hash) {
+  if (place_.hash != hash) {
     Fail("the examples have changed: they are not those read before");
   }
+}
+
+void ExampleSource::SkipTo(int64_t pass, int64_t minibatches) {
+  reading_.reset();
+  place_ = {pass};
+  for (Minibatch skipped; place_.minibatches < minibatches && Next(skipped);) continue;
 }
 
 }  // namespace hone::kaldi

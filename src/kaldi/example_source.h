@@ -22,6 +22,9 @@ struct ExampleSourceOptions {
   // 1 keeps the order, which is what an evaluator wants.
   int buffer_size = 5000;
   int frame_shift = 0;
+  // A minibatch is for so many ranks: its sizes are multiplied, and as many merged examples make
+  // one.
+  int ranks = 1;
 
   // Adds --minibatch-size, --buffer-size and --frame-shift.
   void Register(OptionSet& options);
@@ -34,8 +37,9 @@ struct PassSummary {
   int64_t minibatches = 0;
   // Those that the filter turned away.
   int64_t held_out = 0;
-  // Of all that the tables hold.
+  // Of all that the tables hold, in order and in any order. The second adds up over tables.
   uint64_t hash = 0;
+  uint64_t unordered_hash = 0;
 };
 
 // A merged example (see IsMerged) is a minibatch as it stands, and keeps its place. The others are
@@ -62,20 +66,32 @@ class ExampleSource {
   // Reads the tables once more, apart from Next, and so fails unless CanReadAgain.
   PassSummary Summarize() const;
 
-  // The place after the last minibatch taken.
+  // The place after the last minibatch taken. It holds for any sizes and any number of ranks.
   std::string Cursor() const;
   // Reads that pass up to the place, and fails if the minibatches are not what they were. At the
   // end of what can be read only once, it checks the whole of that.
   void Seek(const std::string& cursor);
+  // Passes over so many minibatches of that pass, or to its end, and checks nothing.
+  void SkipTo(int64_t pass, int64_t minibatches);
 
  private:
   struct Setup;
   class Pass;
+  // The minibatches of a pass before `end` were made in this way.
+  struct Leg {
+    int64_t end;
+    int ranks;
+    std::string sizes;
+  };
   struct Place {
     int64_t pass = 0;
     int64_t minibatches = 0;
     uint64_t hash = 0;
+    // Those of earlier runs, which had other sizes.
+    std::vector<Leg> legs = {};
   };
+
+  static Place ParseCursor(const std::string& cursor);
 
   std::unique_ptr<const Setup> setup_;
   std::unique_ptr<Pass> reading_;

@@ -8,7 +8,7 @@
 
 namespace hone::kaldi {
 
-MinibatchSizes::MinibatchSizes(std::string_view text) {
+MinibatchSizes::MinibatchSizes(std::string_view text, int factor) {
   const auto require = [&](bool condition) {
     if (condition) return;
     FailUsage("--minibatch-size: expected sizes such as 64, 32,16, 1:64 or 300=32/150=64, found {}",
@@ -18,6 +18,9 @@ MinibatchSizes::MinibatchSizes(std::string_view text) {
     const int value = ParseNumber<int>(Trim(digits)).value_or(0);
     require(value > 0);
     return value;
+  };
+  const auto size = [&](std::string_view digits) -> int {
+    return std::min<int64_t>(int64_t{number(digits)} * factor, INT32_MAX);
   };
   const std::vector<std::string_view> rules = Split(text, "/");
   require(!rules.empty());
@@ -29,7 +32,7 @@ MinibatchSizes::MinibatchSizes(std::string_view text) {
     require(std::ranges::count(rules_, rule.length, &Rule::length) == 0);
     for (const std::string_view range : Split(words.substr(equals + 1), ",")) {
       const size_t colon = range.find(':');
-      rule.sizes.push_back({number(range.substr(0, colon)), number(range.substr(colon + 1))});
+      rule.sizes.push_back({size(range.substr(0, colon)), size(range.substr(colon + 1))});
       require(rule.sizes.back().low <= rule.sizes.back().high);
     }
     require(!rule.sizes.empty());

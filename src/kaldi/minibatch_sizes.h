@@ -9,7 +9,8 @@ namespace hone::kaldi {
 // length of example, such as `300=32,16/150=64,32`, of which the nearest applies.
 class MinibatchSizes {
  public:
-  explicit MinibatchSizes(std::string_view text);
+  // Every size is multiplied by `factor`.
+  explicit MinibatchSizes(std::string_view text, int factor = 1);
 
   // The largest size up to `most` for examples of this length, or 0.
   int Largest(int length, int most) const;

@@ -2,9 +2,9 @@
 
 // Activations, with the statistics that Kaldi keeps of them and its self-repair.
 
-#include "base/random.h"
 #include "compute/team_row.h"
 #include "speech/statistics_rows.h"
+#include "speech/step_key.h"
 
 namespace hone::speech {
 
@@ -103,7 +103,7 @@ struct PlanRepairOp {
   Matrix statistics;
   // May be empty.
   Matrix new_statistics;
-  const Random* random;
+  const StepKey* step;
   int node;
   int block_dim;
   float lowest_slope;
@@ -119,10 +119,11 @@ struct PlanRepairOp {
       slopes += statistics.FloatRow(ActivationRows::kDerivatives)[twin];
     }
     // Kaldi repairs in half of the steps, twice as strongly.
-    const bool acts = count > 0 && random->Fork(node).Bits(0) % 2 == 0;
+    const bool acts = count > 0 && step->random.Fork(node).Bits(0) % 2 == 0;
     const float way = slopes <= lowest_slope * count ? 1 : slopes > highest_slope * count ? -1 : 0;
     repair[col] = acts ? 2 * scale * way : 0;
-    if (!acts || !new_statistics || col >= block_dim) return;
+    // All ranks decide alike, so only one of them counts.
+    if (!acts || !new_statistics || col >= block_dim || step->first_sequence > 0) return;
     new_statistics.FloatRow(ActivationRows::kRepaired)[col] += way * way;
     new_statistics.FloatRow(ActivationRows::kProcessed)[col] += 1;
   }

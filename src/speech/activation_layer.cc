@@ -71,7 +71,7 @@ class ElementwiseLayer : public ActivationLayer {
     ForEach(device_, cols_,
             PlanRepairOp{.statistics = setup_.parameters.Weights(StatisticsName(component)),
                          .new_statistics = setup_.new_statistics,
-                         .random = setup_.random,
+                         .step = setup_.step,
                          .node = setup_.node,
                          .block_dim = component.block_dim,
                          .lowest_slope = unless_unset(component.self_repair.lower_threshold,

@@ -57,6 +57,7 @@ class SequenceTask : public ExampleTask {
 
   // As in Kaldi, a phase is logged when the next one begins.
   void Report(const StepResult& result) override {
+    ExampleTask::Report(result);
     const int64_t before = result.step - 1;
     if (before > 0 && before % options_.print_interval == 0) {
       LogPhase(ResultsOf(outputs_, phase_), std::exchange(phase_begin_, before), before - 1);
@@ -165,9 +166,15 @@ SequenceTrainingResult TrainSequences(const SequenceTrainingJob& job,
       UploadModel(job.device, model, WithoutComponentLimits(LayoutOf(start.network)));
   std::erase_if(model.tensors, [](const Tensor& tensor) { return tensor.name != kOutlineName; });
   SequenceTask task(start, options,
-                    {job.device, parameters, {job.examples}, loop.batch_size, job.seed});
-  const TrainingJob training = {job.device, parameters, task,      model.header,
-                                job.seed,   job.output, job.model, model.tensors};
+                    {job.device,
+                     parameters,
+                     {job.examples},
+                     loop.batch_size,
+                     job.seed,
+                     &loop,
+                     RanksOf(job.cluster)});
+  const TrainingJob training = {job.device, parameters, task,          model.header, job.seed,
+                                job.output, job.model,  model.tensors, job.cluster};
   Train(training, loop, [&] {
     Model trained =
         DownloadModel(job.device, model.header, parameters.layout, parameters.weights.data());

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "cluster/cluster.h"
 #include "speech/example_task.h"
 #include "speech/inert_options.h"
 #include "speech/sequence_log.h"
@@ -34,6 +35,7 @@ struct SequenceTrainingJob {
   std::string examples;
   Output& output;
   uint64_t seed = 0;
+  Cluster* cluster = nullptr;
 };
 
 struct SequenceTrainingResult {

@@ -38,6 +38,7 @@ void ExampleTaskOptions::Finish(const OptionSet& options, const TrainerOptions& 
     FailUsage("--optimizer=owlqn needs exact gradients of one fixed loss, which nnet3 models lack");
   }
   sum_gradients = loop.optimizer.method == Method::kKaldi;
+  in_step = !loop.cluster.async;
 }
 
 ExampleTask::ExampleTask(const kaldi::AcousticModel& model, std::unique_ptr<Objective> objective,
@@ -48,19 +49,17 @@ ExampleTask::ExampleTask(const kaldi::AcousticModel& model, std::unique_ptr<Obje
       objective_(std::move(objective)),
       runner_(inputs.device, model.network, inputs.parameters, *objective_,
               WithSeed(options.network, inputs.seed)),
-      source_(inputs.files, options.source, inputs.seed, std::move(keep)) {
+      source_(inputs.files, options.source, inputs.seed, inputs.ranks, std::move(keep),
+              options.in_step) {
   if (options.zero_statistics) runner_.network().ZeroStatistics();
+  // Ranks at their own pace could not tell an empty share from the end, nor compare what they read.
+  if (!options.in_step && inputs.ranks.size() > 1) ExampleTask::CountPass(inputs.batch_size);
 }
 
 TaskTraits ExampleTask::traits() const {
   return {.metrics = objective_->metrics(),
           .divide_by_weight = !options_.sum_gradients,
           .skip_non_finite = true};
-}
-
-const kaldi::PassSummary& ExampleTask::Summary() const {
-  if (!summary_) summary_ = source_.Summarize();
-  return *summary_;
 }
 
 void ExampleTask::CountPass(int64_t /*batch_size*/) {
@@ -78,13 +77,16 @@ Batch ExampleTask::NextBatch(int64_t /*examples*/, double /*progress*/) {
     if (!has_begun()) FailWithoutFrames();
     return {};
   }
-  Batch batch = runner_.Load(minibatch_, Pass::kTraining);
-  frames_ += std::abs(batch.weight);
-  return batch;
+  if (minibatch_.empty()) return {.shape = runner_.network().LoadNothing()};
+  return runner_.Load(minibatch_, Pass::kTraining, source_.first_sequence());
 }
+
+void ExampleTask::Report(const StepResult& result) { frames_ += std::abs(result.batch.weight); }
 
 OptionValues ExampleTask::Identity() const {
   OptionValues identity = ValuesOf(options_);
+  // A cursor holds for any size.
+  identity.erase("minibatch-size");
   const std::string outline = OutlineOf(start_);
   identity["the components' settings"] =
       fmt::format("{:016x}", HashBytes(outline.data(), outline.size()));
@@ -99,7 +101,7 @@ void ExampleTask::List(SavedState& state) {
 }
 
 void ExampleTask::Complete(Model& trained) const {
-  if (!has_begun()) FailWithoutFrames();
+  if (frames_ == 0) FailWithoutFrames();
   std::optional<Model> before;
   for (const kaldi::Component& component : start_.network.components) {
     if (component.type != kaldi::ComponentType::kBatchNorm) continue;

@@ -2,9 +2,8 @@
 
 // What frame-level and sequence training have in common.
 
-#include <optional>
-
 #include "kaldi/acoustic_model.h"
+#include "kaldi/example_shares.h"
 #include "speech/runner.h"
 #include "train/model_kind.h"
 #include "train/trainer_options.h"
@@ -17,6 +16,8 @@ struct ExampleTaskOptions {
   bool zero_statistics = true;
   // Kaldi's rates are for summed gradients, those of the other rules for means.
   bool sum_gradients = true;
+  // Whether the ranks take their minibatches together.
+  bool in_step = true;
 
   void Register(OptionSet& options);
   // Call after parsing.
@@ -41,7 +42,9 @@ class ExampleTask : public Task {
 
   Batch NextBatch(int64_t examples, double progress) override;
   void Step(double* metrics) override { runner_.Run(metrics); }
+  void Pool(Exchange& exchange) override { runner_.network().Pool(exchange); }
   void Commit(const UpdateOutcome* outcome) override { runner_.network().Commit(outcome); }
+  void Report(const StepResult& result) override;
 
   std::string Cursor() const override { return source_.Cursor(); }
   void Seek(const std::string& cursor) override { source_.Seek(cursor); }
@@ -60,22 +63,21 @@ class ExampleTask : public Task {
 
   const kaldi::AcousticModel& start() const { return start_; }
   Runner& runner() { return runner_; }
-  const kaldi::ExampleSource& source() const { return source_; }
-  // The one that NextBatch took last.
+  const kaldi::ExampleShares& source() const { return source_; }
+  // The share that NextBatch took last.
   const kaldi::Minibatch& minibatch() const { return minibatch_; }
-  bool has_begun() const { return frames_ > 0; }
-  // Reads the data, the first time.
-  const kaldi::PassSummary& Summary() const;
+  bool has_begun() { return runner_.network().steps() > 0; }
+  const kaldi::PassSummary& Summary() const { return source_.Summary(); }
 
  private:
   const kaldi::AcousticModel& start_;
   ExampleTaskOptions options_;
   std::unique_ptr<Objective> objective_;
   Runner runner_;
-  kaldi::ExampleSource source_;
-  mutable std::optional<kaldi::PassSummary> summary_;
+  kaldi::ExampleShares source_;
   bool counted_ = false;
   kaldi::Minibatch minibatch_;
+  // Of all ranks.
   double frames_ = 0;
 };
 

@@ -9,6 +9,7 @@
 #include "speech/example_task.h"
 #include "speech/frame_objective.h"
 #include "speech/model_tensors.h"
+#include "speech/validation_set.h"
 
 namespace hone::speech {
 namespace {
@@ -49,9 +50,9 @@ bool IsHeldOut(const kaldi::Example& example, double fraction) {
 }
 
 // What is read only once cannot be searched for the held-out examples first.
-double HeldOutFraction(const FrameOptions& options, const std::vector<std::string>& tables) {
+double HeldOutFraction(const FrameOptions& options, const TaskInputs& inputs) {
   const bool can = options.validation_data.empty() &&
-                   kaldi::ExampleSource(tables, {}, /*seed=*/0).CanReadAgain();
+                   kaldi::ExampleShares(inputs.files, {}, /*seed=*/0, inputs.ranks).CanReadAgain();
   return can ? options.validation_fraction : 0;
 }
 
@@ -82,6 +83,8 @@ class FrameTask : public ExampleTask {
                     AsInNnet3Train(common, options), inputs,
                     [=](const kaldi::Example& example) { return !IsHeldOut(example, held_out); }),
         options_(options),
+        ranks_(inputs.ranks),
+        in_step_(common.in_step),
         scorer_(runner()) {
     if (options.set_priors && YieldsPosteriors(model)) {
       target_counts_.resize(model.transitions->pdf_count());
@@ -89,11 +92,14 @@ class FrameTask : public ExampleTask {
     if (source().CanReadAgain()) ExampleTask::CountPass(inputs.batch_size);
     const kaldi::ExampleSourceOptions in_order = {common.source.minibatch_size, 1};
     if (!options.validation_data.empty()) {
-      ReadValidation({options.validation_data, in_order, inputs.seed});
+      validation_.Read({options.validation_data, in_order, inputs.seed, ranks_}, ranks_,
+                       options.validation_size, /*to_the_end=*/true);
+      if (validation_.size() == 0) Fail("--validation-data: expected examples, found none");
     } else if (held_out > 0 && Summary().held_out > 0) {
       Log("Holding out {} examples, of whole utterances", Summary().held_out);
-      ReadValidation({inputs.files, in_order, inputs.seed,
-                      [=](const kaldi::Example& example) { return IsHeldOut(example, held_out); }});
+      const auto is_held_out = [=](const kaldi::Example& one) { return IsHeldOut(one, held_out); };
+      validation_.Read({inputs.files, in_order, inputs.seed, ranks_, is_held_out}, ranks_,
+                       options.validation_size, /*to_the_end=*/false);
     } else if (options.validation_fraction > 0) {
       Log("No utterance is held out: the examples are merged, few, or can be read only once");
     }
@@ -107,33 +113,34 @@ class FrameTask : public ExampleTask {
     return batch;
   }
 
-  int64_t validation_examples() const override { return validation_ends_.back(); }
+  int64_t validation_examples() const override { return validation_.size(); }
 
-  // A minibatch that lies partly in the range counts with that share.
   Evaluation Validate(int64_t first, int64_t count) override {
     // Batch norm has no statistics before the first step.
-    const Pass pass = has_begun() ? Pass::kInference : Pass::kTrial;
-    for (size_t at = 0; at < validation_.size(); ++at) {
-      const int64_t begin = validation_ends_[at];
-      const int64_t end = validation_ends_[at + 1];
-      const double overlap = std::min(end, first + count) - std::max(begin, first);
-      if (overlap > 0) scorer_.Add(validation_[at], pass, overlap / (end - begin));
-    }
-    return scorer_.Finish().Means();
+    return validation_.Score(scorer_, has_begun() ? Pass::kInference : Pass::kTrial,
+                             {first, count});
   }
 
   OptionValues Identity() const override {
     OptionValues identity = ExampleTask::Identity();
     identity.merge(ValuesOf(options_));
     // Files are known by their content.
-    identity["validation-data"] = validation_hash_;
+    if (!options_.validation_data.empty())
+      identity["validation-data"] = FormatValue(validation_.hash());
     return identity;
   }
 
   void List(SavedState& state) override {
     ExampleTask::List(state);
-    state.Add("target-counts", &target_counts_);
+    state.Add("target-counts", ranks_.leads() ? &target_counts_ : &leaders_counts_);
   }
+
+  void Settle() override {
+    ExampleTask::Settle();
+    if (in_step_) HandCountsToLeader();
+  }
+
+  void LogSummary() const override { HandCountsToLeader(); }
 
   std::span<const Tensor> Untrained(std::span<const Tensor> before) override {
     if (CountedFrames() == 0) return before;
@@ -149,6 +156,11 @@ class FrameTask : public ExampleTask {
   }
 
  private:
+  void HandCountsToLeader() const {
+    ranks_.Sum(target_counts_);
+    if (!ranks_.leads()) std::ranges::fill(target_counts_, 0);
+  }
+
   double CountedFrames() const { return std::reduce(target_counts_.begin(), target_counts_.end()); }
 
   Tensor OutlineWithPriors() const {
@@ -160,30 +172,15 @@ class FrameTask : public ExampleTask {
     return OutlineTensor(model);
   }
 
-  void ReadValidation(kaldi::ExampleSource source) {
-    kaldi::Minibatch minibatch;
-    while (source.Next(minibatch)) {
-      validation_hash_ = source.Cursor();
-      if (validation_ends_.back() >= options_.validation_size) {
-        // Other tables are read to the end, which checks them; the cursor then tells their content.
-        if (options_.validation_data.empty()) break;
-        continue;
-      }
-      const int64_t sequences = std::ssize(minibatch) * kaldi::SequencesOf(minibatch.front());
-      validation_ends_.push_back(validation_ends_.back() + sequences);
-      validation_.push_back(std::move(minibatch));
-    }
-    if (validation_.empty()) Fail("--validation-data: expected examples, found none");
-  }
-
   FrameOptions options_;
+  Ranks& ranks_;
+  bool in_step_;
   Scorer scorer_;
-  std::vector<kaldi::Minibatch> validation_;
-  // The examples before each of those minibatches, and after the last.
-  std::vector<int64_t> validation_ends_ = {0};
-  std::string validation_hash_;
-  // Empty unless priors are to be set.
-  std::vector<double> target_counts_;
+  ValidationSet validation_;
+  // Empty unless priors are to be set. The counts of the job are the sum over the ranks.
+  mutable std::vector<double> target_counts_;
+  // Where the other ranks put those of a checkpoint, which they must not count again.
+  std::vector<double> leaders_counts_;
   std::vector<Tensor> outline_;
 };
 
@@ -216,7 +213,7 @@ class FrameKind : public ModelKind {
       parsed_->Refuse({"validation-fraction"}, "with --validation-data");
     }
     return std::make_unique<FrameTask>(model_, common, options_, inputs,
-                                       HeldOutFraction(options_, inputs.files));
+                                       HeldOutFraction(options_, inputs));
   }
 
   std::vector<std::string> EvaluationKeys() const override { return {"loss", "accuracy"}; }

@@ -5,10 +5,10 @@
 #include <memory>
 #include <span>
 
-#include "base/random.h"
 #include "kaldi/component.h"
 #include "optim/parameters.h"
 #include "speech/pass.h"
+#include "speech/step_key.h"
 
 namespace hone::speech {
 
@@ -76,8 +76,8 @@ struct LayerSetup {
   // A training step adds its statistics here, in the rows of model_tensors.h. Empty if none are
   // kept.
   Matrix new_statistics;
-  // In device memory; another in each step. A layer forks it by `node`.
-  const Random* random;
+  // In device memory; another in each step.
+  const StepKey* step;
   int node;
   bool natural_gradient;
   // Other nodes use the component too.

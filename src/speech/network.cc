@@ -39,7 +39,18 @@ struct Compiled {
   Execution execution;
   // The step of each wanted output.
   std::vector<int> outputs;
+  // For each step, the components from this one on get no gradient from the steps before it.
+  std::vector<int> finished_from;
 };
+
+std::vector<int> FinishedFrom(const kaldi::Network& network, const Plan& plan) {
+  std::vector<int> firsts;
+  for (int first = 0; const Step& step : plan.steps) {
+    firsts.push_back(first);
+    if (step.traits.learns) first = std::max(first, network.nodes[step.node].component + 1);
+  }
+  return firsts;
+}
 
 std::unique_ptr<Layer> NewLayer(const LayerSetup& setup) {
   const kaldi::Component& component = setup.component;
@@ -71,7 +82,7 @@ class Network::State {
         description_(description),
         parameters_(parameters),
         options_(options),
-        random_(device, 1),
+        key_(device, 1),
         statistics_(device, description, parameters, options.batch_norm_decay) {
     for (const kaldi::Node& node : description.nodes) {
       const int component = node.component;
@@ -85,7 +96,7 @@ class Network::State {
            .parameters = parameters,
            .scratch = scratch_,
            .new_statistics = options.store_statistics ? statistics_.Fresh(component) : Matrix(),
-           .random = random_.device_data(),
+           .step = key_.device_data(),
            .node = static_cast<int>(layers_.size()),
            .natural_gradient = options.natural_gradient,
            .shared =
@@ -101,27 +112,37 @@ class Network::State {
   }
 
   uint64_t Load(const kaldi::Minibatch& minibatch, const std::vector<WantedOutput>& outputs,
-                Pass pass) {
+                Pass pass, int64_t first_sequence) {
     const MinibatchInputs inputs(description_, minibatch);
     current_ = &Compile({inputs.Times(), outputs, pass}, "example " + minibatch.front().key);
     Upload(inputs);
     std::vector<uint64_t> shape = {current_->number, uint64_t(workspace_.sequences), growths_};
     if (pass == Pass::kTraining) BeginTrainingStep(shape);
     const bool learns = pass == Pass::kTraining;
-    random_.SendOne(Random(options_.seed, "nnet3").Fork(learns).Fork(learns ? steps_ : trials_++));
+    key_.SendOne({Random(options_.seed, "nnet3").Fork(learns).Fork(learns ? steps_ : trials_++),
+                  static_cast<uint32_t>(first_sequence)});
     return HashBytes(shape.data(), shape.size() * sizeof(uint64_t));
   }
 
+  // Returns what tells one Commit from another.
+  uint64_t CountStep() {
+    constrains_ = !constraints_.empty() && steps_ % kConstraintPeriod == kConstraintPhase;
+    ++steps_;
+    return constrains_ ? 1 : 0;
+  }
+
   void Backward() const {
-    execution().Backward(workspace_);
-    for (const kaldi::Component& component : description_.components) {
-      const float factor = 2 * options_.l2_factor * component.training.l2 * workspace_.sequences;
-      if (factor == 0) continue;
-      for (const std::string& name : {WeightsName(component), BiasName(component)}) {
-        const Matrix weights = parameters_.Weights(name);
-        if (weights) AddScaled(device_, weights, factor, parameters_.Gradients(name));
-      }
-    }
+    int unfinished = std::ssize(description_.components);
+    const auto finish_from = [&](int first) {
+      while (unfinished > first) FinishGradient(description_.components[--unfinished]);
+    };
+    execution().Backward(workspace_,
+                         [&](int place) { finish_from(current_->finished_from[place]); });
+    finish_from(0);
+  }
+
+  void Pool(Exchange& exchange) const {
+    if (options_.store_statistics) statistics_.Pool(exchange);
   }
 
   void Commit(const UpdateOutcome* outcome) {
@@ -148,7 +169,21 @@ class Network::State {
   int StepOf(int output) const { return current_->outputs[output]; }
   const Statistics& statistics() const { return statistics_; }
 
+  int64_t steps() const { return steps_; }
+
  private:
+  void FinishGradient(const kaldi::Component& component) const {
+    if (!component.IsTrained()) return;
+    const float factor = 2 * options_.l2_factor * component.training.l2 * workspace_.sequences;
+    if (factor != 0) {
+      for (const std::string& name : {WeightsName(component), BiasName(component)}) {
+        const Matrix weights = parameters_.Weights(name);
+        if (weights) AddScaled(device_, weights, factor, parameters_.Gradients(name));
+      }
+    }
+    parameters_.FinishedFrom(WeightsName(component));
+  }
+
   NaturalGradient* PreconditionerOf(int node) const {
     return layers_[node] ? layers_[node]->natural_gradient() : nullptr;
   }
@@ -178,7 +213,9 @@ class Network::State {
           plan.steps.begin());
     }
     const TimeRange times = GradientTimes(options_, request.outputs);
-    Compiled compiled = {++plans_made_, {device_, std::move(plan), pass, times, layers_}, steps};
+    const std::vector<int> finished_from = FinishedFrom(description_, plan);
+    Compiled compiled = {
+        ++plans_made_, {device_, std::move(plan), pass, times, layers_}, steps, finished_from};
     return plans_.emplace(std::move(request), std::move(compiled)).first->second;
   }
 
@@ -220,16 +257,14 @@ class Network::State {
       shape.push_back(preconditioner->BeginStep(rows));
       unsettled_.push_back(preconditioner);
     }
-    constrains_ = !constraints_.empty() && steps_ % kConstraintPeriod == kConstraintPhase;
-    shape.push_back(constrains_);
-    ++steps_;
+    shape.push_back(CountStep());
   }
 
   Device& device_;
   const kaldi::Network& description_;
   Parameters& parameters_;
   NetworkOptions options_;
-  Feed<Random> random_;
+  Feed<StepKey> key_;
   Statistics statistics_;
   Buffer<float> scratch_;
   // By the place of their node.
@@ -259,9 +294,13 @@ Network::Network(Device& device, const kaldi::Network& description, Parameters& 
 Network::~Network() = default;
 
 uint64_t Network::Load(const kaldi::Minibatch& minibatch, const std::vector<WantedOutput>& outputs,
-                       Pass pass) {
-  return state_->Load(minibatch, outputs, pass);
+                       Pass pass, int64_t first_sequence) {
+  return state_->Load(minibatch, outputs, pass, first_sequence);
 }
+
+uint64_t Network::LoadNothing() { return state_->CountStep(); }
+
+int64_t Network::steps() const { return state_->steps(); }
 
 int Network::sequences() const { return state_->workspace().sequences; }
 
@@ -276,6 +315,8 @@ Matrix Network::OutputGradient(int output) const {
 }
 
 void Network::Backward() { state_->Backward(); }
+
+void Network::Pool(Exchange& exchange) { state_->Pool(exchange); }
 
 void Network::Commit(const UpdateOutcome* outcome) { state_->Commit(outcome); }
 

@@ -13,6 +13,7 @@
 #include "speech/pass.h"
 
 namespace hone {
+class Exchange;
 struct SavedState;
 struct UpdateOutcome;
 }  // namespace hone
@@ -56,9 +57,15 @@ class Network {
   // Finds or compiles the plan for the minibatch's shape, and queues the upload of its inputs.
   // Values that are not for an input node are ignored. Fails, naming the example, if an input is
   // absent, has another width or lacks a frame. Returns a number that is the same only when the
-  // same work will be queued on the same buffers.
+  // same work will be queued on the same buffers. `first_sequence` counts those of the ranks
+  // before.
   uint64_t Load(const kaldi::Minibatch& minibatch, const std::vector<WantedOutput>& outputs,
-                Pass pass);
+                Pass pass, int64_t first_sequence = 0);
+  // Stands in for Load in a training step in which this rank has no examples. Only Pool and Commit
+  // may follow.
+  uint64_t LoadNothing();
+  // The training steps that have been loaded.
+  int64_t steps() const;
   // Of the minibatch that was loaded last.
   int sequences() const;
 
@@ -69,6 +76,8 @@ class Network {
   Matrix OutputGradient(int output) const;
   // Adds to Parameters::gradients.
   void Backward();
+  // Sums the step's statistics over the ranks.
+  void Pool(Exchange& exchange);
   // Stores the step's statistics and applies the constraints. `outcome` is in device memory.
   void Commit(const UpdateOutcome* outcome);
 

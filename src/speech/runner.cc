@@ -33,10 +33,10 @@ Runner::Runner(Device& device, const kaldi::Network& description, Parameters& pa
       objective_(objective),
       network_(device, description, parameters, options) {}
 
-Batch Runner::Load(const kaldi::Minibatch& minibatch, Pass pass) {
+Batch Runner::Load(const kaldi::Minibatch& minibatch, Pass pass, int64_t first_sequence) {
   CheckNames(minibatch.front(), description_);
   const Request request = objective_.Load(minibatch);
-  const uint64_t network_shape = network_.Load(minibatch, request.outputs, pass);
+  const uint64_t network_shape = network_.Load(minibatch, request.outputs, pass, first_sequence);
   training_ = pass == Pass::kTraining;
   return {.shape = HashBytes(&network_shape, sizeof(network_shape), request.shape),
           .examples = network_.sequences(),

@@ -17,7 +17,7 @@ class Runner {
   Runner(Device& device, const kaldi::Network& description, Parameters& parameters,
          Objective& objective, const NetworkOptions& options = {});
 
-  Batch Load(const kaldi::Minibatch& minibatch, Pass pass);
+  Batch Load(const kaldi::Minibatch& minibatch, Pass pass, int64_t first_sequence = 0);
   // Queues the pass over what was loaded last, and may be replayed.
   void Run(double* sums);
 

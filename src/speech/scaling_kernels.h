@@ -2,9 +2,9 @@
 
 // Masks for dropout and the like. None is stored: the backward pass draws it again from the key.
 
-#include "base/random.h"
 #include "compute/lane.h"
 #include "compute/matrix.h"
+#include "speech/step_key.h"
 
 namespace hone::speech {
 
@@ -36,7 +36,7 @@ struct MaskKeys {
   static constexpr int kEveryFrame = 1;
   static constexpr int kWholeSequence = 0;
 
-  const Random* step;
+  const StepKey* step;
   int node;
   uint32_t sequences;
   uint32_t blocks;
@@ -47,10 +47,11 @@ struct MaskKeys {
     return static_cast<uint32_t>(row) / blocks / sequences;
   }
   HONE_INLINE Random Of(int64_t row) const {
-    const uint64_t sequence = static_cast<uint32_t>(row) / blocks % sequences;
+    const uint64_t sequence =
+        step->first_sequence + static_cast<uint32_t>(row) / blocks % sequences;
     const int32_t time = times[FrameOf(row)];
     const int32_t stretch = period == 0 ? 0 : (time < 0 ? time - period + 1 : time) / period;
-    return step->Fork(node).Fork(sequence << 32 | static_cast<uint32_t>(stretch));
+    return step->random.Fork(node).Fork(sequence << 32 | static_cast<uint32_t>(stretch));
   }
 };
 

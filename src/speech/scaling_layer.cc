@@ -59,7 +59,7 @@ class ScalingLayer : public Layer {
     const kaldi::DropoutSettings& dropout = component_.dropout;
     const float share = dropout.proportion;
     const auto keys = [&](int period) {
-      return MaskKeys{setup_.random,
+      return MaskKeys{setup_.step,
                       setup_.node,
                       uint32_t(operands.sequences),
                       uint32_t(in.cols / component_.block_dim),

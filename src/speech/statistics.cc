@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cluster/exchange.h"
 #include "compute/map.h"
 #include "compute/matrix_ops.h"
 #include "optim/saved_state.h"
@@ -30,6 +31,12 @@ Matrix Statistics::Fresh(int component) const {
   const auto entry = std::ranges::find(entries_, component, &Entry::component);
   if (entry == entries_.end()) return {};
   return Matrix::Of(fresh_.data() + entry->offset, entry->total.rows, entry->total.cols);
+}
+
+void Statistics::Pool(Exchange& exchange) const {
+  if (fresh_.size() == 0) return;
+  exchange.Sum({fresh_.data(), std::ssize(fresh_)});
+  exchange.Join();
 }
 
 void Statistics::Commit(const UpdateOutcome* outcome) const {

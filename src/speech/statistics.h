@@ -7,6 +7,7 @@
 #include "optim/parameters.h"
 
 namespace hone {
+class Exchange;
 struct SavedState;
 struct UpdateOutcome;
 }  // namespace hone
@@ -22,6 +23,8 @@ class Statistics {
 
   // Where the layers of a component add theirs; empty if it has none that change.
   Matrix Fresh(int component) const;
+  // Makes them those of all ranks together.
+  void Pool(Exchange& exchange) const;
   // Only queues work. `outcome` is in device memory.
   void Commit(const UpdateOutcome* outcome) const;
   void Zero() const;
