@@ -69,7 +69,10 @@ cores_of_slot() {
 
 # Locks, because Kaldi's training scripts start a launcher for each job. They last until exit.
 try_to_claim_gpus() {
-  local gpu lock claimed=() locks=() IFS=,
+  local gpu lock turn claimed=() locks=() IFS=,
+  # One job chooses at a time, so that it gets neighbours in the list.
+  exec {turn}>>"$gpu_locks/turn"
+  flock "$turn" || die "cannot lock files in $gpu_locks; name another folder in HONE_GPU_LOCKS"
   for gpu in "${gpus[@]}"; do
     exec {lock}>>"$gpu_locks/${gpu//\//-}"
     locks+=("$lock")
@@ -77,10 +80,11 @@ try_to_claim_gpus() {
     if ((${#claimed[@]} == gpus_each)); then
       # A launcher within the job shares out the job's GPUs, with locks of its own.
       export CUDA_VISIBLE_DEVICES="${claimed[*]}" HONE_GPU_LOCKS=$gpu_locks/within-${gpu//\//-}
+      exec {turn}>&-
       return
     fi
   done
-  for lock in "${locks[@]}"; do exec {lock}>&-; done
+  for lock in "${locks[@]}" "$turn"; do exec {lock}>&-; done
   return 1
 }
 
@@ -88,7 +92,7 @@ try_to_claim_gpus() {
 start_job() {
   set -m
   (
-    until ((gpus_each == 0)) || try_to_claim_gpus; do sleep "0.$((RANDOM % 4 + 1))"; done
+    until ((gpus_each == 0)) || try_to_claim_gpus; do sleep 0.2; done
     run_job "$2" taskset --cpu-list "$(cores_of_slot "$1")"
   ) &
   running[$1]=$!
