@@ -32,7 +32,7 @@ LIBRARIES := -l:libboost_program_options.a -lfmt -ltbb -larchive -ldeflate -lz -
   -lsentencepiece_train -lsentencepiece -ldl
 ifeq ($(MPI),1)
 MPI_INCLUDES := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I ompi-c))
-LIBRARIES += $(shell pkg-config --libs ompi-c)
+LIBRARIES += -Xlinker -rpath=$(shell pkg-config --variable=libdir ompi-c)
 else
 LEFT_OUT += src/cluster/mpi_%
 endif

@@ -39,7 +39,7 @@ struct Imported<kOpen, kName, Result(Parameters...)> {
 
 }  // namespace hone
 
-// In an unnamed namespace, hides a library's C function behind one that first calls `open`. A
+// Within a namespace, hides a library's C function behind one that first calls `open`. A
 // function that is used without this fails to link.
 #define HONE_IMPORT(open, function) HONE_IMPORT_AS(open, function, decltype(::function))
 

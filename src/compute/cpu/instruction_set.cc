@@ -10,8 +10,10 @@ bool avx512_allowed = true;
 
 }  // namespace
 
+// Highway's own test lies in its shared library, which spends 4 ms timing the clock as it loads.
 bool UsingAvx512() {
-  static const bool supported = (hwy::SupportedTargets() & HWY_TARGETS & HWY_AVX3) != 0;
+  static const bool supported =
+      (HWY_TARGETS & HWY_AVX3) != 0 && __builtin_cpu_supports("x86-64-v4");
   return supported && avx512_allowed;
 }
 
