@@ -25,10 +25,7 @@ Evaluation ValidationSet::Score(Scorer& scorer, Pass pass, Share range) const {
     const double overlap = std::min(end, range.end()) - std::max(begin, range.first);
     if (overlap > 0) scorer.Add(minibatches_[at], pass, overlap / (end - begin));
   }
-  Evaluation evaluation = scorer.Finish().Means();
-  // Ranks add these up, and two of them may have scored the same minibatch.
-  evaluation.examples = std::min(evaluation.examples, range.count);
-  return evaluation;
+  return scorer.Finish().Means();
 }
 
 }  // namespace hone::speech

@@ -1,12 +1,18 @@
 #include "kaldi/example_source.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
+#include <filesystem>
 
 #include "base/threads.h"
 #include "io/archive_writer.h"
 #include "kaldi/example_merge.h"
+#include "kaldi/example_shares.h"
 #include "kaldi/minibatch_sizes.h"
+#include "kaldi/shard_names.h"
 #include "support/testing.h"
+#include "support/thread_ranks.h"
 
 namespace hone::kaldi {
 namespace {
@@ -28,7 +34,15 @@ std::vector<Example> Chunks() {
   return chunks;
 }
 
-Keys RestOfPass(ExampleSource& source) {
+// With merged examples among them.
+std::vector<Example> MixedChunks() {
+  std::vector<Example> chunks = Chunks();
+  for (int i = 0; i < 7; ++i) chunks[5 * i] = Chunk(MergedKey(i, 1), 2);
+  return chunks;
+}
+
+template <class Source>
+Keys RestOfPass(Source& source) {
   Keys keys;
   for (Minibatch minibatch; source.Next(minibatch);) {
     keys.emplace_back();
@@ -72,6 +86,7 @@ TEST(MinibatchSizes, FollowKaldisRules) {
   EXPECT_EQ(sizes.Largest(290, 15), 0);
   EXPECT_EQ(sizes.Largest(10, 63), 20);
   EXPECT_EQ(sizes.Largest(10, 9), 9);
+  EXPECT_EQ(MinibatchSizes("300=32,16", 3).Largest(290, 95), 48);
   for (const char* text : {"", "0", "4:2", "x", "1:2:3", "64/32", "9=1/9=2", "9="}) {
     EXPECT_FAILS(MinibatchSizes{text}, "--minibatch-size") << text;
   }
@@ -164,6 +179,162 @@ TEST_F(ExampleSourceTest, DamageNeverLooksLikeTheEnd) {
   const ExampleSource piped({"ark:-"}, options_, 1);
   EXPECT_FALSE(piped.CanReadAgain());
   EXPECT_FAILS(piped.Summarize(), "cannot read standard input again");
+}
+
+TEST_F(ExampleSourceTest, ACursorHoldsForOtherSizesAndRanks) {
+  const std::string file = Save("egs", MixedChunks());
+  ExampleSource plain({file}, options_, 1);
+  const std::vector<std::string> all = Sorted(RestOfPass(plain));
+  for (const int threads : {1, 2}) {
+    SetThreadCount(threads);
+    std::string cursor = ExampleSource({file}, options_, 1).Cursor();
+    Keys keys;
+    for (int run = 0;; ++run) {
+      options_.ranks = std::array{3, 1, 1, 2}[run % 4];
+      options_.minibatch_size = run % 3 == 0 ? "2, 1" : "1:3";
+      ExampleSource source({file}, options_, 1);
+      source.Seek(cursor);
+      Minibatch minibatch;
+      if (!source.Next(minibatch)) break;
+      EXPECT_LE(std::ssize(minibatch), options_.ranks * (run % 3 == 0 ? 2 : 3));
+      for (const Example& example : minibatch) keys.push_back({example.key});
+      cursor = source.Cursor();
+    }
+    EXPECT_EQ(Sorted(keys), all);
+  }
+}
+
+class ExampleSharesTest : public ExampleSourceTest {
+ protected:
+  ExampleSharesTest() { SetThreadCount(1); }
+
+  // Three shards of 30, none and 20 examples.
+  std::string SaveShards() {
+    const std::vector<Example> chunks = Chunks();
+    Save("egs.1", {chunks.begin(), chunks.begin() + 30});
+    Save("egs.2", {});
+    Save("egs.3", {chunks.begin() + 30, chunks.end()});
+    return dir_ / "egs.RANK";
+  }
+
+  void ReadOnTwoRanks(const std::vector<std::string>& tables) {
+    OnThreadRanks(2, [&](Ranks& ranks) {
+      ExampleShares shares(tables, options_, 1, ranks);
+      RestOfPass(shares);
+    });
+  }
+};
+
+TEST_F(ExampleSharesTest, RanksCutUpTheMinibatchesOfOneProcess) {
+  const std::string file = Save("egs", Chunks());
+  OnThreadRanks(3, [&](Ranks& ranks) {
+    ExampleSource alone({file}, {.minibatch_size = "15", .buffer_size = 10}, 1);
+    ExampleShares shares({file}, {.minibatch_size = "5", .buffer_size = 10}, 1, ranks);
+    Minibatch share;
+    for (Minibatch whole; alone.Next(whole);) {
+      EXPECT_TRUE(shares.Next(share));
+      EXPECT_EQ(shares.first_sequence(), ranks.ShareOf(whole.size()).first);
+      Minibatch joined;
+      for (const Minibatch& part : GatherShares(ranks, share)) {
+        joined.insert(joined.end(), part.begin(), part.end());
+      }
+      EXPECT_TRUE(joined == whole);
+    }
+    EXPECT_FALSE(shares.Next(share));
+  });
+}
+
+TEST_F(ExampleSharesTest, MergedExamplesAreDealtInTurn) {
+  const std::string file =
+      Save("egs", {Chunk("merged-0-1", 2), Chunk("merged-1-1", 3), Chunk("merged-2-1", 4)});
+  OnThreadRanks(2, [&](Ranks& ranks) {
+    ExampleShares shares({file}, options_, 1, ranks);
+    EXPECT_EQ(RestOfPass(shares),
+              ranks.leads() ? (Keys{{"merged-0-1"}, {"merged-2-1"}}) : (Keys{{"merged-1-1"}, {}}));
+    EXPECT_EQ(shares.Summary().minibatches, 2);
+  });
+}
+
+TEST_F(ExampleSharesTest, EveryPassOverUnevenShardsHoldsEachExampleOnce) {
+  const std::string pattern = SaveShards();
+  ExampleSource whole({Save("whole", Chunks())}, options_, 1);
+  const std::vector<std::string> all = Sorted(RestOfPass(whole));
+  for (const bool in_step : {true, false}) {
+    for (const int size : {1, 2, 3}) {
+      std::vector<Keys> by_rank(size);
+      OnThreadRanks(size, [&](Ranks& ranks) {
+        ExampleShares shares({"ark:cat " + pattern + " |"}, options_, 1, ranks, {}, in_step);
+        EXPECT_EQ(shares.Summary().examples, 50);
+        EXPECT_EQ(shares.Summary().hash, whole.Summarize().unordered_hash);
+        EXPECT_EQ(std::ssize(RestOfPass(shares)), shares.Summary().minibatches);
+        by_rank[ranks.rank()] = RestOfPass(shares);
+      });
+      Keys keys;
+      for (const Keys& own : by_rank) keys.insert(keys.end(), own.begin(), own.end());
+      EXPECT_EQ(Sorted(keys), all) << size << " ranks";
+    }
+  }
+}
+
+TEST_F(ExampleSharesTest, ShardsResumeFromEveryPlaceOnAsManyRanks) {
+  const std::string pattern = SaveShards();
+  for (const bool in_step : {true, false}) {
+    std::string last;
+    OnThreadRanks(3, [&](Ranks& ranks) {
+      ExampleShares shares({pattern}, options_, 1, ranks, {}, in_step);
+      for (int passes = 0; passes < 2;) {
+        const std::string cursor = ranks.Gather(shares.Cursor())[passes];
+        ExampleShares resumed({pattern}, options_, 1, ranks, {}, in_step);
+        resumed.Summary();
+        shares.Summary();
+        resumed.Seek(cursor);
+        Minibatch expected;
+        Minibatch found;
+        const bool more = shares.Next(expected);
+        EXPECT_EQ(resumed.Next(found), more);
+        EXPECT_TRUE(found == expected);
+        if (!more) ++passes;
+        if (ranks.leads()) last = cursor;
+      }
+    });
+    EXPECT_FAILS(ExampleShares({pattern}, options_, 1, Ranks::Alone()).Seek(last),
+                 "only on as many ranks: expected 3, found 1");
+  }
+}
+
+TEST_F(ExampleSharesTest, WhatRanksCannotShareIsRefused) {
+  const std::string pattern = SaveShards();
+  ASSERT_EQ(mkfifo((dir_ / "fifo").c_str(), 0600), 0);
+  EXPECT_FAILS(ReadOnTwoRanks({"ark:-"}), "standard input can be read only once");
+  EXPECT_FAILS(ReadOnTwoRanks({dir_ / "fifo"}), "fifo can be read only once");
+  EXPECT_FAILS(ReadOnTwoRanks({pattern, dir_ / "egs.1"}), "all tables or of none");
+  // Whichever rank comes first gets other examples, or none.
+  for (const std::string first : {"1", "2"}) {
+    const std::string command = "ark:cd " + dir_.path() + "; mkdir lock" + first +
+                                " 2>/dev/null && cat egs." + first + " || cat egs.3 |";
+    EXPECT_FAILS(ReadOnTwoRanks({command}), "ranks 0 and 1 have read different examples");
+  }
+}
+
+TEST_F(ExampleSharesTest, RankIsANumberOnlyWhereItCanBeNothingElse) {
+  const std::string pattern = SaveShards();
+  using Names = std::vector<std::string>;
+  EXPECT_EQ(OwnShards({pattern}, Ranks(0, 2)), (Names{dir_ / "egs.1", dir_ / "egs.3"}));
+  EXPECT_EQ(OwnShards({"ark:make --srand=RANK a_RANK |"}, Ranks(1, 2)),
+            Names{"ark:make --srand=2 a_2 |"});
+  EXPECT_FAILS(OwnShards({"ark:make RANK |"}, Ranks()), "cannot tell how many shards");
+
+  std::filesystem::create_directory(dir_ / "RANK");
+  const std::string literal = Save("by RANK.ark", {});
+  for (const std::string& table :
+       Names{literal, "ark:" + literal, "FRANK.ark", "ark:get $PMI_RANK |",
+             "ark:cat " + dir_ / "RANK/*.ark |"}) {
+    EXPECT_FALSE(NamesShards({table})) << table;
+  }
+  Save("egs.5", {});
+  EXPECT_FAILS(OwnShards({pattern}, Ranks()), "found shard 5, but not shard 4");
+  Save("egs.0", {});
+  EXPECT_FAILS(OwnShards({pattern}, Ranks()), "shard 0 would be left out");
 }
 
 }  // namespace
