@@ -2,6 +2,7 @@
 #include "compute/device_options.h"
 #include "nnet/model.h"
 #include "speech/discriminative.h"
+#include "train/site.h"
 
 namespace {
 
@@ -29,11 +30,13 @@ int main(int argc, char** argv) {
     device_options.Register(tool.options());
     const std::vector<std::string> files = tool.Parse(3, 3);
     options.Finish(tool.options());
+    Site site(tool.options(), options.loop.cluster);
     if (stands_in) Log("This is Hone's nnet-train-discriminative, called by Kaldi's name");
 
     CheckNotAnInput(files[2], std::span(files).first(2));
-    const auto output = OpenModelOutput(files[2]);
-    const auto device = OpenDevice(device_options);
-    speech::TrainSequences({*device, files[0], files[1], *output, tool.seed()}, options);
+    const auto output = site.OpenModelOutput(files[2]);
+    const auto device = site.OpenDevice(device_options);
+    speech::TrainSequences({*device, files[0], files[1], *output, tool.seed(), site.cluster()},
+                           options);
   });
 }

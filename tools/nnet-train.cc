@@ -2,6 +2,7 @@
 #include "nnet/transfer.h"
 #include "tasks/kinds.h"
 #include "tasks/model_file.h"
+#include "train/site.h"
 #include "train/trainer.h"
 
 namespace {
@@ -29,12 +30,13 @@ int main(int argc, char** argv) {
     const std::vector<std::string> files = start.Parse(3);
     options.Finish(tool.options());
 
+    Site site(tool.options(), options.cluster);
     Model model = start.Take();
     // Training in place would make a rerun train the trained model again.
     CheckNotAnInput(files.back(), {files.begin(), files.end() - 1});
     CheckNotAnInput(files.back(), kind.OtherModels());
-    const auto output = OpenModelOutput(files.back());
-    const auto device = OpenDevice(device_options);
+    const auto output = site.OpenModelOutput(files.back());
+    const auto device = site.OpenDevice(device_options);
     Parameters parameters = UploadModel(*device, model, kind.layout());
     std::erase_if(model.tensors, [](const Tensor& tensor) { return tensor.dtype == "F32"; });
     auto task = kind.NewTask({.device = *device,
@@ -42,9 +44,10 @@ int main(int argc, char** argv) {
                               .files = {files.begin() + 1, files.end() - 1},
                               .batch_size = options.batch_size,
                               .seed = tool.seed(),
-                              .trainer = &options});
-    const TrainingJob job = {*device,     parameters, *task,         model.header,
-                             tool.seed(), *output,    files.front(), model.tensors};
+                              .trainer = &options,
+                              .ranks = site.ranks()});
+    const TrainingJob job = {*device, parameters,    *task,         model.header,  tool.seed(),
+                             *output, files.front(), model.tensors, site.cluster()};
     Train(job, options, [&] {
       Model trained =
           DownloadModel(*device, model.header, parameters.layout, parameters.weights.data());

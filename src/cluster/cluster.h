@@ -32,6 +32,8 @@ class Cluster : public Ranks {
   virtual void AgreeToExit() = 0;
 };
 
+inline Ranks& RanksOf(Cluster* cluster) { return cluster != nullptr ? *cluster : Ranks::Alone(); }
+
 struct JoinOptions {
   // Whether ranks that share cores divide them, rather than keep their number of threads.
   bool divides_cores = true;

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/log.h"
+#include "io/shared_input.h"
 #include "kge/named_model.h"
 #include "nnet/transfer.h"
 #include "train/trainer.h"
@@ -137,7 +138,10 @@ Model GraphTrainer::ReadInitialModel() {
   return std::move(stored.model);
 }
 
-GraphTrainer::Start GraphTrainer::Load(const std::string& graph_name, uint64_t seed) {
+GraphTrainer::Start GraphTrainer::Load(const std::string& graph_name, uint64_t seed,
+                                       const Site& site) {
+  for (const std::string& name : {graph_name, initial_model_})
+    CheckEveryRankCanRead(name, site.ranks());
   Model model;
   Graph graph;
   if (initial_model_.empty()) {
@@ -153,7 +157,7 @@ GraphTrainer::Start GraphTrainer::Load(const std::string& graph_name, uint64_t s
   }
   if (graph.train.empty()) Fail("{}: expected training triples, found none", graph_name);
   objective_.FitSmoothing(net_);
-  std::unique_ptr<Device> device = OpenDevice(device_);
+  std::unique_ptr<Device> device = site.OpenDevice(device_);
   Parameters parameters = UploadModel(*device, model, net_.MakeLayout());
   return {std::move(graph), std::move(device), std::move(parameters)};
 }
@@ -178,19 +182,21 @@ void GraphTrainer::FinishLoopOptions(bool can_validate) {
 void GraphTrainer::Train(const std::string& graph_name, const std::string& model_name,
                          uint64_t seed) {
   CheckNotAnInput(model_name, std::vector{graph_name, initial_model_});
-  const std::unique_ptr<Output> output = OpenModelOutput(model_name);
-  Start start = Load(graph_name, seed);
+  Site site(options_, loop_.cluster);
+  const std::unique_ptr<Output> output = site.OpenModelOutput(model_name);
+  Start start = Load(graph_name, seed, site);
   Device& device = *start.device;
   const bool can_validate = !start.graph.valid.empty();
   FinishLoopOptions(can_validate);
   const bool by_batches = loop_.optimizer.method != Method::kOwlqn;
-  auto task = std::make_unique<GraphTask>(GraphTaskInputs{device, net_, start.parameters,
-                                                          start.graph, objective_, validation_,
-                                                          loop_.batch_size, seed, by_batches});
+  auto task = std::make_unique<GraphTask>(
+      GraphTaskInputs{device, net_, start.parameters, start.graph, objective_, validation_,
+                      loop_.batch_size, seed, by_batches, site.ranks()});
+  const double examples_per_step =
+      1.0 * loop_.batch_size * loop_.cluster.BatchesInGivenStep(site.ranks().size());
   const double steps_per_epoch =
-      by_batches ? loop_.epoch_size.value_or(task->examples_per_pass()) / (1.0 * loop_.batch_size)
-                 : 1;
-  Log("An epoch is {} examples in {} batches", task->examples(), task->steps_per_epoch());
+      by_batches ? loop_.epoch_size.value_or(task->examples_per_pass()) / examples_per_step : 1;
+  Log("An epoch is {} examples in {} batches", task->examples(), task->batches_per_epoch());
   if (warmup_epochs_ > 0) loop_.schedule.warmup_steps = StepsIn(warmup_epochs_, steps_per_epoch);
   if (can_validate) {
     loop_.validation_interval =
@@ -202,16 +208,16 @@ void GraphTrainer::Train(const std::string& graph_name, const std::string& model
   const ModelHeader header = net_.ToHeader();
   Model graph_alone;
   AttachGraph(start.graph, graph_alone);
-  hone::Train(
-      {device, start.parameters, *task, header, seed, *output, initial_model_, graph_alone.tensors},
-      loop_, [&] {
-        task.reset();
-        Model model =
-            DownloadModel(device, header, start.parameters.layout, start.parameters.weights.data());
-        AttachGraph(start.graph, model);
-        WriteModel(model, *output);
-        Log("Wrote {}", output->name());
-      });
+  hone::Train({device, start.parameters, *task, header, seed, *output, initial_model_,
+               graph_alone.tensors, site.cluster()},
+              loop_, [&] {
+                task.reset();
+                Model model = DownloadModel(device, header, start.parameters.layout,
+                                            start.parameters.weights.data());
+                AttachGraph(start.graph, model);
+                WriteModel(model, *output);
+                Log("Wrote {}", output->name());
+              });
 }
 
 void GraphTrainer::ReportLoss(const std::string& graph_name, uint64_t seed) {
@@ -222,9 +228,12 @@ void GraphTrainer::ReportLoss(const std::string& graph_name, uint64_t seed) {
       {"validation-epochs", "warmup-epochs", "entity-dropout", "relation-dropout",
        "channel-dropout", "projection-dropout", "normalize-entities", "normalize-relations"},
       kWhen);
-  Start start = Load(graph_name, seed);
-  const Evaluation result = MeasureLoss({*start.device, net_, start.parameters, start.graph,
-                                         objective_, validation_, loop_.batch_size, seed});
+  const Site site(options_, loop_.cluster);
+  Start start = Load(graph_name, seed, site);
+  const Evaluation result =
+      MeasureLoss({*start.device, net_, start.parameters, start.graph, objective_, validation_,
+                   loop_.batch_size, seed, true, site.ranks()});
+  if (!site.ranks().leads()) return;
   Report("loss", fmt::format("{:.7g}", result.metrics[0] - result.metrics[1]));
   Report("penalty", fmt::format("{:.7g}", result.metrics[1]));
   Report("examples", result.examples);

@@ -7,6 +7,7 @@
 #include "compute/device_options.h"
 #include "kge/initialize.h"
 #include "kge/task.h"
+#include "train/site.h"
 #include "train/trainer_options.h"
 
 namespace hone::kge {
@@ -26,7 +27,7 @@ class GraphTrainer {
 
  private:
   struct Start;
-  Start Load(const std::string& graph_name, uint64_t seed);
+  Start Load(const std::string& graph_name, uint64_t seed, const Site& site);
   Model ReadInitialModel();
   void FinishOptions();
   void FinishLoopOptions(bool can_validate);

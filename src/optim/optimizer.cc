@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "cluster/exchange.h"
 #include "compute/map.h"
 #include "optim/saved_state.h"
 
@@ -146,6 +147,29 @@ void Optimizer::Divide(const Layout& layout, const std::vector<SparseTable>& tab
   }
 }
 
+void Optimizer::Shard(Exchange& exchange) {
+  static_assert(Exchange::kGrain % Layout::kBlock == 0);
+  shards_ = &exchange;
+  const Share own = exchange.OwnedBy(exchange.ranks().rank(), parameters_.layout.size());
+  regions_.clear();
+  if (own.count > 0) regions_.push_back({own.first, {own.count / Layout::kBlock, Layout::kBlock}});
+}
+
+void Optimizer::SumOverShards(double* value) {
+  if (shards_ == nullptr) return;
+  shards_->Sum({value, 1});
+  shards_->Join();
+}
+
+// The gradients that others own are cleared while the weights travel.
+void Optimizer::ShareWeights() {
+  const int64_t size = parameters_.layout.size();
+  const Share own = shards_->OwnedBy(shards_->ranks().rank(), size);
+  shards_->CopyFromOwners({parameters_.weights.data(), size});
+  device_.Zero(parameters_.gradients.data(), own.first * sizeof(float));
+  device_.Zero(parameters_.gradients.data() + own.end(), (size - own.end()) * sizeof(float));
+}
+
 void Optimizer::BeginStep(int64_t step, double rate, double gradient_factor) {
   StepScalars now = {.step = step,
                      .rate = static_cast<float>(rate),
@@ -179,6 +203,7 @@ void Optimizer::Plan(const double* loss) {
   for (const Region& region : regions_) {
     Map(device_, region.extent, GradientSquaresOp{View(region)}, &plan_.data()->gradient_squares);
   }
+  SumOverShards(&plan_.data()->gradient_squares);
   ForEach(device_, 1,
           PlanUpdateOp{.plan = plan_.data(),
                        .now = scalars(),
@@ -201,6 +226,12 @@ void Optimizer::UpdateInGroups(const Op& update) {
 
 void Optimizer::Update(const double* loss, double* report) {
   if (skip_non_finite_ || *options_.clip_norm > 0 || mean_square_.size() > 0) Plan(loss);
+  Apply(report);
+  if (shards_ != nullptr) ShareWeights();
+  SumOverShards(report);
+}
+
+void Optimizer::Apply(double* report) {
   const bool defer = *options_.max_change > 0 || groups_.size() > 0;
   WithRule(options_, [&]<class Rule>(const Rule& rule) {
     for (const Region& region : regions_) {
@@ -221,6 +252,7 @@ void Optimizer::Update(const double* loss, double* report) {
   });
   for (SparseRows& rows : sparse_) rows.EndStep(scalars(), plan_.data());
   if (!defer) return;
+  SumOverShards(&plan_.data()->change_squares);
   ForEach(device_, 1, PlanChangeOp{plan_.data(), report, static_cast<float>(*options_.max_change)});
   for (const Region& region : regions_) {
     Map(device_, region.extent, ApplyChangeOp{View(region), block_factors_.data()});
@@ -230,12 +262,24 @@ void Optimizer::Update(const double* loss, double* report) {
 void Optimizer::Publish() {
   for (SparseRows& rows : sparse_) rows.Publish();
   if (options_.method != Method::kRangerLite) return;
+  Settle();
   for (const Segment& segment : parameters_.layout.segments()) {
     // A tensor that the model updates by itself has no slow twin.
     if (segment.rate == 0) continue;
     device_.Copy(parameters_.weights.data() + segment.offset, slow_weights_.data() + segment.offset,
                  segment.size * sizeof(float));
   }
+}
+
+void Optimizer::Settle() {
+  if (shards_ == nullptr) return;
+  const int64_t size = parameters_.layout.size();
+  for (const Buffer<float>* slots : {&state_, &slow_weights_}) {
+    for (size_t first = 0; first < slots->size(); first += size) {
+      shards_->CopyFromOwners({slots->data() + first, size});
+    }
+  }
+  shards_->Join();
 }
 
 void Optimizer::List(SavedState& state) {

@@ -8,6 +8,7 @@
 
 namespace hone {
 
+class Exchange;
 struct SavedState;
 
 // Applies a stochastic rule to all parameters. It keeps no count of its own: a step is BeginStep,
@@ -18,6 +19,13 @@ class Optimizer {
   // finite changes nothing, at the price of one more pass over the gradients.
   Optimizer(Device& device, Parameters& parameters, const OptimizerOptions& options,
             bool skip_non_finite = false, const std::vector<SparseTable>& tables = {});
+
+  // Whether the rule can work on parts of the weights that cut through tensors.
+  bool CanShard() const { return groups_.size() == 0 && sparse_.empty(); }
+  // From now on it needs the gradients, and keeps the state, of only the weights that this rank
+  // owns, and gets the other new weights from their owners. Update, Publish and Settle become
+  // collective, and cannot be replayed.
+  void Shard(Exchange& exchange);
 
   // Steps count from 1. The rule sees the gradients multiplied by `gradient_factor`.
   void BeginStep(int64_t step, double rate, double gradient_factor);
@@ -34,6 +42,8 @@ class Optimizer {
   // from the ones that were there before.
   void Publish();
 
+  // Makes what List names complete.
+  void Settle();
   void List(SavedState& state);
   // Both are in device memory.
   const StepScalars* scalars() const { return scalars_.device_data(); }
@@ -43,6 +53,9 @@ class Optimizer {
   void Divide(const Layout& layout, const std::vector<SparseTable>& tables);
   UpdateView View(const Region& region) const;
   void Plan(const double* loss);
+  void Apply(double* report);
+  void SumOverShards(double* value);
+  void ShareWeights();
   template <class Op>
   void UpdateInGroups(const Op& update);
 
@@ -62,6 +75,7 @@ class Optimizer {
   Buffer<float> slow_weights_;
   Buffer<float> mean_square_;
   std::vector<SparseRows> sparse_;
+  Exchange* shards_ = nullptr;
 };
 
 }  // namespace hone

@@ -160,14 +160,14 @@ bool ScheduleOptions::NeedsLength() const {
 Schedule::Schedule(ScheduleOptions options, int64_t steps, double steps_per_epoch, int devices)
     : options_(std::move(options)),
       steps_(steps),
-      decay_steps_(std::ceil(static_cast<double>(steps) / kDefaultStages)) {
+      decay_steps_(std::ceil(static_cast<double>(steps) / kDefaultStages)),
+      half_cycle_(std::max<int64_t>(1, steps / kDefaultHalfCycles)),
+      rate_scale_(options_.kind == ScheduleKind::kCyclic ? 1 : devices) {
   if (options_.decay_epochs) decay_steps_ = *options_.decay_epochs * steps_per_epoch;
-  if (options_.decay_steps) decay_steps_ = *options_.decay_steps;
-  if (options_.kind == ScheduleKind::kPiecewise) {
-    rate_scale_ = devices;
-    options_.warmup_steps /= devices;
-    for (int64_t& boundary : options_.boundaries) boundary /= devices;
-  }
+  if (options_.decay_steps) decay_steps_ = 1.0 * *options_.decay_steps / devices;
+  if (options_.half_cycle_steps) half_cycle_ = 1.0 * *options_.half_cycle_steps / devices;
+  options_.warmup_steps /= devices;
+  for (int64_t& boundary : options_.boundaries) boundary /= devices;
   if (options_.warmup_fraction) options_.warmup_steps = StepsIn(*options_.warmup_fraction, steps);
   for (const double fraction : options_.boundary_fractions) {
     options_.boundaries.push_back(StepsIn(fraction, steps));
@@ -217,10 +217,8 @@ double Schedule::Shape(int64_t done) const {
     case ScheduleKind::kOneCycle:
       return OneCycle(done);
     case ScheduleKind::kCyclic: {
-      const int64_t half =
-          options_.half_cycle_steps.value_or(std::max<int64_t>(1, steps_ / kDefaultHalfCycles));
-      const double from_peak = std::abs(done % (2 * half) - half);
-      return std::lerp(1, *options_.initial_factor, from_peak / half);
+      const double from_peak = std::abs(std::fmod(done, 2 * half_cycle_) - half_cycle_);
+      return std::lerp(1, *options_.initial_factor, from_peak / half_cycle_);
     }
     case ScheduleKind::kPlateau:
       return plateau_factor_;

@@ -50,8 +50,9 @@ struct ScheduleOptions {
 // The factor by which each step multiplies the learning rate.
 class Schedule {
  public:
-  // An update takes a batch from each of `devices`. A piecewise schedule is written for one: with
-  // more, its rates are that many times higher, and its counts of steps that many times lower.
+  // The options are written for one device, and an update takes a batch from each of `devices`. So
+  // their counts of steps are that many times lower, and rates that many times higher, unless they
+  // are cyclic. `steps` and `steps_per_epoch` count updates.
   Schedule(ScheduleOptions options, int64_t steps, double steps_per_epoch, int devices = 1);
 
   // Not an error, since a short trial of a long run's settings is common.
@@ -70,7 +71,8 @@ class Schedule {
   ScheduleOptions options_;
   int64_t steps_;
   double decay_steps_;
-  int rate_scale_ = 1;
+  double half_cycle_;
+  int rate_scale_;
   double plateau_factor_ = 1;
   std::optional<double> best_loss_;
   int64_t stalls_ = 0;

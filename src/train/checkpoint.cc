@@ -9,6 +9,7 @@
 #include "io/input.h"
 #include "train/checkpoint_folder.h"
 #include "train/host_view.h"
+#include "train/trainer_options.h"
 
 namespace hone {
 namespace {
@@ -68,6 +69,7 @@ std::string ToText(const Json& json) {
 
 void CheckSameRun(const std::string& path, OptionValues before, const OptionValues& identity) {
   OptionValues now = Json::parse(ToText(identity));
+  ExcuseOtherRanks(before, now);
   for (const auto& [name, value] : before) now.try_emplace(name);
   const auto shown = [](const std::string& value) { return value.empty() ? "unset" : value; };
   std::vector<std::string> changes;
@@ -83,6 +85,17 @@ void CheckSameRun(const std::string& path, OptionValues before, const OptionValu
       "start afresh with "
       "--resume=false, which deletes that run's checkpoints",
       path, Join(changes, "; "));
+}
+
+// Some of the values are the leader's alone.
+void Adopt(const std::string& path, const Contents& contents, RunState& run) {
+  CheckSameRun(path, contents.identity, run.identity);
+  if (!contents.missing.empty()) {
+    Fail("{}: expected tensors {}, found none that fit", path, Join(contents.missing, ", "));
+  }
+  for (const auto& [name, text] : contents.values) {
+    if (!text.empty() && run.saved.values.Find(name) != nullptr) run.saved.values.Set(name, text);
+  }
 }
 
 }  // namespace
@@ -112,6 +125,10 @@ void WriteCheckpoint(const std::string& path, const RunState& run) {
   output.CommitDurably();
 }
 
+void LoadCheckpoint(const std::string& path, RunState& run) {
+  Adopt(path, ReadInto(path, run), run);
+}
+
 std::optional<std::string> LoadCheckpoint(const CheckpointFolder& folder, RunState& run) {
   const auto paths = folder.List();
   if (paths.empty()) return std::nullopt;
@@ -123,13 +140,7 @@ std::optional<std::string> LoadCheckpoint(const CheckpointFolder& folder, RunSta
       Warn("Passing over a damaged checkpoint: {}", error.what());
       continue;
     }
-    CheckSameRun(path, contents.identity, run.identity);
-    if (!contents.missing.empty()) {
-      Fail("{}: expected tensors {}, found none that fit", path, Join(contents.missing, ", "));
-    }
-    for (const auto& [name, text] : contents.values) {
-      if (!text.empty()) run.saved.values.Set(name, text);
-    }
+    Adopt(path, contents, run);
     return path;
   }
   Fail("every checkpoint in {} is damaged; --resume=false starts afresh", folder.path());

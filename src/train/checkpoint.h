@@ -26,6 +26,7 @@ struct RunState {
 // It is on the disk, whole, when this returns. Refuses weights that are not finite.
 void WriteCheckpoint(const std::string& path, const RunState& run);
 
+void LoadCheckpoint(const std::string& path, RunState& run);
 // Loads the newest checkpoint that is whole, and returns its path; empty if the folder has none.
 // Fails if all are damaged, or if they are another run's.
 std::optional<std::string> LoadCheckpoint(const CheckpointFolder& folder, RunState& run);

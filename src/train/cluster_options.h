@@ -11,7 +11,7 @@ class OptionSet;
 // change between a laptop and a cluster.
 struct ClusterOptions {
   void Register(OptionSet& options);
-  void Finish(const OptionSet& options) const;
+  void Finish(const OptionSet& options, bool full_batch, bool averages) const;
 
   // The batches that one step consumes.
   int BatchesInStep(int ranks) const { return async ? 1 : ranks; }
@@ -24,6 +24,7 @@ struct ClusterOptions {
   int64_t sync_interval = 1;
   bool async = false;
   std::optional<int> max_staleness;
+  int rank_timeout = 60;
 };
 
 }  // namespace hone

@@ -5,6 +5,7 @@
 #include "base/signals.h"
 #include "optim/owlqn.h"
 #include "optim/saved_state.h"
+#include "train/agreement.h"
 #include "train/stepper.h"
 
 namespace hone {
@@ -20,7 +21,8 @@ class FullBatchStepper : public Stepper {
         start_(in_.task.Cursor()),
         owlqn_(in_.device, in_.parameters, in_.options.optimizer),
         sums_(in_.device, traits_.metrics.size()),
-        pass_gradients_(in_.device, in_.parameters.layout.size()) {}
+        pass_gradients_(in_.device, in_.parameters.layout.size()),
+        exchange_(in_.cluster != nullptr ? in_.cluster->NewExchange(in_.device) : nullptr) {}
 
   Outcome Step(int64_t done) override {
     latest_.batch.examples = 0;
@@ -58,16 +60,22 @@ class FullBatchStepper : public Stepper {
     const Buffer<float>& gradients = in_.parameters.gradients;
     double weight = 0;
     for (int64_t left = std::ceil(in_.plan.examples_per_epoch); left > 0;) {
-      if (StopSignal() != 0) return std::nullopt;
-      const Batch batch = in_.task.NextBatch(std::min(left, in_.options.batch_size), 1);
+      if (OnAnyRank(in_.ranks(), StopSignal() != 0)) return std::nullopt;
+      const Batch own = in_.task.NextBatch(std::min(left, in_.plan.batch_of_all_ranks), 1);
+      const Batch batch = OfAllRanks(in_.ranks(), own);
       if (batch.examples == 0) Fail("the data ended {} examples before the end of its pass", left);
       // A step expects gradients of zero, so the total is gathered elsewhere.
       gradients.Zero();
-      in_.task.Step(sums_.data());
+      if (own.examples > 0) in_.task.Step(sums_.data());
       owlqn_.Combine(pass_gradients_, 1, pass_gradients_, 1, gradients);
       left -= batch.examples;
       latest_.batch.examples += batch.examples;
       weight += batch.weight;
+    }
+    if (exchange_) {
+      exchange_->Sum({pass_gradients_.data(), in_.parameters.layout.size()});
+      exchange_->Sum({sums_.data(), static_cast<int64_t>(sums_.size())});
+      exchange_->Join();
     }
     in_.device.Copy(gradients.data(), pass_gradients_.data(), gradients.bytes());
     latest_.sums = sums_.Download();
@@ -82,6 +90,7 @@ class FullBatchStepper : public Stepper {
   Owlqn owlqn_;
   Buffer<double> sums_;
   Buffer<float> pass_gradients_;
+  std::unique_ptr<Exchange> exchange_;
   StepResult latest_;
   std::vector<StepResult> made_;
 };

@@ -33,7 +33,7 @@ Reporter::Reporter(const StepperInputs& inputs)
 
 void Reporter::Open(int64_t step, bool validated) {
   const std::string& folder = in_.options.log_dir;
-  if (folder.empty()) return;
+  if (folder.empty() || !in_.ranks().leads()) return;
   const int64_t withdrawn =
       training_.emplace(folder, MetricLog::kTraining).RestartAt(step == 0 ? 0 : step + 1);
   validation_.emplace(folder, MetricLog::kValidation).RestartAt(validated ? step + 1 : step);

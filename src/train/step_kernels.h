@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cluster/bfloat16.h"
 #include "optim/update_kernels.h"
 
 namespace hone {
@@ -20,6 +21,47 @@ struct RecordStepOp {
     sums[col] = 0;
     if (col == 0) outcome_ring[now->step % rows] = *outcome;
   }
+};
+
+// These two convert a run of values for each index, which is 16 bytes of the narrow ones.
+inline constexpr int kNarrowRun = 8;
+
+struct alignas(16) WideRun {
+  float values[kNarrowRun];
+};
+struct alignas(16) NarrowRun {
+  Bfloat16 values[kNarrowRun];
+};
+
+struct NarrowOp {
+  const WideRun* from;
+  NarrowRun* to;
+
+  HONE_INLINE void operator()(int64_t index) const {
+    const WideRun wide = from[index];
+    NarrowRun narrow;
+    for (int i = 0; i < kNarrowRun; ++i) narrow.values[i] = Bfloat16::Of(wide.values[i]);
+    to[index] = narrow;
+  }
+};
+
+struct WidenOp {
+  const NarrowRun* from;
+  WideRun* to;
+
+  HONE_INLINE void operator()(int64_t index) const {
+    const NarrowRun narrow = from[index];
+    WideRun wide;
+    for (int i = 0; i < kNarrowRun; ++i) wide.values[i] = narrow.values[i].value();
+    to[index] = wide;
+  }
+};
+
+struct ScaleOp {
+  float* values;
+  float factor;
+
+  HONE_INLINE void operator()(int64_t index) const { values[index] *= factor; }
 };
 
 // Sums to zero, or to NaN if a value is not finite.

@@ -1,13 +1,11 @@
 #include "train/trainer.h"
 
-#include <filesystem>
-
 #include "base/hash.h"
 #include "base/log.h"
 #include "base/progress.h"
 #include "base/signals.h"
-#include "train/checkpoint.h"
-#include "train/checkpoint_folder.h"
+#include "train/agreement.h"
+#include "train/checkpointer.h"
 #include "train/host_view.h"
 #include "train/reporter.h"
 #include "train/step_guard.h"
@@ -16,10 +14,11 @@
 namespace hone {
 namespace {
 
-OptionValues IdentityOf(const TrainingJob& job, const TrainerOptions& options,
-                        const RunPlan& plan) {
+OptionValues IdentityOf(const TrainingJob& job, const TrainerOptions& options, const RunPlan& plan,
+                        bool has_checkpoints) {
   OptionValues identity = IdentityOf(options, plan);
-  identity.merge(job.task.Identity());
+  if (!has_checkpoints && job.cluster == nullptr) return identity;
+  if (has_checkpoints) identity.merge(job.task.Identity());
   for (const auto& [name, value] : job.header.ToMetadata()) identity[name] = value;
   const HostView weights(job.device, job.parameters.weights);
   identity["the starting model"] =
@@ -28,64 +27,39 @@ OptionValues IdentityOf(const TrainingJob& job, const TrainerOptions& options,
   return identity;
 }
 
-// Null if there is nowhere to put checkpoints.
-std::unique_ptr<CheckpointFolder> OpenFolder(const Output& output, const TrainerOptions& options) {
-  if (!options.checkpoint_dir.empty()) {
-    return std::make_unique<CheckpointFolder>(options.checkpoint_dir);
-  }
-  if (!options.checkpoints_beside_output) return nullptr;
-  if (!output.folder().empty()) {
-    return std::make_unique<CheckpointFolder>(output.name() + ".checkpoints");
-  }
-  if (options.stop_at_step || options.checkpoint_interval > 0) {
-    FailUsage("--{} needs --checkpoint-dir, since {} is not a file",
-              options.stop_at_step ? "stop-at-step" : "checkpoint-interval", output.name());
-  }
-  Log("Without --checkpoint-dir this run cannot resume, since {} is not a file", output.name());
-  return nullptr;
-}
-
-// The run would delete that checkpoint, and could then never be repeated or resumed.
-void CheckStartsElsewhere(const std::string& starting_file, const CheckpointFolder& folder) {
-  for (const auto& [step, path] : folder.List()) {
-    std::error_code absent;
-    if (!std::filesystem::equivalent(starting_file, path, absent)) continue;
-    FailUsage(
-        "the starting model {} is in this run's own checkpoint folder. To resume, give the model "
-        "that the run started from; for a new run, give another --checkpoint-dir",
-        starting_file);
-  }
-}
-
 [[noreturn]] void FailEmpty() {
   Fail("the data holds no example to train on. No model is written");
 }
 
-bool IsPastStage(int64_t step, const TrainerOptions& options) {
-  return step > options.stop_at_step.value_or(step);
+// Besides the identity, what decides when ranks wait for each other.
+void CheckRanksAgree(const StepperInputs& in, OptionValues identity) {
+  OptionSet settings;
+  TrainerOptions options = in.options;
+  options.Register(settings);
+  identity.merge(settings.Values());
+  identity["a GPU"] = FormatValue(in.device.is_gpu());
+  identity["examples in a pass"] = FormatValue(in.task.examples_per_pass());
+  identity["validation examples"] = FormatValue(in.task.validation_examples());
+  CheckSameAsLeader(in.ranks(), identity);
 }
 
 class Loop {
  public:
-  Loop(const TrainingJob& job, const TrainerOptions& options, const CheckpointFolder* folder)
+  Loop(const TrainingJob& job, const TrainerOptions& options, Checkpointer& checkpoints)
       : options_(options),
-        folder_(folder),
+        checkpoints_(checkpoints),
         traits_(job.task.traits()),
-        plan_(options, job.task, job.device.is_gpu()),
+        plan_(options, job.task, job.device.is_gpu(), RanksOf(job.cluster).size()),
         guard_(traits_, plan_),
-        in_{job.device, job.parameters, job.task, options, plan_},
-        stepper_(options.optimizer.method == Method::kOwlqn ? NewFullBatchStepper(in_)
-                                                            : NewMinibatchStepper(in_)),
+        in_{job.device, job.parameters, job.task, options, plan_, job.cluster},
+        run_{job.device, job.parameters, job.header, job.untrained, AgreedIdentity(job), {}},
+        stepper_(NewStepper(in_)),
         reporter_(in_),
-        validator_(in_, *stepper_, reporter_),
-        run_{job.device,
-             job.parameters,
-             job.header,
-             job.untrained,
-             folder != nullptr ? IdentityOf(job, options, plan_) : IdentityOf(options, plan_),
-             {}} {
+        validator_(in_, *stepper_, reporter_) {
     SavedState& state = run_.saved;
     state.Add("step", &step_);
+    state.Add("planned-steps", &planned_steps_);
+    state.Add("step-shift", &shift_);
     state.Add("finished", &finished_);
     state.Add("validated-step", &validated_step_);
     state.Add("examples-per-second", &examples_per_second_);
@@ -101,7 +75,9 @@ class Loop {
   TrainingResult Run() {
     LogPlan();
     Resume();
-    if (IsPastStage(step_, options_)) return {step_, finished_, {}, {}};
+    if (step_ > plan_.stop_at_step.value_or(step_)) {
+      return {.steps = step_, .finished = finished_, .past_stage = true};
+    }
     if (AtEnd() && validated_step_ == step_) {
       Log("This {} is already complete", finished_ ? "run" : "stage");
     } else {
@@ -111,29 +87,42 @@ class Loop {
       guard_.Conclude(step_, finished_);
       CheckWeights();
       in_.task.LogSummary();
+      stepper_->LogSummary();
       // A short run leaves nothing behind; any other can tell a rerun that it is done.
-      if (!finished_ || !newest_checkpoint_.empty() || !options_.checkpoint_dir.empty() ||
+      if (!finished_ || !checkpoints_.newest().empty() || !options_.checkpoint_dir.empty() ||
           options_.checkpoint_interval > 0 || options_.stop_at_step) {
         LastCheckpoint();
       }
     }
     stepper_->Publish();
     if (finished_) validator_.RestoreBest();
-    return {step_, finished_, reporter_.train_loss(), validator_.loss(), examples_per_second_};
+    return {
+        step_, finished_, false, reporter_.train_loss(), validator_.loss(), examples_per_second_};
   }
 
  private:
-  bool AtEnd() const { return finished_ || step_ >= options_.stop_at_step.value_or(plan_.steps); }
+  OptionValues AgreedIdentity(const TrainingJob& job) const {
+    OptionValues identity = IdentityOf(job, options_, plan_, checkpoints_.enabled());
+    if (job.cluster != nullptr) CheckRanksAgree(in_, identity);
+    return identity;
+  }
+
+  bool AtEnd() const { return finished_ || step_ >= plan_.stop_at_step.value_or(plan_.steps); }
 
   void LogPlan() const {
     const std::string size =
         in_.task.batches_per_pass() > 0
             ? fmt::format("{:.4g} on average", plan_.examples_per_epoch / plan_.steps_per_epoch)
-            : FormatValue(options_.batch_size);
+            : FormatValue(options_.batch_size * plan_.batches_in_step);
     const std::string length =
         plan_.open_ended ? "until the data ends"
                          : fmt::format("for {} steps ({:.4g} epochs) in batches of {}", plan_.steps,
                                        plan_.steps / plan_.steps_per_epoch, size);
+    if (in_.cluster != nullptr) {
+      Log("{} ranks take {} examples each, so the global batch is {}", in_.ranks().size(),
+          options_.batch_size, options_.batch_size * plan_.batches_in_step);
+    }
+    if (plan_.step_scale > 1) Log("Rates and counts of steps are scaled for these ranks");
     const std::optional<double> rate = options_.optimizer.learning_rate;
     Log("Training {} weights {}, with {}{}", in_.parameters.layout.TrainedWeights(), length,
         options_.optimizer.MethodName(),
@@ -141,32 +130,37 @@ class Loop {
   }
 
   void Resume() {
-    if (folder_ == nullptr) return;
-    if (!options_.resume) return folder_->Keep(0, 0);
-    const std::optional<std::string> path = LoadCheckpoint(*folder_, run_);
-    if (!path) return;
-    newest_checkpoint_ = *path;
+    if (!checkpoints_.Resume(run_)) return;
+    plan_.CarryOn(step_, planned_steps_, shift_);
+    if (plan_.planned_steps() != planned_steps_) {
+      Log("With this number of ranks, the rest of the run takes {} steps", plan_.steps - step_);
+    }
+    planned_steps_ = plan_.planned_steps();
+    shift_ = plan_.shift;
     // A finished run needs its data only to refresh the weights that it publishes, or to recognise
     // a stream, which its identity cannot hold.
     if (!finished_ || stepper_->publishes() || plan_.open_ended) in_.task.Seek(cursor_);
-    Log("Resuming at step {} from {}", step_, *path);
+    Log("Resuming at step {} from {}", step_, checkpoints_.newest());
   }
 
   void RunSteps() {
     Review();
+    if (!AtEnd() && StopSignalOfAnyRank(in_.ranks()) != 0) Stop();
     const Stopwatch clock;
     reporter_.StartClock();
     const double per_step = plan_.open_ended ? 1 : plan_.examples_per_epoch / plan_.steps_per_epoch;
     Progress progress(plan_.open_ended ? "steps" : "examples",
-                      plan_.open_ended ? 0 : plan_.steps * per_step, step_ * per_step);
-    since_checkpoint_.Restart();
+                      plan_.open_ended ? 0 : planned_steps_ * per_step,
+                      (step_ + shift_) * per_step);
+    checkpoints_.StartClock();
     while (!AtEnd()) {
       TakeStep();
       if (examples_ > 0) examples_per_second_ = examples_ / clock.Seconds();
       Review();
-      if (!AtEnd() && CheckpointIsDue()) Checkpoint();
+      const int64_t interval = plan_.checkpoint_interval;
+      if (!AtEnd()) Pause(interval > 0 && step_ % interval == 0);
       const std::optional<double> loss = reporter_.train_loss();
-      progress.Update(step_ * per_step,
+      progress.Update((step_ + shift_) * per_step,
                       loss && !traits_.logs_own_loss ? fmt::format("loss {:.5g}", *loss) : "");
     }
   }
@@ -188,16 +182,16 @@ class Loop {
   void Collect() {
     for (const StepResult& result : stepper_->Collect()) {
       examples_ += result.batch.examples;
-      if (guard_.Admit(result, newest_checkpoint_)) reporter_.Add(result);
+      if (guard_.Admit(result, checkpoints_.newest())) reporter_.Add(result);
     }
   }
 
   void CheckWeights() const {
-    if (stepper_->WeightsAreFinite()) return;
-    StepGuard::FailNotFinite(fmt::format("step {}", step_), "a weight", newest_checkpoint_);
+    if (WeightsAreFinite(in_.device, in_.parameters)) return;
+    StepGuard::FailNotFinite(fmt::format("step {}", step_), "a weight", checkpoints_.newest());
   }
 
-  // Validates if that is due, and answers a signal.
+  // Validates if that is due.
   void Review() {
     const bool scheduled = finished_ || step_ % plan_.validation_interval == 0;
     if (validated_step_ != step_ && (scheduled || AtEnd())) {
@@ -206,7 +200,6 @@ class Loop {
       if (validator_.has_data()) Validate(scheduled);
       validated_step_ = step_;
     }
-    if (StopSignal() != 0 && !AtEnd()) Stop();
   }
 
   void Validate(bool counts) {
@@ -217,25 +210,26 @@ class Loop {
     reporter_.LogTraining(step_);
   }
 
-  bool CheckpointIsDue() const {
-    const int64_t interval = options_.checkpoint_interval;
-    const double seconds = options_.checkpoint_seconds;
-    return (interval > 0 && step_ % interval == 0) ||
-           (seconds > 0 && since_checkpoint_.Seconds() >= seconds);
+  // Answers a signal or the clock, as soon as all ranks can.
+  void Pause(bool is_scheduled) {
+    const bool wanted = StopSignal() != 0 || checkpoints_.TimeIsUp();
+    if (stepper_->apart()) {
+      if (wanted) stepper_->AskToMeet();
+    } else if (OnAnyRank(in_.ranks(), wanted || is_scheduled)) {
+      if (StopSignalOfAnyRank(in_.ranks()) != 0) Stop();
+      Checkpoint();
+    }
   }
 
   void Checkpoint() {
-    if (folder_ == nullptr) return;
+    if (!checkpoints_.enabled()) return;
     Collect();
     CheckWeights();
     in_.task.Settle();
     cursor_ = in_.task.Cursor();
+    stepper_->Settle(cursor_);
     run_.untrained = in_.task.Untrained(run_.untrained);
-    WriteCheckpoint(folder_->PathOf(step_), run_);
-    folder_->Keep(options_.keep_checkpoints, step_);
-    newest_checkpoint_ = folder_->PathOf(step_);
-    since_checkpoint_.Restart();
-    Log("Wrote {}", newest_checkpoint_);
+    checkpoints_.Write(step_, run_);
   }
 
   // A finished model is worth writing even where the larger checkpoint finds no room.
@@ -250,55 +244,55 @@ class Loop {
 
   [[noreturn]] void Stop() {
     if (step_ > 0) Checkpoint();
-    if (!newest_checkpoint_.empty()) Log("The same command carries on from step {}", step_);
-    throw Stopped(StopSignal(), std::source_location::current());
+    if (!checkpoints_.newest().empty()) Log("The same command carries on from step {}", step_);
+    const int signal = StopSignalOfAnyRank(in_.ranks());
+    if (in_.cluster != nullptr) in_.cluster->AgreeToExit();
+    throw Stopped(signal, std::source_location::current());
   }
 
   const TrainerOptions& options_;
-  const CheckpointFolder* folder_;
+  Checkpointer& checkpoints_;
   TaskTraits traits_;
   RunPlan plan_;
   StepGuard guard_;
   StepperInputs in_;
+  RunState run_;
   std::unique_ptr<Stepper> stepper_;
   Reporter reporter_;
   Validator validator_;
-  RunState run_;
 
   // These are saved.
   int64_t step_ = 0;
+  int64_t planned_steps_ = plan_.steps;
+  int64_t shift_ = 0;
   bool finished_ = false;
   int64_t validated_step_ = -1;
   double examples_per_second_ = 0;
   std::string cursor_;
 
   int64_t examples_ = 0;
-  std::string newest_checkpoint_;
-  Stopwatch since_checkpoint_;
 };
 
 }  // namespace
 
 TrainingResult Train(const TrainingJob& job, const TrainerOptions& options,
                      FunctionRef<void()> save) {
-  const std::unique_ptr<CheckpointFolder> folder = OpenFolder(job.output, options);
-  if (folder) {
-    CatchStopSignals();
-    CheckStartsElsewhere(job.starting_file, *folder);
-  }
+  Checkpointer checkpoints(job, options, RanksOf(job.cluster));
+  if (checkpoints.enabled()) CatchStopSignals();
   // The task's own constraints must see what is frozen. A copy leaves each Segment where it is.
   const Layout adjusted = options.optimizer.Adjust(job.parameters.layout);
   job.parameters.layout = adjusted;
   if (job.task.examples_per_pass() == 0 && options.NeedsLength()) {
-    job.task.CountPass(options.batch_size);
+    job.task.CountPass(options.batch_size * RanksOf(job.cluster).size());
     if (job.task.examples_per_pass() == 0) FailEmpty();
   }
   // The loop's memory is free again before the model is copied out.
-  const TrainingResult result = Loop(job, options, folder.get()).Run();
-  if (IsPastStage(result.steps, options)) {
+  const TrainingResult result = Loop(job, options, checkpoints).Run();
+  if (!RanksOf(job.cluster).leads()) return result;
+  if (result.past_stage) {
     if (!WouldReplaceData(job.output.name())) {
       Fail("cannot write the model of --stop-at-step={}: the run in {} is already at step {}",
-           *options.stop_at_step, folder->path(), result.steps);
+           *options.stop_at_step, checkpoints.folder(), result.steps);
     }
     Log("The run is past --stop-at-step, so {} stays as it is", job.output.name());
     return result;

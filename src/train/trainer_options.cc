@@ -9,6 +9,7 @@ namespace hone {
 namespace {
 
 constexpr std::string_view kRuleRatePrefix = "learning-rate/";
+constexpr const char* kBatchesKey = "batches in a step";
 constexpr double kMost = 1e15;
 constexpr int64_t kOwlqnIterations = 100;
 constexpr int kGpuStepsPerExecution = 100;
@@ -54,7 +55,7 @@ void TrainerOptions::Register(OptionSet& options, const OptionValues& defaults) 
     }
   }
   options.Section("Length of the run");
-  options.Add("batch-size", &batch_size, 1, 1 << 30, "Examples in a step");
+  options.Add("batch-size", &batch_size, 1, 1 << 30, "Examples in a step, for each process");
   options.Add("steps", &steps, 1, kMost, "Updates in the whole run, in place of --epochs");
   options.Add("epochs", &epochs, 1e-12, kMost, "Length of the whole run; need not be whole");
   options.Add("epoch-size", &epoch_size, 1, kMost,
@@ -67,6 +68,7 @@ void TrainerOptions::Register(OptionSet& options, const OptionValues& defaults) 
   optimizer.Register(options);
   schedule.Register(options);
   average.Register(options);
+  cluster.Register(options);
 
   options.Section("Validation");
   options.Add(
@@ -121,6 +123,7 @@ void TrainerOptions::Finish(const OptionSet& options) {
   }
   schedule.Finish(options);
   average.Finish(options);
+  cluster.Finish(options, optimizer.method == Method::kOwlqn, average.window > 0);
   // The average reads every weight after every step, so none may be out of date.
   if (average.window > 0 && optimizer.sparse != SparseUpdates::kLazy) {
     if (optimizer.sparse == SparseUpdates::kExact && options.Given("sparse-updates")) {
@@ -142,36 +145,68 @@ bool TrainerOptions::NeedsLength() const {
          (ValidationSteers() && !validation_interval);
 }
 
-RunPlan::RunPlan(const TrainerOptions& options, const Task& task, bool on_gpu)
+RunPlan::RunPlan(const TrainerOptions& options, const Task& task, bool on_gpu, int ranks)
     : open_ended(task.examples_per_pass() == 0),
-      examples_per_epoch(options.epoch_size ? *options.epoch_size : task.examples_per_pass()) {
+      batch_of_all_ranks(options.batch_size * ranks),
+      batches_in_step(options.cluster.BatchesInStep(ranks)),
+      step_scale(batches_in_step / options.cluster.BatchesInGivenStep(ranks)),
+      examples_per_epoch(options.epoch_size ? *options.epoch_size : task.examples_per_pass()),
+      stop_follows_plan_(options.cluster.scale_with_ranks) {
   const bool full_batch = options.optimizer.method == Method::kOwlqn;
   const auto steps_for = [&](double examples) {
     const int64_t batches = task.batches_per_pass();
-    return batches > 0 ? examples / task.examples_per_pass() * batches
-                       : examples / options.batch_size;
+    const double calls =
+        batches > 0 ? examples / task.examples_per_pass() * batches : examples / batch_of_all_ranks;
+    return calls * ranks / batches_in_step;
+  };
+  const auto scaled = [&](std::optional<int64_t> given) -> std::optional<int64_t> {
+    return given > 0 ? std::max<int64_t>(1, *given / step_scale) : given;
   };
   steps_per_pass = steps_for(task.examples_per_pass());
   steps_per_epoch = full_batch ? 1 : steps_for(examples_per_epoch);
   // Less a hair, so that 1.1 epochs of 10 steps are 11 steps.
   const double by_epochs = std::ceil(options.epochs * steps_per_epoch * (1 - 1e-14));
-  steps = options.steps.value_or(open_ended ? kMost : std::clamp(by_epochs, 1.0, kMost));
+  steps = scaled(options.steps).value_or(open_ended ? kMost : std::clamp(by_epochs, 1.0, kMost));
+  stop_at_step = scaled(options.stop_at_step);
+  checkpoint_interval = *scaled(options.checkpoint_interval);
 
   const int64_t validation_examples = task.validation_examples();
   const double scored = options.rolling_validation > 0
                             ? std::min(options.rolling_validation, validation_examples)
                             : validation_examples;
-  validation_interval = options.validation_interval.value_or(
-      open_ended ? steps
-                 : DefaultValidationInterval(options, steps,
-                                             scored * steps_per_epoch / examples_per_epoch));
-  log_interval = options.log_interval.value_or(
-      full_batch   ? 1
-      : open_ended ? kOpenEndedLogInterval
-                   : std::clamp(steps / kCurvePoints, kShortestLogInterval, kLongestLogInterval));
+  validation_interval =
+      scaled(options.validation_interval)
+          .value_or(open_ended
+                        ? steps
+                        : DefaultValidationInterval(options, steps,
+                                                    scored * steps_per_epoch / examples_per_epoch));
+  log_interval = scaled(options.log_interval)
+                     .value_or(full_batch   ? 1
+                               : open_ended ? kOpenEndedLogInterval
+                                            : std::clamp(steps / kCurvePoints, kShortestLogInterval,
+                                                         kLongestLogInterval));
   steps_per_execution =
       options.steps_per_execution.value_or(on_gpu && !full_batch ? kGpuStepsPerExecution : 1);
   CheckCanValidate(options, validation_examples);
+}
+
+void RunPlan::CarryOn(int64_t step, int64_t planned_before, int64_t shift_before) {
+  int64_t place = step + shift_before;
+  if (planned_before != steps) {
+    const int64_t latest = place == planned_before ? steps : steps - 1;
+    place = std::min<int64_t>(std::llround(1.0 * place / planned_before * steps), latest);
+  }
+  shift = place - step;
+  steps -= shift;
+  if (stop_at_step && stop_follows_plan_) *stop_at_step -= shift;
+}
+
+int64_t RunPlan::NextMilestone(int64_t done) const {
+  int64_t next = std::min(steps, stop_at_step.value_or(steps));
+  for (const int64_t interval : {validation_interval, checkpoint_interval}) {
+    if (interval > 0) next = std::min(next, (done / interval + 1) * interval);
+  }
+  return next;
 }
 
 OptionValues IdentityOf(TrainerOptions options, const RunPlan& plan) {
@@ -182,7 +217,10 @@ OptionValues IdentityOf(TrainerOptions options, const RunPlan& plan) {
   OptionValues identity = settings.Values();
   identity.erase("average-on-cpu");
   identity["batch-size"] = FormatValue(options.batch_size);
-  identity["steps (or epochs)"] = FormatValue(plan.steps);
+  identity["steps (or epochs)"] =
+      options.steps ? FormatValue(options.steps) : FormatValue(options.epochs) + " epochs";
+  identity[kBatchesKey] = FormatValue(plan.batches_in_step);
+  identity["scale-with-ranks"] = FormatValue(options.cluster.scale_with_ranks);
   identity["epoch-size"] = FormatValue(options.epoch_size);
   identity["early-stopping"] = FormatValue(options.early_stopping);
   identity["keep-best"] = FormatValue(options.keep_best);
@@ -190,6 +228,15 @@ OptionValues IdentityOf(TrainerOptions options, const RunPlan& plan) {
     identity["validation-interval"] = FormatValue(plan.validation_interval);
   }
   return identity;
+}
+
+void ExcuseOtherRanks(OptionValues& before, OptionValues& now) {
+  if (before[kBatchesKey] == now[kBatchesKey]) return;
+  // The last two may have been worked out from epochs.
+  for (const char* key : {kBatchesKey, "batch-size", "validation-interval", "warmup-steps"}) {
+    before.erase(key);
+    now.erase(key);
+  }
 }
 
 }  // namespace hone

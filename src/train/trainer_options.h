@@ -60,20 +60,43 @@ struct TrainerOptions {
 
 // The lengths and intervals of a run in steps, which depend on the size of its data.
 struct RunPlan {
-  RunPlan(const TrainerOptions& options, const Task& task, bool on_gpu);
+  RunPlan(const TrainerOptions& options, const Task& task, bool on_gpu, int ranks = 1);
+
+  // For a run that has made `step` steps of a plan of `planned_before`, with that shift. It goes on
+  // from the same share of this plan, and its steps keep their numbers.
+  void CarryOn(int64_t step, int64_t planned_before, int64_t shift_before);
+  int64_t planned_steps() const { return steps + shift; }
+  // From 0 at the first step to 1 at the last.
+  double ProgressAfter(int64_t done) const { return ShareOfRun(done + shift, planned_steps()); }
+  // The first step after `done` at which the model is validated or saved.
+  int64_t NextMilestone(int64_t done) const;
 
   // The run lasts until the data ends. `steps` is then out of reach, and passes and epochs are 0.
   bool open_ended;
+  // What NextBatch moves on by.
+  int64_t batch_of_all_ranks;
+  int batches_in_step;
+  // The options' counts of steps have been divided by this.
+  int step_scale;
   double steps_per_pass;
   double examples_per_epoch;
   double steps_per_epoch;
   int64_t steps;
+  // What a step's number lacks of its place in the plan, after a change in the number of ranks.
+  int64_t shift = 0;
+  std::optional<int64_t> stop_at_step;
+  int64_t checkpoint_interval;
   int64_t validation_interval;
   int64_t log_interval;
   int steps_per_execution;
+
+ private:
+  bool stop_follows_plan_;
 };
 
 // The settings that shape a run's result, by the names of their options.
 OptionValues IdentityOf(TrainerOptions options, const RunPlan& plan);
+// Drops from the identities of a checkpoint and a run what another number of ranks has changed.
+void ExcuseOtherRanks(OptionValues& before, OptionValues& now);
 
 }  // namespace hone

@@ -7,6 +7,7 @@
 #include "base/signals.h"
 #include "compute/cpu/cpu_device.h"
 #include "optim/saved_state.h"
+#include "train/agreement.h"
 
 namespace hone {
 namespace {
@@ -28,20 +29,25 @@ Validator::Validator(const StepperInputs& inputs, Stepper& stepper, Reporter& re
 // Goes round to the first example after the last.
 std::optional<std::vector<double>> Validator::Score(int64_t first, int64_t count) {
   const int64_t size = in_.task.validation_examples();
-  std::vector<double> means(traits_.Validated().size());
-  double total = 0;
-  while (count > 0) {
-    if (StopSignal() != 0) return std::nullopt;
+  const Share own = in_.ranks().ShareOf(count);
+  // The metrics, then their weight.
+  std::vector<double> sums(traits_.Validated().size() + 1);
+  int64_t done = 0;
+  while (done < own.count && StopSignal() == 0) {
+    const int64_t start = (first + own.first + done) % size;
     const int64_t piece =
-        std::min({count, size - first, kBatchesPerPiece * in_.options.batch_size});
-    const Evaluation part = in_.task.Validate(first, piece);
+        std::min({own.count - done, size - start, kBatchesPerPiece * in_.options.batch_size});
+    const Evaluation part = in_.task.Validate(start, piece);
     const double weight = part.weight > 0 ? part.weight : part.examples;
-    for (size_t i = 0; i < means.size() && weight > 0; ++i) means[i] += part.metrics.at(i) * weight;
-    total += weight;
-    first = (first + piece) % size;
-    count -= piece;
+    for (size_t i = 0; i + 1 < sums.size() && weight > 0; ++i)
+      sums[i] += part.metrics.at(i) * weight;
+    sums.back() += weight;
+    done += piece;
   }
-  for (double& mean : means) mean /= total;
+  if (OnAnyRank(in_.ranks(), done < own.count)) return std::nullopt;
+  in_.ranks().Sum(sums);
+  std::vector<double> means(sums.begin(), sums.end() - 1);
+  for (double& mean : means) mean /= sums.back();
   return means;
 }
 

@@ -51,6 +51,16 @@ TEST(ScheduleTest, PiecewiseScalesWithTheDevices) {
   }
 }
 
+TEST(ScheduleTest, MoreDevicesShortenACycleAndKeepItsRates) {
+  const Schedule schedule(
+      ParseOptions<ScheduleOptions>("--schedule=cyclic --half-cycle-steps=20000"), 50000, 10,
+      /*devices=*/8);
+  for (const auto& [done, rate] :
+       {std::pair(0, 1e-5), {1250, 5.05e-4}, {2500, 1e-3}, {5000, 1e-5}}) {
+    EXPECT_NEAR(1e-3 * schedule.Factor(done), rate, 1e-15) << done;
+  }
+}
+
 TEST(ScheduleTest, FractionsFitTheRunAndGiveWayToSteps) {
   ExpectFactors("piecewise --warmup-fraction=0.1 --boundary-fractions=0.5:0.75 --rate-factors=3:2",
                 40, {{0, 0}, {1, 0.25}, {19, 1}, {20, 3}, {29, 3}, {30, 2}});

@@ -184,7 +184,7 @@ TEST_P(TrainerTest, RefusesAChangedRunByName) {
   EXPECT_FAILS(Run("--learning-rate=1"), "learning-rate was 2 and is now 1");
   EXPECT_FAILS(Run("--optimizer=adam"), "optimizer was sgd and is now adam");
   EXPECT_FAILS(Run("--schedule=cosine"), "schedule was constant and is now cosine");
-  EXPECT_FAILS(Run("--epochs=3"), "was 50 and is now 75");
+  EXPECT_FAILS(Run("--epochs=3"), "was 2 epochs and is now 3 epochs");
   LookupSettings other;
   other.data = "b";
   EXPECT_FAILS(Run("", other), "data was a and is now b");

@@ -1,0 +1,36 @@
+#include "train/site.h"
+
+#include <cerrno>
+
+#include "base/log.h"
+#include "base/threads.h"
+#include "nnet/model.h"
+#include "train/cluster_options.h"
+
+namespace hone {
+
+Site::Site(const OptionSet& parsed, const ClusterOptions& options)
+    : cluster_(JoinCluster({!parsed.Given("num-threads"), options.rank_timeout})) {
+  if (ranks().leads()) return;
+  SetProgramName(fmt::format("{}@{}", program_invocation_short_name, ranks().rank()));
+  if (Verbosity() == 0) SetVerbosity(-1);
+}
+
+std::unique_ptr<Output> Site::OpenModelOutput(const std::string& name) {
+  return ranks().leads() ? hone::OpenModelOutput(name) : std::make_unique<Output>(&unwritten_);
+}
+
+std::unique_ptr<Device> Site::OpenDevice(DeviceOptions options) const {
+  if (cluster_ == nullptr) return hone::OpenDevice(options);
+  options.local_rank = cluster_->local_rank();
+  options.local_ranks = cluster_->local_size();
+  std::unique_ptr<Device> device = hone::OpenDevice(options);
+  if (device->is_gpu() && AvailableCores() == 1 && cluster_->leads()) {
+    Warn(
+        "This rank is bound to one core, which may not keep its GPU busy; give mpirun --bind-to "
+        "none, or srun --cpus-per-task");
+  }
+  return device;
+}
+
+}  // namespace hone
