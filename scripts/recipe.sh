@@ -59,6 +59,27 @@ logged() {
   fi
 }
 
+# Runs a trainer under the recipe's --launcher, such as 'mpirun -n 2', if there is one.
+launched() {
+  local words
+  read -ra words <<<"${launcher-}"
+  "${words[@]}" "$@"
+}
+
+# run_jobs CMD RANGE LOG WORD... Since CMD hands bare words to a shell, these go escaped, and
+# without white space, for which it would add quotes of its own.
+run_jobs() {
+  local words word
+  read -ra words <<<"$1"
+  words+=("$2" "$3")
+  for word in "${@:4}"; do
+    printf -v word %q "$word"
+    [[ $word != \$\'* ]] || word=${word// /\\x20}
+    words+=("${word//\\ /\$\'\\x20\'}")
+  done
+  "${words[@]}"
+}
+
 # Prints the path of a file that is given by its path, or by its name in the recipe's conf/.
 find_conf() {
   local path folder

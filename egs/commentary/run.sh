@@ -22,6 +22,7 @@
 #   --dir=FOLDER            where everything is written
 #   --data-option=OPTION    an option of commentary-prepare; may be repeated
 #   --train-option=OPTION   any other option of nnet-train, for the decoder; may be repeated
+#   --launcher=COMMAND      starts the trainer on several ranks, such as 'mpirun -n 2'
 #   --stage=N               0 generate facts, 1 prepare, 2 tower, 3 train, 4 evaluate, 5 annotate
 #   --seed=N, --config=FILE
 
@@ -45,6 +46,7 @@ annotate=
 dir=$here/exp/default
 data_option=()
 train_option=()
+launcher=
 stage=0
 seed=0
 parse_options "$@"
@@ -98,8 +100,9 @@ if [[ -z $tower ]]; then
     tower_games=("${data[@]}")
     [[ -n $facts || -z $games ]] || tower_games=("$games")
     logged "$logs/init.log" nnet-init --config="$here/conf/tower.conf" --seed="$seed" "$dir/tower-0.safetensors"
-    nnet-train --config="$here/conf/train-tower.conf" --seed="$seed" --steps="$tower_steps" \
-      --checkpoint-dir="$dir/tower-checkpoints" --log-dir="$dir/tensorboard/tower" \
+    launched nnet-train --config="$here/conf/train-tower.conf" --seed="$seed" \
+      --steps="$tower_steps" --checkpoint-dir="$dir/tower-checkpoints" \
+      --log-dir="$dir/tensorboard/tower" \
       "${tower_option[@]}" "$dir/tower-0.safetensors" "${tower_games[@]}" "$tower"
   fi
 fi
@@ -108,7 +111,7 @@ if ((stage <= 3)); then
   log "Stage 3: training the decoder"
   logged "$logs/init.log" nnet-init --config="$net" --tower="$tower" --vocabulary="$examples" \
     --seed="$seed" "$dir/0.safetensors"
-  nnet-train --config="$train_conf" --seed="$seed" --steps="$steps" \
+  launched nnet-train --config="$train_conf" --seed="$seed" --steps="$steps" \
     --checkpoint-dir="$dir/checkpoints" --log-dir="$dir/tensorboard/commentary" \
     "${train_option[@]}" "$dir/0.safetensors" "$examples" "$model"
 fi

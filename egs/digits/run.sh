@@ -15,6 +15,9 @@
 #   --sequence-option=OPTION   an option of nnet-train-discriminative; may be repeated
 #   --sequence-epochs=N        passes over the lattices; 0 leaves sequence training out
 #   --jobs=N                   sequence trainers whose models are averaged after each pass
+#   --cmd=COMMAND              runs those jobs: run-jobs, with options such as --gpu 1 or
+#                              --backend slurm, or a launcher of Kaldi's
+#   --launcher=COMMAND         starts nnet-train on several ranks, such as 'mpirun -n 2'
 #   --stage=N                  0 prepare, 1 make examples, 2 train on frames, 3 decode,
 #                              4 make lattices, 5 train on them, 6 decode
 #   --seed=N, --config=FILE
@@ -36,6 +39,8 @@ train_option=()
 sequence_option=()
 sequence_epochs=3
 jobs=2
+cmd=run-jobs
+launcher=
 stage=0
 seed=0
 parse_options "$@"
@@ -50,7 +55,7 @@ parse_options "$@"
 [[ -f $net ]] || die "cannot read $net; the architectures are in $here/conf"
 
 # Kaldi has an nnet-init and an nnet-compute too, so Hone's folder goes first.
-PATH=$PATH:$here/../../build/bin:${XDG_CACHE_HOME:-$HOME/.cache}/hone/kaldi/bin
+PATH=$PATH:$here/../../build/bin:$here/../../scripts:${XDG_CACHE_HOME:-$HOME/.cache}/hone/kaldi/bin
 trainer=$(command -v nnet-train-discriminative) || die "the tools are not built; run make first"
 PATH=$(dirname "$trainer"):$PATH
 command -v nnet3-discriminative-get-egs >/dev/null ||
@@ -156,15 +161,16 @@ sequence_examples() {
     egs-shuffle --seed="$seed" ark:- ark:- | egs-copy ark:- "${archives[@]}"
 }
 
-# The jobs run one after another, each on all the cores or on the GPU. Averaging divides their
-# steps by their number, and the rate makes up for that.
+# Averaging divides the jobs' steps by their number, and the rate makes up for that. Their number
+# has a name that no path is likely to hold.
 sequence_epoch() {
   local job weights=0 networks=()
+  run_jobs "$cmd" "NTH_JOB=1:$jobs" "$dir/log/sequence.$1.NTH_JOB.log" \
+    "$trainer" --seed=$((seed + $1)) --silence-phones="$(<"$data/lang/silence.csl")" \
+    --one-silence-class --minibatch-size=16 --max-param-change=1 --learning-rate="${jobs}e-5" \
+    "${sequence_option[@]}" "$dir/sequence.$(($1 - 1)).mdl" "ark:$dir/degs.NTH_JOB.ark" \
+    "$dir/job.NTH_JOB.raw"
   for ((job = 1; job <= jobs; job++)); do
-    logged "$dir/log/sequence.$1.$job.log" nnet-train-discriminative --seed=$((seed + $1)) \
-      --silence-phones="$(<"$data/lang/silence.csl")" --one-silence-class --minibatch-size=16 \
-      --max-param-change=1 --learning-rate="${jobs}e-5" "${sequence_option[@]}" \
-      "$dir/sequence.$(($1 - 1)).mdl" "ark:$dir/degs.$job.ark" "$dir/job.$job.raw"
     weights+=:1
     networks+=("$dir/job.$job.raw")
   done
@@ -185,8 +191,9 @@ fi
 
 if ((stage <= 2)); then
   log "Stage 2: training with cross-entropy"
-  nnet-train --seed="$seed" --checkpoint-dir="$dir/checkpoints" --log-dir="$dir/tensorboard" \
-    "${train_option[@]}" "$dir/0.mdl" "ark:$dir/egs.ark" "$dir/cross-entropy.mdl"
+  launched nnet-train --seed="$seed" --checkpoint-dir="$dir/checkpoints" \
+    --log-dir="$dir/tensorboard" "${train_option[@]}" \
+    "$dir/0.mdl" "ark:$dir/egs.ark" "$dir/cross-entropy.mdl"
 fi
 
 if ((stage <= 3)); then

@@ -13,6 +13,7 @@
 #   --conf=FILE             the trainer's options, such as a recipe from conf/
 #   --data-option=OPTION    an option of kge-prepare, such as --columns=sop; may be repeated
 #   --train-option=OPTION   an option of kge-train-kvsall; may be repeated
+#   --launcher=COMMAND      starts the trainer on several ranks, such as 'mpirun -n 2'
 #   --stage=N               0 get the data, 1 prepare, 2 train, 3 evaluate, 4 export, 5 predict
 #   --seed=N, --config=FILE
 
@@ -29,6 +30,7 @@ dir=
 conf=
 data_option=()
 train_option=()
+launcher=
 stage=0
 seed=0
 parse_options "$@"
@@ -77,8 +79,9 @@ fi
 
 if ((stage <= 2)); then
   log "Stage 2: training"
-  kge-train-kvsall ${conf:+--config="$conf"} --seed="$seed" --checkpoint-dir="$dir/checkpoints" \
-    --log-dir="$dir/tensorboard" "${train_option[@]}" "$graph" "$model"
+  launched kge-train-kvsall ${conf:+--config="$conf"} --seed="$seed" \
+    --checkpoint-dir="$dir/checkpoints" --log-dir="$dir/tensorboard" \
+    "${train_option[@]}" "$graph" "$model"
 fi
 
 if ((stage <= 3)); then

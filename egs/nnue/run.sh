@@ -18,6 +18,7 @@
 #   --data-option=OPTION    a filter or loss option for training and evaluation; may be repeated
 #   --train-option=OPTION   any other option of nnet-train; may be repeated
 #   --games=N --nodes=N     the match against the untrained net; --games=0 leaves it out
+#   --launcher=COMMAND      starts the trainer on several ranks, such as 'mpirun -n 2'
 #   --stage=N               0 play, 1 merge and shuffle, 2 train, 3 average, 4 export, 5 evaluate,
 #                           6 match
 #   --seed=N, --config=FILE
@@ -43,6 +44,7 @@ data_option=()
 train_option=()
 games=400
 nodes=1000
+launcher=
 stage=0
 seed=0
 parse_options "$@"
@@ -66,7 +68,7 @@ if ((${#train_data[@]} == 0)); then
   fi
 fi
 
-train=(nnet-train --seed="$seed" --steps="$steps" --checkpoint-dir="$dir/checkpoints"
+train=(launched nnet-train --seed="$seed" --steps="$steps" --checkpoint-dir="$dir/checkpoints"
   --log-dir="$dir/tensorboard" "${validation_data[@]/#/--validation-data=}" "${data_option[@]}"
   "${train_option[@]}")
 evaluate=(nnet-evaluate "${data_option[@]}")

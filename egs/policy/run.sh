@@ -17,6 +17,7 @@
 #   --held-out=0.02         the share of the games that is set aside
 #   --data-option=OPTION    an option of games-convert, such as --min-elo=2400; may be repeated
 #   --train-option=OPTION   any other option of nnet-train; may be repeated
+#   --launcher=COMMAND      starts the trainer on several ranks, such as 'mpirun -n 2'
 #   --stage=N               0 convert, 1 teacher, 2 distil, 3 student alone, 4 average, 5 evaluate,
 #                           6 export
 #   --seed=N, --config=FILE
@@ -39,6 +40,7 @@ held_out=0.02
 refresh_positions=16384
 data_option=()
 train_option=()
+launcher=
 stage=0
 seed=0
 parse_options "$@"
@@ -72,7 +74,7 @@ train() {
   mkdir -p "$out"
   logged "$dir/log/init.log" nnet-init --config="$2" --seed="$seed" "$out/0.safetensors"
   for ((snapshot = 1; snapshot <= snapshots; snapshot++)); do
-    nnet-train --config="$train_conf" --seed="$seed" --steps="$steps" \
+    launched nnet-train --config="$train_conf" --seed="$seed" --steps="$steps" \
       --stop-at-step=$((steps - steps * (snapshots - snapshot) / (5 * snapshots))) \
       --checkpoint-dir="$out/checkpoints" --log-dir="$dir/tensorboard/$1" "${@:4}" \
       "${train_option[@]}" "$out/0.safetensors" "$chunks" "$out/$snapshot.safetensors"
