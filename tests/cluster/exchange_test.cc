@@ -1,8 +1,8 @@
 #include "cluster/cluster.h"
+#include "cluster/shared_gpus.h"
 #include "compute/buffer.h"
 #include "compute/device_options.h"
 #include "support/devices.h"
-#include "support/ranks.h"
 #include "support/rerun.h"
 
 namespace hone::testing {
@@ -31,8 +31,7 @@ class ExchangeTest : public DeviceTest {
     gpu_or_cpu_ = OpenDevice({.use_gpu = device().is_gpu() ? UseGpu::kYes : UseGpu::kNo,
                               .local_rank = cluster.local_rank(),
                               .local_ranks = cluster.local_size()});
-    // NCCL lets ranks share a GPU if it takes them for different machines.
-    setenv("NCCL_HOSTID", std::to_string(cluster.rank()).c_str(), 1);
+    AllowSharedGpu(cluster);
     exchange_ = cluster.NewExchange(*gpu_or_cpu_);
   }
 
@@ -110,15 +109,11 @@ class ExchangeTest : public DeviceTest {
 };
 
 TEST_P(ExchangeTest, SumsScattersAndGathers) {
-  SKIP_WITHOUT_MPI();
-  if (device().is_gpu()) SKIP_UNLESS(kBuiltWithNccl, "NCCL in this build");
+  SKIP_WITHOUT_EXCHANGE(device());
   Cluster* cluster = JoinCluster();
   // Vector width and precision mean nothing here, so those cases try another number of ranks.
   if (cluster == nullptr) return RerunAsRanks(mixed() || GetParam() == Backend::kCpuNarrow ? 3 : 2);
 
-  if (device().is_gpu()) {
-    EXPECT_FAILS(cluster->NewExchange(device()), "each rank needs a GPU of its own");
-  }
   Connect(*cluster);
   const int64_t round = Exchange::kGrain * ranks();
   for (const int64_t size : {int64_t{0}, int64_t{1}, round - 1, round, round + 1, 70 * round - 3}) {
@@ -139,6 +134,21 @@ TEST_P(GpuChoiceTest, RanksTakeTheGpusInTurn) {
     const auto gpu = OpenDevice({.use_gpu = UseGpu::kYes, .local_rank = rank, .local_ranks = 4});
     EXPECT_NE(gpu->Describe().find("number " + std::to_string(rank % 2)), std::string::npos);
   }
+}
+
+TEST_P(GpuChoiceTest, RanksOnOneGpuAreWarnedAndRefused) {
+  SKIP_WITHOUT_EXCHANGE(device());
+  Cluster* cluster = JoinCluster();
+  if (cluster == nullptr) return RerunAsRanks(2);
+
+  const auto warning = [&](Device& own) {
+    ::testing::internal::CaptureStderr();
+    WarnOfSharedGpus(*cluster, own);
+    return ::testing::internal::GetCapturedStderr();
+  };
+  EXPECT_EQ(warning(*OpenDevice({.use_gpu = UseGpu::kNo})), "");
+  EXPECT_EQ(warning(device()).find("2 ranks share 1 GPU") != std::string::npos, cluster->leads());
+  EXPECT_FAILS(cluster->NewExchange(device()), "each rank needs a GPU of its own");
 }
 
 INSTANTIATE_TEST_SUITE_P(, GpuChoiceTest, ::testing::Values(Backend::kGpu), BackendName);

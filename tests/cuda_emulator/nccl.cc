@@ -156,7 +156,8 @@ ncclResult_t ncclCommInitRank(ncclComm_t* comm, int ranks, ncclUniqueId id, int 
   *comm = new ncclComm{.board = static_cast<Board*>(memory), .ranks = ranks, .rank = rank};
 
   Board::Post* posts = (*comm)->board->posts;
-  const char* host = std::getenv("NCCL_HOSTID");
+  // NCCL reads it once.
+  static const char* const host = std::getenv("NCCL_HOSTID");
   posts[rank].gpu = std::hash<std::string>()(host != nullptr ? host : "") + cuda_emulator::gpu;
   (*comm)->Meet();
   for (int other = 0; other < ranks; ++other) {

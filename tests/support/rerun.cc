@@ -3,7 +3,6 @@
 #include <filesystem>
 
 #include "base/text.h"
-#include "support/ranks.h"
 
 namespace hone::testing {
 
@@ -16,6 +15,10 @@ void RerunAsRanks(int ranks) {
                   " --gtest_color=no --gtest_filter=" + test.test_suite_name() + "." + test.name());
   EXPECT_EQ(outcome.status, 0) << outcome.out << outcome.err;
   EXPECT_NE(outcome.out.find("PASSED  ] 1 test"), std::string::npos) << outcome.out;
+}
+
+void AllowSharedGpu(const Ranks& ranks) {
+  setenv("NCCL_HOSTID", std::to_string(ranks.rank()).c_str(), 1);
 }
 
 }  // namespace hone::testing

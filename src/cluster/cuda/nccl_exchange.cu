@@ -108,12 +108,12 @@ class NcclExchange final : public Exchange {
     Order(computing_, stream_.get());
     const Parts parts = PartsOf(array);
     if (parts.each > 0) {
-      CheckNccl(ncclReduceScatter(array.data, parts.own, parts.each, TypeOf(array), ncclSum,
-                                  communicator_.get(), stream_.get()));
+      CheckOrAbort(ncclReduceScatter(array.data, parts.own, parts.each, TypeOf(array), ncclSum,
+                                     communicator_.get(), stream_.get()));
     }
     if (parts.left_over > 0) {
-      CheckNccl(ncclReduce(parts.rest, parts.rest, parts.left_over, TypeOf(array), ncclSum,
-                           last_rank(), communicator_.get(), stream_.get()));
+      CheckOrAbort(ncclReduce(parts.rest, parts.rest, parts.left_over, TypeOf(array), ncclSum,
+                              last_rank(), communicator_.get(), stream_.get()));
     }
   }
 
@@ -121,19 +121,19 @@ class NcclExchange final : public Exchange {
     Order(computing_, stream_.get());
     const Parts parts = PartsOf(array);
     if (parts.each > 0) {
-      CheckNccl(ncclAllGather(parts.own, array.data, parts.each, TypeOf(array), communicator_.get(),
-                              stream_.get()));
+      CheckOrAbort(ncclAllGather(parts.own, array.data, parts.each, TypeOf(array),
+                                 communicator_.get(), stream_.get()));
     }
     if (parts.left_over > 0) {
-      CheckNccl(ncclBroadcast(parts.rest, parts.rest, parts.left_over, TypeOf(array), last_rank(),
-                              communicator_.get(), stream_.get()));
+      CheckOrAbort(ncclBroadcast(parts.rest, parts.rest, parts.left_over, TypeOf(array),
+                                 last_rank(), communicator_.get(), stream_.get()));
     }
   }
 
   void Join() override {
     ncclResult_t network = ncclSuccess;
-    CheckNccl(ncclCommGetAsyncError(communicator_.get(), &network));
-    CheckNccl(network);
+    CheckOrAbort(ncclCommGetAsyncError(communicator_.get(), &network));
+    CheckOrAbort(network);
     Order(stream_.get(), computing_);
   }
 
@@ -152,6 +152,17 @@ class NcclExchange final : public Exchange {
     return {array.At(each * ranks().rank()), each, array.At(equal), array.size - equal};
   }
 
+  // Destructors that free device memory would wait for a kernel that is stuck on the network.
+  void CheckOrAbort(ncclResult_t status,
+                    std::source_location where = std::source_location::current()) {
+    try {
+      CheckNccl(status, where);
+    } catch (const Error&) {
+      ncclCommAbort(communicator_.release());
+      throw;
+    }
+  }
+
   int last_rank() const { return ranks().size() - 1; }
 
   // A wait keeps what the event held at the time of the call, so one event serves every time.
@@ -162,8 +173,8 @@ class NcclExchange final : public Exchange {
 
   void QueueSum(const DeviceArray& array) {
     if (array.size == 0) return;
-    CheckNccl(ncclAllReduce(array.data, array.data, array.size, TypeOf(array), ncclSum,
-                            communicator_.get(), stream_.get()));
+    CheckOrAbort(ncclAllReduce(array.data, array.data, array.size, TypeOf(array), ncclSum,
+                               communicator_.get(), stream_.get()));
   }
 
   cudaStream_t computing_;
