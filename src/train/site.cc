@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/threads.h"
+#include "cluster/shared_gpus.h"
 #include "nnet/model.h"
 #include "train/cluster_options.h"
 
@@ -25,6 +26,7 @@ std::unique_ptr<Device> Site::OpenDevice(DeviceOptions options) const {
   options.local_rank = cluster_->local_rank();
   options.local_ranks = cluster_->local_size();
   std::unique_ptr<Device> device = hone::OpenDevice(options);
+  WarnOfSharedGpus(*cluster_, *device);
   if (device->is_gpu() && AvailableCores() == 1 && cluster_->leads()) {
     Warn(
         "This rank is bound to one core, which may not keep its GPU busy; give mpirun --bind-to "
