@@ -52,6 +52,11 @@ compare() {
   fi
 }
 
+# The weights and biases of a Kaldi model in text, one a line.
+weights() {
+  tr -s ' ' '\n' <"$1" | awk '/Params>$/ { inside = 1 } $1 == "]" { inside = 0 } inside && /^-?[0-9]/'
+}
+
 have_torch() { python3 -c 'import importlib.util as u; assert u.find_spec("torch")' 2>/dev/null; }
 have_gpu() { compute_ceilings --use-gpu=yes /dev/null >/dev/null 2>&1; }
 

@@ -20,11 +20,6 @@ near() {
   printf '%-7s %s: %s, expected %s within %s\n' "$verdict" "$1" "$2" "$3" "$4"
 }
 
-# The weights and biases of a model in text, one a line.
-weights() {
-  tr -s ' ' '\n' <"$1" | awk '/Params>$/ { inside = 1 } $1 == "]" { inside = 0 } inside && /^-?[0-9]/'
-}
-
 # distance TEXT-MODEL MODEL, in the 2-norm. An average has the form of its first model.
 distance() {
   quietly model-average --overwrite --weights=0:1 "$1" "$2" other.txt
