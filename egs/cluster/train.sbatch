@@ -11,20 +11,25 @@
 #SBATCH --gres=gpu:4
 #SBATCH --cpus-per-task=8
 #SBATCH --time=4:00:00
-#SBATCH --signal=USR1@120
+#SBATCH --signal=B:USR1@120
 #SBATCH --requeue
 #SBATCH --open-mode=append
 
 set -u
 : "${1:?give a trainer and its arguments}"
 
-# On pre-emption Slurm sends SIGTERM and requeues the job itself. This shell must outlast the ranks.
-trap : TERM
-
 echo "Run $((${SLURM_RESTART_COUNT:-0} + 1)) of job $SLURM_JOB_ID, on $SLURM_JOB_NODELIST"
-srun --mpi=pmix --kill-on-bad-exit --cpus-per-task="$SLURM_CPUS_PER_TASK" "$@"
-status=$?
+srun --mpi=pmix --kill-on-bad-exit --cpus-per-task="$SLURM_CPUS_PER_TASK" "$@" &
+step=$!
 
-# SIGUSR1 announced the time limit, after which Slurm would not requeue the job.
-if ((status == 128 + $(kill -l USR1))); then scontrol requeue "$SLURM_JOB_ID"; fi
+# On pre-emption Slurm sends SIGTERM to all, and requeues the job. This shell must outlast the ranks.
+trap : TERM
+# SIGUSR1 announces the time limit, after which Slurm would not requeue it. srun passes it on.
+out_of_time=false
+trap 'out_of_time=true; kill -USR1 $step' USR1
+
+while kill -0 $step 2>/dev/null; do wait $step; done
+wait $step
+status=$?
+if $out_of_time && ((status != 0)); then scontrol requeue "$SLURM_JOB_ID"; fi
 exit $status

@@ -21,6 +21,8 @@ run_job() {
   command=$(numbered "$command_pattern" "$1")
   exec </dev/null >>"$(numbered "$log_pattern" "$1")" 2>&1
   note_signals
+  # Even if mpirun or srun started the launcher, its jobs are not ranks.
+  unset OMPI_COMM_WORLD_SIZE PMI_SIZE SLURM_STEP_NUM_TASKS
   printf '# %s\n# Started at %s\n#\n' "$command" "$(date)"
   # With a trap, this shell outlives a trainer that answers a signal with a checkpoint.
   ((signal != 0)) || "${@:2}" bash -c "trap exit HUP INT TERM USR1; $command" || status=$?

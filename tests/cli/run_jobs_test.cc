@@ -87,6 +87,12 @@ TEST_P(BackendTest, AJobThatVanishesFailsDespiteAnOldLog) {
   EXPECT_TRUE(outcome.Logged("job failed"));
 }
 
+TEST_P(BackendTest, JobsDoNotInheritTheLaunchersRank) {
+  const std::string job =
+      "log ! printenv OMPI_COMM_WORLD_SIZE '&&' ! printenv SLURM_STEP_NUM_TASKS";
+  EXPECT_EQ(Script("OMPI_COMM_WORLD_SIZE=2 SLURM_STEP_NUM_TASKS=2 " + Launcher() + job).status, 0);
+}
+
 TEST_P(BackendTest, ASignalEndsTheJobsAfterTheyHaveSaved) {
   WriteFile(dir_ / "trainer",
             "trap 'sleep 0.2; echo saved >saved; exit 143' TERM; echo ready; sleep 60 & wait");

@@ -130,7 +130,7 @@ check_preempted_ranks_resume() {
   wait_until 60 has_checkpoint out
   preempt hone
   wait_until 60 holds job.log Resum
-  scancel --signal=USR1 --name=hone
+  scancel --batch --signal=USR1 --name=hone
   restart_when_requeued hone
   wait_until 300 queue_is_empty
   expect job.log 'DUE TO PREEMPTION'

@@ -14,6 +14,8 @@ SlurmdSpoolDir=$PWD/spool
 TmpFS=$PWD/tmp
 SlurmctldPidFile=$PWD/slurmctld.pid
 SlurmdPidFile=$PWD/slurmd.pid
+SlurmctldLogFile=$PWD/slurmctld.log
+SlurmdLogFile=$PWD/slurmd.log
 MailProg=/bin/true
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
@@ -59,7 +61,7 @@ start_slurm() {
   mungekey --create --keyfile=munge.key
   munged --key-file="$PWD/munge.key" --socket="$PWD/munge.socket" --pid-file="$PWD/munged.pid" \
     --seed-file="$PWD/munge.seed" --log-file="$PWD/munged.log"
-  slurmctld -D >slurmctld.log 2>&1 &
-  slurmd -D >slurmd.log 2>&1 &
+  slurmctld
+  slurmd
   wait_until 60 node_is_idle
 }
