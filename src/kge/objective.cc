@@ -81,14 +81,15 @@ const Objective::BatchHeader* Objective::header() const {
   return static_cast<const BatchHeader*>(feed_->device_data());
 }
 
-uint64_t Objective::Send(std::span<const int32_t> batch, uint64_t noise) {
+uint64_t Objective::Send(std::span<const int32_t> batch, Share share, uint64_t noise) {
   for (std::vector<int32_t>& list : lists_) list.clear();
-  for (const int32_t example : batch) examples_.ListQueries(example, lists_);
+  for (const int32_t example : batch.subspan(share.first, share.count))
+    examples_.ListQueries(example, lists_);
   const auto size = static_cast<float>(batch.size());
   const float triples = penalty_.counts_triples() ? examples_.CountTriples(batch) : 1;
 
   auto* const header = static_cast<BatchHeader*>(feed_->Acquire());
-  *header = {noise, {size, size / triples}};
+  *header = {noise, {static_cast<float>(share.count), size / triples}};
   auto* const lengths = reinterpret_cast<int32_t*>(header + 1);
   int32_t* ids = lengths + rows_.size();
   bool is_usual = true;

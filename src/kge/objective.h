@@ -3,6 +3,7 @@
 #include <array>
 #include <optional>
 
+#include "base/ranks.h"
 #include "kge/candidates.h"
 #include "kge/penalty.h"
 
@@ -19,9 +20,10 @@ class Objective {
   // The gradients come multiplied by this.
   float gradient_scale() const { return gradient_scale_; }
 
-  // Queues the upload of a batch, whose dropout masks follow from `noise`. Returns its shape.
-  uint64_t Send(std::span<const int32_t> batch, uint64_t noise);
-  // Adds the batch's loss with penalties to metrics[0], and the penalties to metrics[1], each times
+  // Queues the upload of a share of a batch, whose dropout masks follow from `noise`, and returns
+  // its shape. The results of all shares add up to those of the batch.
+  uint64_t Send(std::span<const int32_t> batch, Share share, uint64_t noise);
+  // Adds the share's loss with penalties to metrics[0], and the penalties to metrics[1], each times
   // the number of examples. It only queues device work, which is the same for batches of one shape.
   void Run(double* metrics);
   void Constrain() const { constraints_.Restore(); }

@@ -6,7 +6,9 @@ namespace hone::kge {
 
 // The loop divides a step's sums by its examples, so a penalty is multiplied by them.
 struct PenaltyFactors {
+  // Of this rank's share.
   float examples;
+  // Of the whole batch.
   float examples_per_triple;
 };
 

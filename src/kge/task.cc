@@ -35,6 +35,7 @@ GraphTask::GraphTask(const GraphTaskInputs& inputs)
       examples_(in_.device, in_.net, in_.graph.train, in_.objective),
       objective_(in_.device, in_.net, in_.parameters, examples_, in_.objective, in_.batch_size,
                  true),
+      statistics_(in_.device, in_.net, in_.parameters),
       ranker_(in_.device, in_.net, in_.parameters, in_.graph, in_.validation.filter,
               in_.validation.ties, in_.objective.score_memory.bytes) {
   StartEpoch(0);
@@ -50,7 +51,8 @@ TaskTraits GraphTask::traits() const {
 }
 
 double GraphTask::examples_per_pass() const {
-  return in_.counts_whole_batches ? steps_per_epoch() * in_.batch_size : examples_.size();
+  return in_.counts_whole_batches ? batches_per_epoch() * in_.global_batch_size()
+                                  : examples_.size();
 }
 
 void GraphTask::StartEpoch(int64_t epoch) {
@@ -64,7 +66,15 @@ Batch GraphTask::NextBatch(int64_t examples, double /*progress*/) {
   const std::span<const int32_t> batch = BatchAt(order_, position_, examples);
   const uint64_t noise = Random(in_.seed, "dropout").Fork(epoch_).Bits(position_);
   position_ += std::ssize(batch);
-  return {objective_.Send(batch, noise), std::ssize(batch), static_cast<double>(batch.size())};
+  const Share share = in_.ranks.ShareOf(std::ssize(batch));
+  share_of_batch_ = static_cast<float>(share.count) / batch.size();
+  if (share.count == 0) return {};
+  return {objective_.Send(batch, share, noise), share.count, static_cast<double>(share.count)};
+}
+
+void GraphTask::Step(double* metrics) {
+  objective_.Run(metrics);
+  statistics_.Save();
 }
 
 Evaluation GraphTask::Validate(int64_t first, int64_t count) {
@@ -103,12 +113,16 @@ Evaluation MeasureLoss(const GraphTaskInputs& inputs) {
                       inputs.batch_size, false);
   const Buffer<double> sums(inputs.device, 2);
   const std::vector<int32_t> order = Shuffled(examples.size(), inputs.seed, 0);
-  for (int64_t position = 0; position < examples.size(); position += inputs.batch_size) {
+  for (int64_t position = 0; position < examples.size(); position += inputs.global_batch_size()) {
     ThrowIfStopped();
-    objective.Send(BatchAt(order, position, inputs.batch_size), 0);
+    const std::span<const int32_t> batch = BatchAt(order, position, inputs.global_batch_size());
+    const Share share = inputs.ranks.ShareOf(std::ssize(batch));
+    if (share.count == 0) continue;
+    objective.Send(batch, share, 0);
     objective.Run(sums.data());
   }
   std::vector<double> means = sums.Download();
+  inputs.ranks.Sum(means);
   for (double& mean : means) mean /= examples.size();
   return {means, examples.size()};
 }

@@ -199,11 +199,11 @@ TEST_P(ObjectiveTest, MixedBatchesReplayOneShapeAndAnEpochKeepsItsShortEnd) {
   const Buffer<double> sums(device(), 2);
   const std::unique_ptr<Replayer> replayer = device().NewReplayer();
   int64_t examples = 0;
-  ASSERT_GT(task.steps_per_epoch(), 3);
-  for (int64_t step = 0; step < task.steps_per_epoch(); ++step) {
+  ASSERT_GT(task.batches_per_epoch(), 3);
+  for (int64_t step = 0; step < task.batches_per_epoch(); ++step) {
     const Batch batch = task.NextBatch(256, 0);
     EXPECT_EQ(batch.shape, 0);
-    EXPECT_EQ(batch.examples < 256, step + 1 == task.steps_per_epoch());
+    EXPECT_EQ(batch.examples < 256, step + 1 == task.batches_per_epoch());
     replayer->Run(batch.shape, [&] { task.Step(sums.data()); });
     examples += batch.examples;
   }
@@ -212,6 +212,40 @@ TEST_P(ObjectiveTest, MixedBatchesReplayOneShapeAndAnEpochKeepsItsShortEnd) {
   const Evaluation forward = MeasureLoss(inputs);
   EXPECT_EQ(forward.examples, examples);
   EXPECT_NEAR(forward.metrics[0], expected, 1e-5 * expected);
+}
+
+TEST_P(ObjectiveTest, TheSharesOfRanksAddUpToTheirBatches) {
+  // With dropout, and penalties that are weighted, unweighted and on a core.
+  for (const Architecture& net : Shapes()) {
+    if (net.scorer != kComplEx && net.scorer != kTucker) continue;
+    SCOPED_TRACE(Name(net));
+    const auto scene = RandomScene(net, 20);
+    const ObjectiveOptions options = Regularized(net);
+    const auto epoch = [&](int size) {
+      Parameters parameters = UploadModel(device(), scene.model, net.MakeLayout());
+      const Buffer<double> sums(device(), 2);
+      int64_t examples = 0;
+      for (int rank = 0; rank < size; ++rank) {
+        Ranks ranks(rank, size);
+        GraphTask task(
+            {device(), net, parameters, scene.graph, options, {}, 600 / size, 1, true, ranks});
+        EXPECT_EQ(task.examples_per_pass(), 600);
+        // The second batch has one example, so it leaves ranks empty.
+        for (int step = 0; step < 2; ++step) {
+          const Batch batch = task.NextBatch(task.examples() - 1, 0);
+          if (batch.examples > 0) task.Step(sums.data());
+          examples += batch.examples;
+        }
+      }
+      return BatchResult{
+          examples, sums.Download()[0], sums.Download()[1],
+          DownloadModel(device(), {}, parameters.layout, parameters.gradients.data())};
+    };
+    const BatchResult alone = epoch(1);
+    const BatchResult shared = epoch(3);
+    EXPECT_EQ(shared.examples, alone.examples);
+    ExpectSame(shared, alone, mixed() ? 3e-3 : 1e-5);
+  }
 }
 
 TEST_P(ObjectiveTest, ABatchOfOneKindOfQueryTakesTheWiderShape) {

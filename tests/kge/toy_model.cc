@@ -117,7 +117,7 @@ BatchResult RunBatch(Device& device, const Scene& scene, const ObjectiveOptions&
   const int64_t size = std::ssize(batch);
   Objective objective(device, scene.net, parameters, all, options, size, true);
   const Buffer<double> metrics(device, 2);
-  objective.Send(batch, 12345);
+  objective.Send(batch, {0, size}, 12345);
   objective.Run(metrics.data());
 
   const std::vector<double> sums = metrics.Download();
