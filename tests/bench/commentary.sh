@@ -23,8 +23,8 @@ random_comments() {
 prepare="commentary-prepare --validation-fraction=0 --drop-from-bytes=4096"
 init() { quietly nnet-init --config=egs/commentary/conf/full.conf "$@"; }
 
-# train WORKLOAD MODEL DATA UNITS-A-COMMENT BATCH FEW MANY [OPTIONS]
-train() { steady "$1" "$4 * $5" "$6" "$7" "nnet-train $d --batch-size=$5 --steps=@ ${8:-} $2 $3 - >/dev/null"; }
+# train WORKLOAD MODEL DATA UNITS-A-COMMENT BATCH STEPS [OPTIONS]
+train() { units=$4 steady "$1" "$5" "$6" "nnet-train $d --batch-size=$5 --steps=@ ${7:-} $2 $3 - >/dev/null"; }
 
 random_comments 16 >few.pgn
 random_comments 200 >1.pgn
@@ -47,20 +47,20 @@ n_odd=$(($(weights odd) - $(weights shallow)))
 real_comments=(--tower-blocks=19 --vocabulary="$pieces" --length=1 --pad-to=128)
 
 peer_torch tokens commentary_torch.py speed "$t" --batch-size=16 --steps=2
-cost="flop=6*$n" train "Decoder, 6×512, batch 16 (tokens)" decoder few 64 16 1 4
+cost="flop=6*$n" train "Decoder, 6×512, batch 16 (tokens)" decoder few 64 16 4
 neighbour decoder
-cost="flop=6*$n_odd" train "Decoder, 2×100, 5 heads" odd few 64 16 1 21
+cost="flop=6*$n_odd" train "Decoder, 2×100, 5 heads" odd few 64 16 20
 cost="flop=2*$n" once "nnet-evaluate, decoder" "16 * 64" "nnet-evaluate $d decoder few"
 # An untrained model writes comments of the greatest length.
 echo "1. Nf3 Nf6 2. Ng1 Ng8 *" >1.moves
 repeated 10 1.moves >10.moves
 cost="flop=2*$n" tenfold "commentary-generate, 4 and 40 moves" "40 * 63" "commentary-generate $d decoder @.moves out"
 peer_torch tokens commentary_torch.py speed "$t" --batch-size=8 --steps=1 "${real_comments[@]}"
-train "Real comments, no cache, batch 8 (comments)" whole real 1 8 1 4 --tower-cache=0
+train "Real comments, no cache, batch 8 (comments)" whole real 1 8 4 --tower-cache=0
 
 on GPU
 peer_torch tokens commentary_torch.py speed --baseline=tuned --steps=200
-want="1.35e6 2.1e6" cost="flop=6*$n" train Decoder decoder long 64 256 100 1100
+want="1.35e6 2.1e6" cost="flop=6*$n" train Decoder decoder long 64 256 1000
 peer_torch tokens commentary_torch.py speed --baseline=tuned --steps=100 "${real_comments[@]}"
-want="3 5" train "Real comments, tower cached" whole real 1 256 200 1200
-want="3 5" train "Real comments, no cache" whole real 1 256 200 700 --tower-cache=0
+want="3 5" train "Real comments, tower cached" whole real 1 256 1000
+want="3 5" train "Real comments, no cache" whole real 1 256 500 --tower-cache=0

@@ -6,19 +6,21 @@
 . "$(dirname "$0")/timing.sh"
 
 needs kg
-declare -A entities=([codex-s]=2034 [fb15k-237]=14541 [wn18rr]=40943)
-for graph in "${!entities[@]}"; do quietly kge-prepare "data/kg/$graph" "$graph" >/dev/null; done
+declare -A entities=([codex-s]=2034 [fb15k-237]=14541 [wn18rr]=40943 [pooled]=14541)
+for graph in codex-s fb15k-237 wn18rr; do quietly kge-prepare "data/kg/$graph" "$graph" >/dev/null; done
+# With few triples to validate on, so that a short run is short.
+quietly kge-prepare --pool --valid-fraction=0.001 fb15k-237 pooled >/dev/null
 tool="kge-train-kvsall --config=egs/kge/conf/benchmark.conf --validation-epochs=1e6"
 
 # train WORKLOAD GRAPH DIMENSION BATCH STEPS [OPTIONS]
 train() {
-  cost=${cost-flop=6*$3*${entities[$2]}} steady "$1" "$4" 1 "$5" \
+  cost=${cost-flop=6*$3*${entities[$2]}} steady "$1" "$4" "$5" \
     "$tool $d --dimension=$3 --batch-size=$4 --steps=@ ${6:-} $2 - >/dev/null"
 }
 
 # epochs WORKLOAD GRAPH EXAMPLES-AN-EPOCH EPOCHS [OPTIONS]
 epochs() {
-  cost=${cost-flop=6*256*${entities[$2]}} steady "$1" "$3" 1 "$4" "$tool $d --epochs=@ ${5:-} $2 - >/dev/null"
+  cost=${cost-flop=6*256*${entities[$2]}} further_steps "$1" "$3" "$4" "$tool $d --epochs=@ ${5:-} $2 - >/dev/null"
 }
 
 on 1
@@ -30,7 +32,7 @@ want="1.4 1.7" epochs "CoDEx-S, complex" codex-s 11867 7
 neighbour complex
 for scorer in distmult cp simple; do train $scorer codex-s 256 1024 21 --scorer=$scorer; done
 for scorer in rescal tucker; do train "$scorer, dimension 128" codex-s 128 1024 21 --scorer=$scorer; done
-train "conve, dimension 288" codex-s 288 1024 6 "--scorer=conve --reciprocal=true"
+cost="flop=6*288*(2034+32*22*22)" train "conve, dimension 288" codex-s 288 256 11 "--scorer=conve --reciprocal=true"
 for scorer in transe rotate; do
   for norm in 1 2; do train "$scorer, L$norm" codex-s 256 1024 5 "--scorer=$scorer --distance-norm=$norm"; done
 done
@@ -46,8 +48,8 @@ cost="flop=12*64*2034" train "complex, 1vsall, dimension 64, batch 65,536" codex
 
 on "$cores"
 epochs "CoDEx-S, complex" codex-s 11867 7
-neighbour CoDEx-S
-train "FB15k-237, dropout and n3, batch 256" fb15k-237 256 256 31 "$defaults"
+peer "" ""
+train "FB15k-237, dropout and n3, batch 256" pooled 256 256 30 "$defaults"
 
 # The targets are an H100's seconds for an epoch, as rates.
 on GPU
@@ -57,5 +59,5 @@ peer_torch examples kge_torch.py --gpu data/kg/wn18rr
 want="2.88e6 4.14e6" epochs WN18RR wn18rr 103509 200
 peer "" ""
 cost='' want="3.58e6 9.01e6" epochs "FB15k-237, nine query types" fb15k-237 450719 100 --queries=all
-want="585e3 1.75e6" steady "FB15k-237, a step and a validation (triples)" 17535 1 200 \
+want="585e3 1.75e6" further_steps "FB15k-237, a step and a validation (triples)" 17535 200 \
   "$tool $d --validation-epochs=1e-6 --steps=@ fb15k-237 - >/dev/null"

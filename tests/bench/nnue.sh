@@ -16,7 +16,7 @@ declare -A dense=([buckets-32]=1024*16+16*32 [stockfish-15.1]=1024*16+30*32 [sto
 train() {
   [[ -e $2.$3 ]] || quietly nnet-init --config="egs/nnue/conf/$2.conf" --width="$3" "$2.$3"
   cost="flop=8*(${features[$2]:-$pieces})*$3+6*(${dense[$2]:-2*$3}) memory=32*$(weights "$2.$3")/$4" \
-    steady "$1" "$4" 2 "$5" \
+    steady "$1" "$4" "$5" \
     "nnet-train $d --filter=${filter[$2]} --batch-size=$4 --steps=@ ${7:-} $2.$3 ${6:-200.binpack} - >/dev/null"
 }
 
@@ -32,14 +32,14 @@ torch 32
 train buckets-32 buckets-32 1024 16384 40
 want="5 8" train stockfish-15.1 stockfish-15.1 1024 16384 40
 neighbour stockfish-15.1
-train stockfish-master stockfish-master 1024 16384 14
+train stockfish-master stockfish-master 1024 16384 10
 train "stockfish-15.1, batch 100" stockfish-15.1 1024 100 80 1.binpack
 
 peer simple-768 "$tuned"
 train "simple-768, width 1001" simple-768 1001 16384 40 1.binpack
 train "simple-768, width 33" simple-768 33 16384 400
 train "simple-768, batch 100" simple-768 1024 100 2000 1.binpack
-train "simple-768, batch 65,536" simple-768 1024 65536 12 1.binpack
+train "simple-768, batch 65,536" simple-768 1024 65536 10 1.binpack
 for format in bin bulletformat viriformat; do
   quietly binpack-convert 10.binpack 10.$format
   train "simple-768, width 33, from $format" simple-768 33 16384 300 10.$format

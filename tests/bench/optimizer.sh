@@ -8,11 +8,12 @@
 quietly nnet-init --config=egs/nnue/conf/buckets-32.conf --factorizer=false net
 n=$(weights net)
 quietly binpack-split --positions=20000 "$(small_binpack)" in.binpack /dev/null
-train="--batch-size=16 --validation-fraction=0 --shuffle-size=1000 --sparse-updates=off --steps=@"
+train="--batch-size=16 --validation-fraction=0 --shuffle-size=10000 --sparse-updates=off --steps=@"
 
 # update BYTES OPTIONS
 update() {
-  cost=memory=1 steady "$2 (bytes)" "$1 * $n" 2 "$steps" "nnet-train $d $train --optimizer=$2 net in.binpack - >/dev/null"
+  units="$1 * $n / 16" cost=memory=1 steady "$2 (bytes)" 16 "$steps" \
+    "nnet-train $d $train --optimizer=$2 net in.binpack - >/dev/null"
 }
 
 # The slow weights of the Rangers move once in 6 or 5 steps. RangerLite reads the gradient once more
@@ -29,17 +30,17 @@ rules() {
 }
 
 on "$cores"
-steps=50
+steps=60
 rules
 
-# An iteration is a pass over the data, and four passes over each remembered pair of vectors.
+# A step of owlqn is at least one pass over the data.
 quietly nnet-init --width=256 small
 peer "" ""
 n=$(entries in.binpack)
 options="$d --filter=none --validation-fraction=0"
-steady "adamw, whole passes over a small set (positions)" "$n" 2 60 "nnet-train $options --epochs=@ small in.binpack -"
+further_steps "adamw, whole passes over a small set (positions)" "$n" 60 "nnet-train $options --epochs=@ small in.binpack -"
 neighbour adamw
-steady "owlqn, the same" "$n" 2 40 "nnet-train $options --optimizer=owlqn --l1=1e-7 --steps=@ small in.binpack -"
+further_steps "owlqn, the same" "$n" 40 "nnet-train $options --optimizer=owlqn --l1=1e-7 --steps=@ small in.binpack -"
 
 on GPU
 steps=5000 n=$(weights net)

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Policy networks, in positions a second. Training costs 6 flop for each weight of the tower on each
-# square, and anything else 2. Winograd's method needs fewer, so a share can pass 100%.
+# Policy networks, in positions a second. A weight of the tower costs 2 flop on each square, and three
+# times that in training. The CPU's rows count the quarter of it that Winograd's method needs.
 # shellcheck source=tests/bench/timing.sh
 . "$(dirname "$0")/timing.sh"
 
@@ -10,26 +10,26 @@ declare -A flop
 # init NAME BLOCKS CHANNELS
 init() {
   quietly nnet-init --kind=policy --blocks="$2" --channels="$3" --value-width="$3" "$1"
-  flop[$1]=$((2 * 64 * 9 * $3 * (109 + 2 * $2 * $3)))
+  flop[$1]=$((2 * 64 * 9 * $3 * (109 + 2 * $2 * $3) / 4))
 }
 init teacher 19 256
 init student 8 128
 init odd 3 50
 
-# train WORKLOAD NET BATCH FEW MANY [OPTIONS]
+# train WORKLOAD NET BATCH STEPS [OPTIONS]
 train() {
-  cost=${cost:-flop=3*${flop[$2]}} steady "$1" "$3" "$4" "$5" \
-    "nnet-train $d --optimizer=momentum --validation-fraction=0 --batch-size=$3 --steps=@ ${6:-} $2 chunks - >/dev/null"
+  cost=${cost:-flop=3*${flop[$2]}} steady "$1" "$3" "$4" \
+    "nnet-train $d --optimizer=momentum --validation-fraction=0 --batch-size=$3 --steps=@ ${5:-} $2 chunks - >/dev/null"
 }
 
 on "$cores"
 peer_torch examples policy_torch.py speed "$t" --steps=2 student
-want="0.8 1.5" train "Student, 8×128, batch 512 (positions)" student 512 1 4
+want="0.8 1.5" train "Student, 8×128, batch 512 (positions)" student 512 4
 neighbour student
-train "Student, batch 100" student 100 1 7
-train "Teacher, 19×256, batch 32" teacher 32 1 4
-train "3×50" odd 512 1 7
-cost="flop=3*${flop[odd]}+${flop[student]}" train "3×50, distilled from the student" odd 512 1 4 --teacher=student
+train "Student, batch 100" student 100 10
+train "Teacher, 19×256, batch 32" teacher 32 4
+train "3×50" odd 512 10
+cost="flop=3*${flop[odd]}+${flop[student]}" train "3×50, distilled from the student" odd 512 4 --teacher=student
 
 fens 200 >1.fens
 repeated 10 1.fens >10.fens
@@ -47,8 +47,9 @@ for format in onnx lc0; do
 done
 
 cost=''
+for net in teacher student; do flop[$net]=$((4 * ${flop[$net]})); done
 on GPU
 peer_torch examples policy_torch.py speed --baseline=tuned --steps=1000 teacher
-want="57e3 91e3" train Teacher teacher 512 100 1100
+want="57e3 91e3" train Teacher teacher 512 1000
 peer_torch examples policy_torch.py speed --baseline=tuned --steps=4000 student
-want="300e3 400e3" train Student student 512 100 4100
+want="300e3 400e3" train Student student 512 4000

@@ -78,7 +78,8 @@ full_minibatches() { merged 168=64/118=1000000 "$1" --discard-partial-minibatche
 
 # on_gpu WORKLOAD REQUIRED GOAL STEPS TOOL MODEL DATA
 on_gpu() {
-  want="$2 $3" cost="flop=6*$(weights "$6")" steady "$1" "64 * 150" 100 "$4" "$5 $d --steps=@ $6 ark:$7 - >/dev/null"
+  want="$2 $3" cost="flop=6*$(weights "$6")" units=150 steady "$1" 64 "$4" \
+    "$5 $d --steps=@ $6 ark:$7 - >/dev/null"
 }
 
 on GPU

@@ -3,7 +3,7 @@
 # shellcheck source=tests/bench/timing.sh
 . "$(dirname "$0")/timing.sh"
 
-echo "1. e4 e5 *" >in.pgn
+printf '[Result "1-0"]\n\n1. e4 e5 1-0\n' >in.pgn
 fens 1 >in.fens
 ln -s "$(small_binpack)" 1.binpack
 ln -s "$(large_binpack)" 200.binpack
@@ -11,10 +11,10 @@ quietly nnet-init nnue
 quietly nnet-init --config=egs/policy/conf/student.conf student
 quietly nnet-init --config=egs/nnue/conf/stockfish-15.1.conf stockfish
 
-runs() { cost=start=1 once "$1 (runs)" "$2" "for _ in {1..$2}; do rm -rf out*; $3; done"; }
+runs() { cost=start=1 once "$1 (runs)" "$2" "for run in {1..$2}; do ${3/% out/ out\$run}; done"; }
 
 on "$cores"
-peer_run "/bin/true" 20 "true; for _ in {1..20}; do rm -rf out*; /bin/true; done"
+peer_run "/bin/true" 20 "for _ in {1..20}; do /bin/true; done"
 runs "binpack-info --version" 20 "binpack-info --version"
 runs "nnet-train --version" 10 "nnet-train --version"
 runs "log-scalars" 10 "log-scalars $t --step=1 out elo=1"

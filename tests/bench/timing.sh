@@ -5,6 +5,7 @@
 # These variables, set in front of a call, add to its row:
 #   want="REQUIRED GOAL"   as for `row`
 #   cost="flop=N read=N"   what one unit of the rate needs of each ceiling, as formulas
+#   units=N                what an example of `steady` counts for
 
 # shellcheck source=tests/bench/common.sh
 . "$(dirname "${BASH_SOURCE[0]}")/common.sh"
@@ -92,8 +93,6 @@ no_figure() {
   if can_run; then print_row "$1" FAILED "" "" "" "" "" ""; else report "$1" ""; fi
 }
 
-both_seconds() { printf '%.2f → %.2f' "$small_seconds" "$seconds"; }
-
 # once WORKLOAD COUNT COMMAND
 once() {
   if can_run && time_best "$3"; then
@@ -105,16 +104,29 @@ once() {
 tenfold() {
   if can_run && time_sizes 1 10 "$3"; then
     report "$1" "($2) / $seconds" "$small_mib → $mib MiB$(growth "$mib / $small_mib")" \
-      "$(both_seconds)$(growth "$seconds / $small_seconds")"
+      "$(printf '%.2f → %.2f' "$small_seconds" "$seconds")$(growth "$seconds / $small_seconds")"
   else no_figure "$1"; fi
 }
 
-growth() { awk "BEGIN { if ($1 > 11) printf \" **×%.0f**\", $1 }"; }
+growth() { awk "BEGIN { if ($1 > 12) printf \" **×%.0f**\", $1 }"; }
 
-# steady WORKLOAD COUNT-A-STEP FEW MANY COMMAND. The rate is that of the further steps.
+# further_steps WORKLOAD COUNT-A-STEP STEPS COMMAND. The rate is that of the steps after the first.
+further_steps() {
+  if can_run && time_sizes 1 "$3" "$4" && awk "BEGIN { exit $seconds <= $small_seconds }"; then
+    report "$1" "($2) * ($3 - 1) / ($seconds - $small_seconds)" "$mib MiB" "$(printf %.2f "$seconds")"
+  else no_figure "$1"; fi
+}
+
+# steady WORKLOAD EXAMPLES-A-STEP STEPS COMMAND is a trainer's rate once it is under way. On the wall
+# clock its log tells that, without the noise of start-up; the first fifth of the run is left out.
 steady() {
-  if can_run && time_sizes "$3" "$4" "$5" && awk "BEGIN { exit $seconds <= $small_seconds }"; then
-    report "$1" "($2) * ($4 - $3) / ($seconds - $small_seconds)" "$mib MiB" "$(both_seconds) ($3, $4 steps)"
+  local examples
+  if [[ $place == 1 ]]; then
+    further_steps "$1" "${units:-1} * $2" "$3" "$4"
+  elif can_run && time_best "${4//@/$3 --log-interval=$((($3 + 4) / 5))}" &&
+    examples=$(sed -n 's/.*examples per second \([0-9.e+]*\).*/\1/p' log |
+      awk 'NR > 1 { time += 1 / $1 } END { if (!time) exit 1; print (NR - 1) / time }'); then
+    report "$1" "${units:-1} * $examples" "$mib MiB" "$(printf %.2f "$seconds")"
   else no_figure "$1"; fi
 }
 
