@@ -9,6 +9,7 @@
 #include "commentary/decoder.h"
 #include "commentary/tower_cache.h"
 #include "games/permutation.h"
+#include "io/shared_input.h"
 
 namespace hone::commentary {
 namespace {
@@ -188,6 +189,9 @@ class CommentaryKind : public ModelKind {
   Layout layout() const override { return model_.layout(); }
 
   std::unique_ptr<Task> NewTask(const TaskInputs& inputs) const override {
+    for (const auto& names : {inputs.files, options_.validation_data}) {
+      for (const std::string& name : names) CheckEveryRankCanRead(name, inputs.ranks);
+    }
     auto task = std::make_unique<CommentaryTask>(
         model_, options_, inputs, TrainingFiles(inputs.files, options_.validation_data));
     task->LogData();

@@ -141,11 +141,13 @@ TrainingData::TrainingData(const std::vector<std::string>& files,
 
 TrainingData::~TrainingData() = default;
 
-void TrainingData::Next(int64_t count, SampleBatch& batch, const Ranks& ranks, int64_t steps) {
+void TrainingData::Next(int64_t count, SampleBatch& batch) {
+  Next(count, {steps_taken(), 1}, Ranks::Alone(), batch);
+}
+
+void TrainingData::Next(int64_t count, Share steps, const Ranks& ranks, SampleBatch& batch) {
   State& state = *state_;
-  // After a resume on other ranks, the window must not get ahead of the games that exist.
-  state.steps_taken -= state.steps_taken % steps;
-  state.MoveWindow(std::max(state.steps_taken, state.window_step));
+  state.MoveWindow(std::max(steps.first, state.window_step));
   const Share share = ranks.ShareOf(count);
   const int64_t size = state.training.size();
   const Random key = state.random.Fork(state.range.end);
@@ -154,7 +156,7 @@ void TrainingData::Next(int64_t count, SampleBatch& batch, const Ranks& ranks, i
     return Permute(draw % size, size, key.Fork(draw / size));
   };
   state.training.Read(share.count, number, batch);
-  state.steps_taken += steps;
+  state.steps_taken = steps.end();
   state.positions_taken += count;
 }
 

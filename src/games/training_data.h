@@ -27,11 +27,10 @@ class TrainingData {
   // The batch of the next step. It depends on the seed and on the counts asked for so far, and on
   // nothing else. It takes about a microsecond a position, so there is no need to read ahead; doing
   // so could ask for a window whose games do not exist yet.
-  //
-  // `batch` gets this rank's share of the `count` positions. They count as `steps` of the window's
-  // steps, and begin at a multiple of that.
-  void Next(int64_t count, SampleBatch& batch, const Ranks& ranks = Ranks::Alone(),
-            int64_t steps = 1);
+  void Next(int64_t count, SampleBatch& batch);
+  // This rank's share of a batch that stands for these steps. It is drawn from the window of the
+  // first, except that a window never moves back.
+  void Next(int64_t count, Share steps, const Ranks& ranks, SampleBatch& batch);
   int64_t steps_taken() const;
 
   // Batch `number` of a second order, of the games that the last step drew from. It is the same for

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "base/log.h"
 #include "base/stopwatch.h"
 #include "games/training_data.h"
+#include "io/shared_input.h"
 #include "policy/refresh.h"
 #include "policy/runner.h"
 #include "train/trainer_options.h"
@@ -28,24 +30,19 @@ OptionValues IdentityOf(Objective objective) {
   return identity;
 }
 
-// How many of the steps that options count, such as those of the window, one update takes.
-int GivenStepsInUpdate(const TaskInputs& inputs) {
-  const ClusterOptions& cluster = inputs.trainer->cluster;
-  const int ranks = inputs.ranks.size();
-  return cluster.BatchesInStep(ranks) / cluster.BatchesInGivenStep(ranks);
-}
-
-class PolicyTask : public Task {
+class PolicyTask final : public Task {
  public:
   PolicyTask(const Architecture& net, const Objective& objective,
              const games::TrainingDataOptions& data, int64_t refresh_positions,
              const TaskInputs& inputs)
       : ranks_(inputs.ranks),
-        steps_in_update_(GivenStepsInUpdate(inputs)),
         objective_(objective),
         refresh_positions_(refresh_positions),
         runner_(inputs.device, net, inputs.parameters, objective, inputs.batch_size),
         data_(inputs.files, data, inputs.seed, inputs.trainer->steps.value_or(0)) {
+    const RunPlan plan(*inputs.trainer, *this, inputs.device.is_gpu(), ranks_.size());
+    steps_in_update_ = plan.step_scale;
+    if (data.window.enabled() && inputs.trainer->steps) planned_updates_ = plan.steps;
     if (!data_.has_search_values()) {
       Log("These games have no search values, so they give that head no weight");
     }
@@ -56,11 +53,12 @@ class PolicyTask : public Task {
   }
   double examples_per_pass() const override { return data_.positions_per_pass(); }
 
-  Batch NextBatch(int64_t examples, double /*progress*/) override {
+  Batch NextBatch(int64_t examples, double progress) override {
+    const int64_t done = UpdatesDone(progress);
     const Stopwatch wait;
-    data_.Next(examples, samples_, ranks_, steps_in_update_);
+    data_.Next(examples, {done * steps_in_update_, steps_in_update_}, ranks_, samples_);
     seconds_waited_ += wait.Seconds();
-    runner_.Send(samples_, data_.steps_taken() / steps_in_update_);
+    runner_.Send(samples_, done + 1);
     const int64_t own = std::ssize(samples_.planes);
     return {static_cast<uint64_t>(own), own, static_cast<double>(own)};
   }
@@ -95,8 +93,17 @@ class PolicyTask : public Task {
   }
 
  private:
+  // A resume on other ranks rounds the place in the run. A window must round alike, or the last
+  // step of a stage could ask for games that are yet to be played.
+  int64_t UpdatesDone(double progress) const {
+    if (!planned_updates_) return data_.steps_taken() / steps_in_update_;
+    return std::llround(progress * static_cast<double>(*planned_updates_ - 1));
+  }
+
   Ranks& ranks_;
-  int steps_in_update_;
+  // Of the steps that options count.
+  int steps_in_update_ = 1;
+  std::optional<int64_t> planned_updates_;
   Objective objective_;
   int64_t refresh_positions_;
   // Before the data, so that a bad teacher or batch size fails at once.
@@ -160,6 +167,9 @@ class PolicyKind : public ModelKind {
     }
     if (trainer.cluster.async && inputs.ranks.size() > 1 && training_data_.window.enabled()) {
       FailUsage("--window-total-games needs ranks that keep in step, so it excludes --async");
+    }
+    for (const auto& names : {inputs.files, training_data_.validation_data, OtherModels()}) {
+      for (const std::string& name : names) CheckEveryRankCanRead(name, inputs.ranks);
     }
     // The L2 term that is logged goes by --tensor-decay too.
     inputs.parameters.layout = trainer.optimizer.Adjust(inputs.parameters.layout);

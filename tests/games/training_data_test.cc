@@ -146,7 +146,7 @@ TEST_F(GamesTest, TheSharesOfRanksMakeUpTheBatch) {
     for (int rank = 0; rank < 3; ++rank) {
       TrainingData data = Open();
       data.Seek(start);
-      data.Next(count, batch, Ranks(rank, 3));
+      data.Next(count, {1, 1}, Ranks(rank, 3), batch);
       Append(batch, shares);
       EXPECT_EQ(data.Cursor(), alone.Cursor());
     }
@@ -188,22 +188,22 @@ TEST_F(GamesTest, AWindowCountsGamesAndFindsNewChunks) {
   }
 }
 
-TEST_F(GamesTest, AWindowGoesByTheFirstStepOfABatchHoweverManyItCountsAs) {
+TEST_F(GamesTest, AWindowGoesByTheFirstStepOfABatchAndNeverMovesBack) {
   AddChunk(1, 0, 60);
   UseWindow();
   options_.validation_fraction = 0;
   std::string cursor = Open().Cursor();
-  // The batch of 2 begins at a multiple of 2, and the window does not move back for that of 5.
-  for (const auto& [steps, first] : {std::pair(3, 0), {3, 3}, {1, 6}, {2, 6}, {5, 6}, {5, 10}}) {
+  for (const auto& [steps, window_step] :
+       {std::pair(Share{0, 3}, 0), {{3, 3}, 3}, {{6, 1}, 6}, {{5, 5}, 6}, {{10, 5}, 10}}) {
     TrainingData data = Open();
     data.Seek(cursor);
-    const Samples expected = SamplesOf(options_.window.At(first));
+    const Samples expected = SamplesOf(options_.window.At(window_step));
     SampleBatch batch;
-    data.Next(2 * std::ssize(expected), batch, Ranks::Alone(), steps);
+    data.Next(2 * std::ssize(expected), steps, Ranks::Alone(), batch);
     Samples drawn;
     Append(batch, drawn);
     EXPECT_TRUE(std::set(drawn.begin(), drawn.end()) == std::set(expected.begin(), expected.end()))
-        << steps << " from " << first;
+        << steps.first;
     cursor = data.Cursor();
   }
 }
