@@ -52,6 +52,7 @@ PassSummary SumOverShards(const std::vector<PassSummary>& summaries) {
   for (const PassSummary& summary : summaries) {
     total.examples += summary.examples;
     total.minibatches = std::max(total.minibatches, summary.minibatches);
+    total.shares += summary.shares;
     total.held_out += summary.held_out;
     total.unordered_hash += summary.unordered_hash;
   }

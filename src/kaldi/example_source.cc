@@ -189,6 +189,7 @@ PassSummary ExampleSource::Summarize() const {
   Pass pass(*setup_, 0, 1);
   for (Pass::Item item; pass.Next(item); ++summary.minibatches) {
     summary.examples += SequencesOf(item.minibatch);
+    summary.shares += std::min<int64_t>(std::ssize(item.minibatch), setup_->leg.ranks);
   }
   summary.held_out = pass.held_out();
   summary.hash = pass.hash();

@@ -35,7 +35,9 @@ struct PassSummary {
   // A merged example counts once for each of its sequences.
   int64_t examples = 0;
   int64_t minibatches = 0;
-  // Those that the filter turned away.
+  // The parts of those that the ranks get, without the empty ones.
+  int64_t shares = 0;
+  // The examples that the filter turned away.
   int64_t held_out = 0;
   // Of all that the tables hold, in order and in any order. The second adds up over tables.
   uint64_t hash = 0;

@@ -46,6 +46,7 @@ ExampleTask::ExampleTask(const kaldi::AcousticModel& model, std::unique_ptr<Obje
                          kaldi::ExampleSource::Filter keep)
     : start_(model),
       options_(options),
+      rank_count_(inputs.ranks.size()),
       objective_(std::move(objective)),
       runner_(inputs.device, model.network, inputs.parameters, *objective_,
               WithSeed(options.network, inputs.seed)),
@@ -53,13 +54,20 @@ ExampleTask::ExampleTask(const kaldi::AcousticModel& model, std::unique_ptr<Obje
               options.in_step) {
   if (options.zero_statistics) runner_.network().ZeroStatistics();
   // Ranks at their own pace could not tell an empty share from the end, nor compare what they read.
-  if (!options.in_step && inputs.ranks.size() > 1) ExampleTask::CountPass(inputs.batch_size);
+  if (!options.in_step && rank_count_ > 1) ExampleTask::CountPass(inputs.batch_size);
 }
 
 TaskTraits ExampleTask::traits() const {
   return {.metrics = objective_->metrics(),
           .divide_by_weight = !options_.sum_gradients,
           .skip_non_finite = true};
+}
+
+// Ranks that are not in step make no step of an empty share.
+int64_t ExampleTask::batches_per_pass() const {
+  if (!counted_) return 0;
+  return options_.in_step ? Summary().minibatches
+                          : (Summary().shares + rank_count_ - 1) / rank_count_;
 }
 
 void ExampleTask::CountPass(int64_t /*batch_size*/) {

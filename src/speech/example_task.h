@@ -37,7 +37,7 @@ class ExampleTask : public Task {
  public:
   TaskTraits traits() const override;
   double examples_per_pass() const override { return counted_ ? Summary().examples : 0; }
-  int64_t batches_per_pass() const override { return counted_ ? Summary().minibatches : 0; }
+  int64_t batches_per_pass() const override;
   void CountPass(int64_t batch_size) override;
 
   Batch NextBatch(int64_t examples, double progress) override;
@@ -72,6 +72,7 @@ class ExampleTask : public Task {
  private:
   const kaldi::AcousticModel& start_;
   ExampleTaskOptions options_;
+  int rank_count_;
   std::unique_ptr<Objective> objective_;
   Runner runner_;
   kaldi::ExampleShares source_;

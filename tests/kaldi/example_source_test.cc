@@ -252,6 +252,7 @@ TEST_F(ExampleSharesTest, MergedExamplesAreDealtInTurn) {
     EXPECT_EQ(RestOfPass(shares),
               ranks.leads() ? (Keys{{"merged-0-1"}, {"merged-2-1"}}) : (Keys{{"merged-1-1"}, {}}));
     EXPECT_EQ(shares.Summary().minibatches, 2);
+    EXPECT_EQ(shares.Summary().shares, 3);
   });
 }
 

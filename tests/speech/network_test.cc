@@ -197,6 +197,21 @@ TEST_P(NetworkTest, GradientsMatchFiniteDifferences) {
   }
 }
 
+TEST_P(NetworkTest, GradientsAreFinalOnceTheyAreCalledFinished) {
+  Rig rig = Zoo(device(), 10);
+  rig.Load({RandomInput("input", 2, -2, 17, 5), RandomInput("ivector", 2, 0, 1, 3)}, Times(0, 4));
+  std::vector<std::pair<int64_t, std::vector<float>>> seen;
+  rig.parameters.on_finished = [&](int64_t offset) {
+    seen.emplace_back(offset, rig.parameters.gradients.Download());
+  };
+  const std::vector<float> last = rig.Backward(RandomFloats(rig.Forward().size(), 1));
+  ASSERT_EQ(seen.size(), 5u);
+  EXPECT_NE(seen[3].second, last);
+  for (const auto& [offset, early] : seen) {
+    EXPECT_TRUE(std::equal(early.begin() + offset, early.end(), last.begin() + offset)) << offset;
+  }
+}
+
 TEST_P(NetworkTest, ThreeEvenTapsGiveWhatSeparateProductsDo) {
   for (const auto& [shift, frames] : {std::pair{1, 30}, {1, 27}, {3, 29}, {3, 36}}) {
     // A sum keeps the inputs from being read in place, and so from being seen as taps.
