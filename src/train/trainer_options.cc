@@ -219,7 +219,8 @@ OptionValues IdentityOf(TrainerOptions options, const RunPlan& plan) {
   identity["batch-size"] = FormatValue(options.batch_size);
   identity["steps (or epochs)"] =
       options.steps ? FormatValue(options.steps) : FormatValue(options.epochs) + " epochs";
-  identity[kBatchesKey] = FormatValue(plan.batches_in_step);
+  identity[kBatchesKey] =
+      fmt::format("{} of {}", plan.batches_in_step, plan.batch_of_all_ranks / options.batch_size);
   identity["scale-with-ranks"] = FormatValue(options.cluster.scale_with_ranks);
   identity["epoch-size"] = FormatValue(options.epoch_size);
   identity["early-stopping"] = FormatValue(options.early_stopping);
