@@ -66,7 +66,9 @@ DataFile::DataFile(const std::string& name, std::span<const uint64_t> outline)
     Fail("{}: expected a binary format, found {}, which binpack-convert turns into a binpack",
          file_.name(), FactsOf(format_).name);
   }
-  if (!outline.empty() && outline.back() != size) FailUnlikeOtherRanks();
+  if (!outline.empty() && outline.back() != size) {
+    Fail("{}: expected {} bytes, as on another rank, found {}", name, outline.back(), size);
+  }
   if (format_ == Format::kBinpack) {
     outline.empty() ? IndexChunks(size) : IndexOutline(outline);
   } else {
@@ -208,10 +210,6 @@ std::vector<uint64_t> DataFile::Outline() const {
   }
   outline.insert(outline.end(), next, starts_.end());
   return outline;
-}
-
-void DataFile::FailUnlikeOtherRanks() const {
-  Fail("{}: expected the same data on all ranks, found that another has something else", name());
 }
 
 std::vector<std::unique_ptr<DataFile>> OpenDataFiles(const std::vector<std::string>& names,

@@ -40,7 +40,6 @@ class DataFile {
   uint64_t Fingerprint(uint64_t budget) const;
   // Where the segments start, with a huge chunk as one, and then the size of the file.
   std::vector<uint64_t> Outline() const;
-  [[noreturn]] void FailUnlikeOtherRanks() const;
 
  private:
   struct HugeChunk;

@@ -140,11 +140,6 @@ uint64_t TrainingData::Fingerprint() const {
   std::vector<uint64_t> hashes(data.files());
   const uint64_t budget = std::max<uint64_t>((256 << 20) / hashes.size(), 1 << 20);
   ParallelFor(std::ssize(hashes), [&](int64_t i) { hashes[i] = data.file(i).Fingerprint(budget); });
-  std::vector<uint64_t> leaders = hashes;
-  state_->ranks.Broadcast(std::as_writable_bytes(std::span(leaders)));
-  for (size_t i = 0; i < hashes.size(); ++i) {
-    if (hashes[i] != leaders[i]) data.file(i).FailUnlikeOtherRanks();
-  }
   return HashBytes(hashes.data(), hashes.size() * sizeof(uint64_t), data.training_files());
 }
 

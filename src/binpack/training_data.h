@@ -54,7 +54,6 @@ class TrainingData {
   void Seek(DataCursor cursor);
 
   // A hash of the files' content that reads little of each, and ignores their names and dates.
-  // Fails if the ranks have different files.
   uint64_t Fingerprint() const;
 
   // Each file's share of what has been read, its fitted score scale, and the drops per filter.

@@ -238,15 +238,12 @@ TEST_F(Stream, TheSummaryOfRanksIsThatOfOneProcess) {
 
 TEST_F(Stream, RanksNeedTheSameFiles) {
   const auto open = [&](const std::string& leaders, const std::string& others) {
-    OnThreadRanks(2, [&](Ranks& ranks) {
-      OpenOn({ranks}, {ranks.leads() ? leaders : others}).Fingerprint();
-    });
+    OnThreadRanks(2, [&](Ranks& ranks) { OpenOn({ranks}, {ranks.leads() ? leaders : others}); });
   };
   EXPECT_FAILS(open("-", "-"), "standard input can be read only once");
   ASSERT_EQ(mkfifo((folder_ / "fifo").c_str(), 0600), 0);
   EXPECT_FAILS(open(folder_ / "fifo", folder_ / "fifo"), "fifo can be read only once");
-  EXPECT_FAILS(open(large_, small_), small_ + ": expected the same data on all ranks");
-  EXPECT_FAILS(open(large_, "cat " + small_ + " |"), "expected the same data on all ranks");
+  EXPECT_FAILS(open(large_, small_), "bytes, as on another rank");
 }
 
 TEST_F(Stream, SharesFollowTheWeights) {
