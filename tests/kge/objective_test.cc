@@ -336,7 +336,13 @@ TEST_P(ObjectiveTest, ConvEsRunningStatisticsApproachThoseOfItsBatch) {
   GraphTask task(inputs);
   const Buffer<double> sums(device(), 2);
   task.NextBatch(999, 0);
-  for (int step = 0; step < 80; ++step) task.Step(sums.data());
+  for (int step = 0; step < 80; ++step) {
+    // An asynchronous update replaces all weights.
+    const std::vector<float> served = parameters.weights.Download();
+    task.Step(sums.data());
+    parameters.weights.Upload(served);
+    task.Commit(nullptr);
+  }
   // What is left is the running variance being unbiased.
   EXPECT_NEAR(MeasureLoss(inputs).metrics[0], trained, 0.01);
 }
