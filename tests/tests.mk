@@ -16,7 +16,7 @@ emulated_objects = $(patsubst %,$(BUILD)/obj/%.emulated.o,$(foreach layer,$(1) $
 run-test: $(TOOLS) $(TESTS) $(EMULATED_TESTS)
 	@tests/run.sh $(TESTS) $(EMULATED_TESTS)
 
-run-test-gpu: $(TOOLS) $(TESTS)
+run-test-gpu: $(TOOLS) $(TESTS) $(BENCHMARKS)
 	@HONE_REQUIRE_GPU=1 GTEST_FILTER='*/Gpu*' tests/run.sh $(TESTS)
 	@for check in tests/gpu/*.sh; do BUILD=$(BUILD) $$check || exit; done
 
@@ -44,7 +44,7 @@ suite_inputs = $(call objects,$(wildcard tests/$(1)/*.cc)) $(TEST_SUPPORT) $(cal
 $(EMULATED_TESTS): $(BUILD)/tests/%.emulated: $(EMULATOR) $$(call emulated_objects,$$(call top_layer,$$*)) $$(call suite_inputs,$$*)
 	@mkdir -p $(@D)
 	@echo "LINK $@"
-	@$(call link,-lgtest_main -lgtest)
+	@$(call link,-lgtest_main -lgtest -lopenblas)
 
 $(TESTS): $(BUILD)/tests/%: $$(call suite_inputs,$$*)
 	@mkdir -p $(@D)

@@ -40,14 +40,17 @@ done
 peer_run cp "$size" "cp --reflink=never 10.binpack out"
 want="0.8 1" cost=read=2 tenfold "binpack-merge (bytes)" "2 * $size" "binpack-merge $t @.binpack @.binpack out"
 
-# The engine's search is nearly all of the work, so its own benchmark is the baseline.
+# The engine's search is nearly all of the work, so the baseline is its own benchmark on the same positions.
 cost=''
 on 1
-time_best "stockfish bench 4 1 6"
-peer "stockfish bench" "$(calculate "$(sed -n 's/^Position: [0-9]*\/\([0-9]*\).*/\1/p' log | tail -n 1) / $seconds")"
-engine="$t --engine=stockfish --depth=6"
-tenfold "binpack-selfplay, depth 6 (searches)" 500 "binpack-selfplay $engine --positions=\$((@ * 50)) out"
-tenfold "engine-match, depth 6 (searches)" 600 "engine-match $engine --games=\$((@ * 2)) --max-plies=30"
+engine="$t --engine=stockfish --depth=6 --resign-plies=0 --draw-plies=0 --max-plies=40"
+# shellcheck disable=SC2086
+quietly binpack-selfplay $engine --games=40 played.binpack
+fens 1600 played.binpack >played.fens
+n=$(wc -l <played.fens)
+peer_run "stockfish bench" "$n" "stockfish bench 4 1 6 played.fens"
+tenfold "binpack-selfplay, depth 6 (searches)" "$n" "binpack-selfplay $engine --games=\$((@ * 4)) out"
+tenfold "engine-match, depth 6" "40 * 40" "engine-match $engine --games=\$((@ * 4))"
 
 # On request, as it writes 10 GB. The net is tiny, so that the data's part of the cost shows.
 [[ -n ${HONE_BENCH_MANY_FILES:-} ]] || exit 0

@@ -73,7 +73,7 @@ small_binpack() {
   echo "$small"
 }
 
-# A binpack of about 200 MB: $HONE_BENCH_BINPACK, or the small one repeated.
+# A binpack of about 200 MB: the absolute path in $HONE_BENCH_BINPACK, or the small one repeated.
 large_binpack() {
   [[ -n ${HONE_BENCH_BINPACK:-} ]] || repeated 200 "$(small_binpack)" >"$work/large.binpack"
   echo "${HONE_BENCH_BINPACK:-$work/large.binpack}"
@@ -99,13 +99,14 @@ verdict() { awk "BEGIN { print ($1 >= $3 && $3 > $2 ? \"goal met\" : $1 >= $2 ? 
 # row WORKLOAD RATE PEER PEER-RATE REQUIRED GOAL [MEMORY [SECONDS [SHARE]]]
 # An empty rate was not measured, and - is no target. Targets are ratios, or from 1000 up rates.
 row() {
-  local ours="not measured" peer=${3:+$3: not measured} ratio='' judged target=''
+  local ours="not measured" peer=${3:+$3: not run} ratio='' judged target=''
   [[ -z $2 ]] || ours=$(brief "$2")
-  [[ -z $4 ]] || peer="$3 $(brief "$4")"
+  [[ -z $4 ]] || peer="$3: $(brief "$4")"
   [[ -z $2 || -z $4 ]] || ratio=$(calculate "$2 / $4")
   if [[ $5 != - ]]; then
     judged=$(awk -v rate="$2" -v ratio="$ratio" "BEGIN { print ($5 >= 1000 ? rate : ratio) }")
     target="$(brief "$5"), $(brief "$6")${judged:+: $(verdict "$judged" "$5" "$6")}"
+    [[ -z $2 || -n $judged ]] || target+=": not measured"
   fi
   print_row "$1" "$ours" "$peer" "${ratio:+$(brief "$ratio")}" "$target" "${9:-}" "${8:-}" "${7:-}"
 }

@@ -33,6 +33,7 @@ with open("1.moves.pgn") as file:
     plies = sum(chess.pgn.read_game(file).end().ply() for _ in range(300))
 print(plies / (time.process_time() - start))' 2>/dev/null || true)"
 convert "PGN of moves (positions)" .moves.pgn read "$(bytes 10.moves.pgn)"
+one_thread=$rate
 neighbour "PGN of moves"
 convert "lc0's records in a tar" .lc0.tar inflate "$(zcat lc0/*/* | wc -c)"
 convert "PGN with evaluations, .gz" .evals.pgn.gz inflate "$(bytes 10.evals.pgn)"
@@ -44,4 +45,5 @@ quietly games_sample "$t" chunks{,,,,,,,,,} >rates
 report "Loading chunks to train on" "$(reported loaded-per-second <rates)" "$(peak_memory)"
 cost='' report "Sampling them" "$(reported drawn-per-second <rates)"
 on "$cores"
+peer "1 thread" "$one_thread"
 convert "PGN of moves" .moves.pgn read "$(bytes 10.moves.pgn)"

@@ -37,23 +37,26 @@ train "stockfish-15.1, batch 100" stockfish-15.1 1024 100 80 1.binpack
 
 peer simple-768 "$tuned"
 train "simple-768, width 1001" simple-768 1001 16384 40 1.binpack
-train "simple-768, width 33" simple-768 33 16384 400
 train "simple-768, batch 100" simple-768 1024 100 2000 1.binpack
 train "simple-768, batch 65,536" simple-768 1024 65536 10 1.binpack
+train "simple-768, width 33" simple-768 33 16384 300 10.binpack
+neighbour binpack
 for format in bin bulletformat viriformat; do
   quietly binpack-convert 10.binpack 10.$format
   train "simple-768, width 33, from $format" simple-768 33 16384 300 10.$format
 done
 gzip -1 -k 10.binpack
 train "simple-768, width 33, from .gz" simple-768 33 16384 300 10.binpack.gz
-on 1
-train simple-768 simple-768 1024 16384 24 1.binpack
 
-on "$cores"
+peer "simple-768 in training" "$tuned"
 quietly binpack-split --positions=100000 1.binpack part1.binpack /dev/null
 repeated 10 part1.binpack >part10.binpack
 cost="flop=(4*$pieces+4)*1024" tenfold "nnet-evaluate, simple-768" "$(entries part10.binpack)" \
   "nnet-evaluate $d --filter=none simple-768.1024 part@.binpack"
+
+on 1
+peer "all threads" "$tuned"
+train simple-768 simple-768 1024 16384 40 1.binpack
 
 on GPU
 peer "" ""

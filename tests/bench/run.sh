@@ -17,15 +17,22 @@ cat <<'END'
 | Ceilings, a second | flop: a large matrix product | memory: bytes that a copy reads and writes | inflate: bytes out of libdeflate | read: bytes of a cached file | start: processes |
 | --- | --- | --- | --- | --- | --- |
 END
-for where in $(printf '%s\n' 1 "$cores" GPU | uniq); do
-  on "$where"
+for threads in $(printf '%s\n' 1 "$cores" GPU | uniq); do
+  on "$threads"
   can_run || continue
-  printf '| %s |' "${where/#[0-9]*/Threads: $where}"
-  while read -r _ figure; do printf ' %s |' "$(brief "$figure")"; done <"$ceilings/$where"
+  printf '| %s |' "$where"
+  while read -r _ figure; do printf ' %s |' "$(brief "$figure")"; done <"$ceilings/$threads"
   echo
 done
 
-echo
+cat <<'END'
+
+A row counts the unit in brackets, or that of the row above. One thread goes by CPU time, and the rest
+by the wall clock. Arrows lead from a tenth of the input to all of it; growth beyond 12 times is bold.
+A share is the time that the ceilings allow for the work in brackets, which is that of one unit, over
+the time taken. It can pass 100% where data stays in the processor's caches.
+
+END
 print_heading
 for topic in "${topics[@]}"; do
   started=$SECONDS

@@ -24,9 +24,9 @@ sequence() {
 }
 
 degs 1 train | merged 1:64 sparse.degs
-degs 3 dense | merged 1:64 dense.degs
+degs 6 dense | merged 1:64 dense.degs
 degs 10 tdnn-valid-unmerged | merged 100,1:64 hundred.degs
-degs 20 tdnnf-valid >chain.degs
+degs 40 tdnnf-valid >chain.degs
 on 1
 # What train_discriminative.sh reads, but with no example dropped.
 want="2 2.5" sequence "sMBR, unmerged .gz (frames)" $model degs/train.degs.gz "" \

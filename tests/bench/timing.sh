@@ -22,9 +22,9 @@ peer_name='' peer_rate='' rate=''
 # on THREADS, or GPU: where the next rows run. Tools take $t, or $d if they compute.
 # shellcheck disable=SC2034
 on() {
-  place=$1 t=--num-threads=$1 d="--use-gpu=no --num-threads=$1" per=per
-  [[ $1 != GPU ]] || t='' d=--use-gpu=yes
-  [[ $1 != 1 ]] || per='per-cpu'
+  place=$1 t=--num-threads=$1 d="--use-gpu=no --num-threads=$1" per=per where="$1 threads"
+  [[ $1 != GPU ]] || t='' d=--use-gpu=yes where=GPU
+  [[ $1 != 1 ]] || per='per-cpu' where="1 thread"
   export OPENBLAS_NUM_THREADS=${1/GPU/1}
   if [[ ! -e $ceilings/$1 ]]; then measure_ceilings >"$ceilings/$1"; fi
 }
@@ -78,9 +78,7 @@ share_of_ceiling() {
 
 # report WORKLOAD RATE-FORMULA [MEMORY [SECONDS]]
 report() {
-  local where="$place threads" required goal
-  [[ $place != 1 ]] || where="1 thread"
-  [[ $place != GPU ]] || where=GPU
+  local required goal
   read -r required goal <<<"${want:-- -}"
   rate=${2:+$(calculate "$2")}
   row "$1, $where" "$rate" "$peer_name" "$peer_rate" "$required" "$goal" "${3:-}" "${4:-}" \
@@ -90,7 +88,7 @@ report() {
 # Prints the row of a command that failed, or that needs a GPU.
 no_figure() {
   rate=''
-  if can_run; then print_row "$1" FAILED "" "" "" "" "" ""; else report "$1" ""; fi
+  if can_run; then print_row "$1, $where" FAILED "" "" "" "" "" ""; else report "$1" ""; fi
 }
 
 # once WORKLOAD COUNT COMMAND
@@ -158,9 +156,9 @@ bytes() { cat "$@" | wc -c; }
 weights() { quietly model-info "$1" | reported parameters; }
 entries() { quietly binpack-info "$1" | reported entries; }
 
-# fens COUNT
+# fens COUNT [BINPACK]
 fens() {
-  quietly binpack-convert --to=plain "$(small_binpack)" - |
+  quietly binpack-convert --to=plain "${2:-$(small_binpack)}" - |
     awk -v count="$1" 'sub(/^fen /, "") && made++ < count'
 }
 

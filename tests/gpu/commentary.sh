@@ -46,7 +46,7 @@ compare "lines of PGN that are the CPU's" "$same" "$(wc -l <"$work/cpu.pgn")" 0.
 
 if [[ $gpu == --use-gpu=yes ]]; then
   "$root/tests/bench/commentary.sh" | grep GPU | tee "$work/rows"
-  if grep -qE 'SHORT|not measured' "$work/rows"; then
+  if grep -qE 'SHORT|FAILED|not measured' "$work/rows"; then
     echo "FAILED  the required speed"
     status=1
   fi

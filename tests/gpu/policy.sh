@@ -45,7 +45,7 @@ long_runs alone
 long_runs distilled --teacher="$work/alone-fp32"
 
 "$root/tests/bench/policy.sh" | grep GPU | tee "$work/rows"
-if grep -qE 'SHORT|not measured' "$work/rows"; then
+if grep -qE 'SHORT|FAILED|not measured' "$work/rows"; then
   echo "FAILED  the required speed"
   status=1
 fi
