@@ -192,7 +192,7 @@ const double* Execution::BackwardThrough(const Workspace& workspace, int place,
   return layer->InputGradientSums();
 }
 
-void Execution::Backward(const Workspace& workspace, FunctionRef<void(int)> done) const {
+void Execution::Backward(const Workspace& workspace, FunctionRef<void(int)> finish_from) const {
   std::vector<const double*> gradient_sums(plan_.steps.size());
   for (int place = std::ssize(plan_.steps) - 1; place >= 0; --place) {
     const Step& step = plan_.steps[place];
@@ -201,7 +201,7 @@ void Execution::Backward(const Workspace& workspace, FunctionRef<void(int)> done
     const double* sums = BackwardThrough(workspace, place, gradient_sums[place]);
     if (step.feeding == Feeding::kHandedOver) gradient_sums[step.terms.front().source] = sums;
     if (step.feeding == Feeding::kGathered && step.passes_gradient) Distribute(workspace, place);
-    done(place);
+    finish_from(step.finished_from);
   }
 }
 

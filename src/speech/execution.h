@@ -40,8 +40,8 @@ class Execution {
   int LearningFrames(const Step& step) const;
 
   void Forward(const Workspace& workspace) const;
-  // Calls `done` with the place of each step that it has queued, from the last to the first.
-  void Backward(const Workspace& workspace, FunctionRef<void(int)> done) const;
+  // After each step, calls `finish_from` with its Step::finished_from.
+  void Backward(const Workspace& workspace, FunctionRef<void(int)> finish_from) const;
   Matrix Output(const Workspace& workspace, int step) const;
   Matrix OutputGradient(const Workspace& workspace, int step) const;
 

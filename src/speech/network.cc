@@ -39,18 +39,7 @@ struct Compiled {
   Execution execution;
   // The step of each wanted output.
   std::vector<int> outputs;
-  // For each step, the components from this one on get no gradient from the steps before it.
-  std::vector<int> finished_from;
 };
-
-std::vector<int> FinishedFrom(const kaldi::Network& network, const Plan& plan) {
-  std::vector<int> firsts;
-  for (int first = 0; const Step& step : plan.steps) {
-    firsts.push_back(first);
-    if (step.traits.learns) first = std::max(first, network.nodes[step.node].component + 1);
-  }
-  return firsts;
-}
 
 std::unique_ptr<Layer> NewLayer(const LayerSetup& setup) {
   const kaldi::Component& component = setup.component;
@@ -136,8 +125,7 @@ class Network::State {
     const auto finish_from = [&](int first) {
       while (unfinished > first) FinishGradient(description_.components[--unfinished]);
     };
-    execution().Backward(workspace_,
-                         [&](int place) { finish_from(current_->finished_from[place]); });
+    execution().Backward(workspace_, finish_from);
     finish_from(0);
   }
 
@@ -213,9 +201,7 @@ class Network::State {
           plan.steps.begin());
     }
     const TimeRange times = GradientTimes(options_, request.outputs);
-    const std::vector<int> finished_from = FinishedFrom(description_, plan);
-    Compiled compiled = {
-        ++plans_made_, {device_, std::move(plan), pass, times, layers_}, steps, finished_from};
+    Compiled compiled = {++plans_made_, {device_, std::move(plan), pass, times, layers_}, steps};
     return plans_.emplace(std::move(request), std::move(compiled)).first->second;
   }
 

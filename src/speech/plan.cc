@@ -165,12 +165,14 @@ bool IsRun(const Term& term) {
 Plan MakePlan(const kaldi::Network& network, std::vector<Stage> stages, bool training,
               FunctionRef<LayerTraits(int node)> traits) {
   Plan plan;
-  for (Stage& stage : stages) {
+  for (int finished_from = 0; Stage & stage : stages) {
     const Node& node = network.nodes[stage.node];
     Step& step = plan.steps.emplace_back(Step{std::move(stage)});
     step.output_cols = node.dim;
     step.traits = node.kind == Node::Kind::kComponent ? traits(step.node)
                                                       : LayerTraits{.changes_nothing = true};
+    step.finished_from = finished_from;
+    if (step.traits.learns) finished_from = std::max(finished_from, node.component + 1);
   }
   plan.slot_begin = Planner(network, plan.steps).Place(training);
   return plan;

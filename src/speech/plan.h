@@ -35,6 +35,8 @@ struct Step : Stage {
   // Whether the backward pass comes this far, and whether it goes on to a source.
   bool has_gradient = false;
   bool passes_gradient = false;
+  // The components from this one on get no gradient from the steps before this.
+  int finished_from = 0;
 
   int input = kNoSlot;
   int output = kNoSlot;
