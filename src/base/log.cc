@@ -36,6 +36,7 @@ int Verbosity() { return verbosity; }
 
 void WriteLogLine(std::string_view level, const std::source_location& where,
                   std::string_view text) {
+  if (verbosity < -1 && level == "WARNING") return;
   const std::string place = where.line() == 0
                                 ? "main()"
                                 : fmt::format("{}():{}:{}", BareFunctionName(where.function_name()),

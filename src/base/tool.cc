@@ -36,7 +36,8 @@ std::vector<std::string> Tool::Parse(size_t fewest, size_t most) {
   options_.Section("Common options");
   options_.Add("seed", &seed_, "Seed of all random numbers");
   options_.Add("num-threads", &threads_, 1, 1024, "Most threads to use; by default one a core");
-  options_.Add("verbose", &verbosity_, "Higher values log more; -1 logs only results and trouble");
+  options_.Add("verbose", &verbosity_,
+               "Higher values log more; -1 logs only results and trouble, and -2 no warnings");
   options_.Add("print-args", &print_args_, "Log the command line");
   options_.Add("version", &version_, "Print the version, and whether the build has CUDA");
   options_.Add("help", &help_, "Print this text");

@@ -69,7 +69,7 @@ class AsyncStepper : public Stepper {
     in_.task.Refresh();
   }
 
-  // The slowest rank's cursor, so that a resumed run misses no data.
+  // The slowest rank's cursor: it is better to repeat data than to miss it.
   void Settle(std::string& cursor) override {
     std::vector<double> batches(cluster_.size());
     batches[cluster_.rank()] = static_cast<double>(batches_);

@@ -14,7 +14,8 @@ Site::Site(const OptionSet& parsed, const ClusterOptions& options)
     : cluster_(JoinCluster({!parsed.Given("num-threads"), options.rank_timeout})) {
   if (ranks().leads()) return;
   SetProgramName(fmt::format("{}@{}", program_invocation_short_name, ranks().rank()));
-  if (Verbosity() == 0) SetVerbosity(-1);
+  // Until the first step, its warnings would only repeat the leader's.
+  if (Verbosity() <= 0) SetVerbosity(-2);
 }
 
 std::unique_ptr<Output> Site::OpenModelOutput(const std::string& name) {
@@ -27,7 +28,7 @@ std::unique_ptr<Device> Site::OpenDevice(DeviceOptions options) const {
   options.local_ranks = cluster_->local_size();
   std::unique_ptr<Device> device = hone::OpenDevice(options);
   WarnOfSharedGpus(*cluster_, *device);
-  if (device->is_gpu() && AvailableCores() == 1 && cluster_->leads()) {
+  if (device->is_gpu() && AvailableCores() == 1) {
     Warn(
         "This rank is bound to one core, which may not keep its GPU busy; give mpirun --bind-to "
         "none, or srun --cpus-per-task");

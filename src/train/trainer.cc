@@ -146,6 +146,7 @@ class Loop {
   void RunSteps() {
     Review();
     if (!AtEnd() && StopSignalOfAnyRank(in_.ranks()) != 0) Stop();
+    if (!in_.ranks().leads()) SetVerbosity(std::max(Verbosity(), -1));
     const Stopwatch clock;
     reporter_.StartClock();
     const double per_step = plan_.open_ended ? 1 : plan_.examples_per_epoch / plan_.steps_per_epoch;

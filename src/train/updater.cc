@@ -14,7 +14,7 @@ Updater::Updater(const StepperInputs& run, Device& device, Parameters& parameter
                 run.plan.step_scale),
       optimizer_(device, parameters, run.options.optimizer, traits_.skip_non_finite,
                  run.cluster != nullptr ? std::vector<SparseTable>() : run.task.sparse_tables()) {
-  if (run.ranks().leads()) schedule_.WarnIfCutShort();
+  schedule_.WarnIfCutShort();
   if (run.options.average.window > 0) {
     average_.emplace(device, parameters, run.options.average,
                      std::max(1.0, std::ceil(run.plan.steps_per_pass)));
