@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "base/format.h"
 #include "base/threads.h"
 #include "io/archive_writer.h"
 #include "kaldi/example_merge.h"
@@ -310,9 +311,9 @@ TEST_F(ExampleSharesTest, WhatRanksCannotShareIsRefused) {
   EXPECT_FAILS(ReadOnTwoRanks({dir_ / "fifo"}), "fifo can be read only once");
   EXPECT_FAILS(ReadOnTwoRanks({pattern, dir_ / "egs.1"}), "all tables or of none");
   // Whichever rank comes first gets other examples, or none.
-  for (const std::string first : {"1", "2"}) {
-    const std::string command = "ark:cd " + dir_.path() + "; mkdir lock" + first +
-                                " 2>/dev/null && cat egs." + first + " || cat egs.3 |";
+  for (const int first : {1, 2}) {
+    const std::string command = fmt::format(
+        "ark:cd {0}; mkdir lock{1} 2>/dev/null && cat egs.{1} || cat egs.3 |", dir_.path(), first);
     EXPECT_FAILS(ReadOnTwoRanks({command}), "ranks 0 and 1 have read different examples");
   }
 }
