@@ -41,22 +41,21 @@ quietly nnet-init --kind=policy --blocks=1 --channels=256 shallow
 init --tower=shallow --vocabulary=long --max-length=64 decoder
 init --tower=shallow --vocabulary=long --max-length=64 --layers=2 --width=100 --heads=5 --feed-forward=300 odd
 init --tower=teacher --vocabulary=real whole
-n=$(($(weights decoder) - $(weights shallow)))
-n_odd=$(($(weights odd) - $(weights shallow)))
+n=$(weights decoder)
 # With one token that counts in each comment, tokens are comments.
 real_comments=(--tower-blocks=19 --vocabulary="$pieces" --length=1 --pad-to=128)
 
 peer_torch tokens commentary_torch.py speed "$t" --batch-size=16 --steps=2
-cost="flop=6*$n" train "Decoder, 6×512, batch 16 (tokens)" decoder few 64 16 4
+cost="flop=6*$n" train "Decoder, 6×512, batch 16 (tokens)" decoder few 64 16 5
 neighbour decoder
-cost="flop=6*$n_odd" train "Decoder, 2×100, 5 heads" odd few 64 16 20
+cost="flop=6*$(weights odd)" train "Decoder, 2×100, 5 heads" odd few 64 16 20
 cost="flop=2*$n" once "nnet-evaluate, decoder" "16 * 64" "nnet-evaluate $d decoder few"
 # An untrained model writes comments of the greatest length.
 echo "1. Nf3 Nf6 2. Ng1 Ng8 *" >1.moves
 repeated 10 1.moves >10.moves
 cost="flop=2*$n" tenfold "commentary-generate, 4 and 40 moves" "40 * 63" "commentary-generate $d decoder @.moves out"
 peer_torch tokens commentary_torch.py speed "$t" --batch-size=8 --steps=1 "${real_comments[@]}"
-train "Real comments, no cache, batch 8 (comments)" whole real 1 8 4 --tower-cache=0
+train "Real comments, no cache, batch 8 (comments)" whole real 1 8 10 --tower-cache=0
 
 on GPU
 peer_torch tokens commentary_torch.py speed --baseline=tuned --steps=200

@@ -44,11 +44,13 @@ train "complex, dimension 102" codex-s 102 1024 41
 train "complex, batch 100" codex-s 256 100 200
 # In 1vsall an example is a triple, which asks two queries.
 cost="flop=12*256*2034" train "complex, 1vsall" codex-s 256 1024 11 --regime=1vsall
-cost="flop=12*64*2034" train "complex, 1vsall, dimension 64, batch 65,536" codex-s 64 32888 2 "--regime=1vsall --batch-size=65536"
 
 on "$cores"
 epochs "CoDEx-S, complex" codex-s 11867 7
-peer "" ""
+neighbour complex
+# A batch ends with the epoch.
+cost="flop=12*64*2034" train "complex, 1vsall, dimension 64, batch 65,536" codex-s 64 32888 5 \
+  "--regime=1vsall --batch-size=65536"
 train "FB15k-237, dropout and n3, batch 256" pooled 256 256 30 "$defaults"
 
 # The targets are an H100's seconds for an epoch, as rates.

@@ -26,11 +26,11 @@ torch() { peer_torch examples nnue_torch.py "$t" --steps=3 --king-buckets="$1" p
 quietly dump_positions --count=65536 200.binpack positions
 on "$cores"
 torch 1
-want="10 20" train "simple-768 (positions)" simple-768 1024 16384 100
+want="10 20" train "simple-768 (positions)" simple-768 1024 16384 200
 tuned=$rate
 torch 32
 train buckets-32 buckets-32 1024 16384 40
-want="5 8" train stockfish-15.1 stockfish-15.1 1024 16384 40
+want="5 8" train stockfish-15.1 stockfish-15.1 1024 16384 100
 neighbour stockfish-15.1
 train stockfish-master stockfish-master 1024 16384 10
 train "stockfish-15.1, batch 100" stockfish-15.1 1024 100 80 1.binpack
