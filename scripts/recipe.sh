@@ -1,6 +1,23 @@
 # shellcheck shell=bash
 # Helpers for recipes. Source this, give each setting its default, then call parse_options "$@".
 
+# The checkout, or share/hone of an installation, where bin is a link to the tools.
+hone_root() { dirname "$(dirname "$(realpath "${BASH_SOURCE[0]}")")"; }
+
+# They go last, so that the user's PATH can choose another build.
+add_tools_to_path() {
+  local root
+  root=$(hone_root)
+  PATH=$PATH:$root/build/bin:$root/bin:$root/scripts
+}
+
+# Where a recipe writes unless it is told: beside itself in a checkout, but not in an installation.
+exp_folder() {
+  local recipe
+  recipe=$(cd "$(dirname "$0")" && pwd)
+  if [[ -e $(hone_root)/Makefile ]]; then echo "$recipe/exp"; else echo "$PWD/exp/${recipe##*/}"; fi
+}
+
 log() { echo "${0##*/}: $*" >&2; }
 
 die() {

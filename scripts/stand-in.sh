@@ -12,7 +12,7 @@ set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 # shellcheck source=scripts/recipe.sh
 . "$here/recipe.sh"
-PATH=$PATH:$here/../build/bin
+add_tools_to_path
 
 dir=
 egs_tools=true

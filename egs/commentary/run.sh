@@ -30,7 +30,7 @@ set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 # shellcheck source=scripts/recipe.sh
 . "$here/../../scripts/recipe.sh"
-PATH=$PATH:$here/../../build/bin
+add_tools_to_path
 
 data=()
 facts=
@@ -43,7 +43,7 @@ net=small.conf
 train_conf=train-small.conf
 steps=2000
 annotate=
-dir=$here/exp/default
+dir=$(exp_folder)/default
 data_option=()
 train_option=()
 launcher=

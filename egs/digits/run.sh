@@ -55,7 +55,8 @@ parse_options "$@"
 [[ -f $net ]] || die "cannot read $net; the architectures are in $here/conf"
 
 # Kaldi has an nnet-init and an nnet-compute too, so Hone's folder goes first.
-PATH=$PATH:$here/../../build/bin:$here/../../scripts:${XDG_CACHE_HOME:-$HOME/.cache}/hone/kaldi/bin
+add_tools_to_path
+PATH=$PATH:${XDG_CACHE_HOME:-$HOME/.cache}/hone/kaldi/bin
 trainer=$(command -v nnet-train-discriminative) || die "the tools are not built; run make first"
 PATH=$(dirname "$trainer"):$PATH
 command -v nnet3-discriminative-get-egs >/dev/null ||
@@ -63,7 +64,7 @@ command -v nnet3-discriminative-get-egs >/dev/null ||
 # The spinning threads of Kaldi's BLAS only slow jobs this small.
 export OPENBLAS_NUM_THREADS=1
 
-dir=${dir:-$here/exp/$(basename "$net" .conf)}
+dir=${dir:-$(exp_folder)/$(basename "$net" .conf)}
 [[ ! -e $dir || -e $dir/.digits || -z $(ls -A "$dir") ]] ||
   die "$dir is not from this recipe, which would replace its files; give another --dir"
 mkdir -p "$dir/log"

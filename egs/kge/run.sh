@@ -21,7 +21,7 @@ set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 # shellcheck source=scripts/recipe.sh
 . "$here/../../scripts/recipe.sh"
-PATH=$PATH:$here/../../build/bin
+add_tools_to_path
 
 data=
 download=
@@ -41,7 +41,7 @@ parse_options "$@"
 command -v kge-train-kvsall >/dev/null || die "the tools are not built; run make first"
 
 name=$(basename "${data:-${download:-wordnet}}")
-dir=${dir:-$here/exp/$name${conf:+-$(basename "$conf" .conf)}}
+dir=${dir:-$(exp_folder)/$name${conf:+-$(basename "$conf" .conf)}}
 graph=$dir/prepared.graph
 model=$dir/final.safetensors
 [[ ! $data -ef $dir ]] || die "--dir is the folder of --data; give another --dir"

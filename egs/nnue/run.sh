@@ -27,9 +27,10 @@ set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 # shellcheck source=scripts/recipe.sh
 . "$here/../../scripts/recipe.sh"
-PATH=$PATH:$here/../../build/bin:/usr/games
+add_tools_to_path
+PATH=$PATH:/usr/games
 
-dir=$here/exp/default
+dir=$(exp_folder)/default
 net=$here/conf/stockfish-15.1.conf
 train_data=()
 validation_data=()

@@ -26,10 +26,10 @@ set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 # shellcheck source=scripts/recipe.sh
 . "$here/../../scripts/recipe.sh"
-PATH=$PATH:$here/../../build/bin
+add_tools_to_path
 
 data=()
-dir=$here/exp/default
+dir=$(exp_folder)/default
 teacher_net=small-teacher.conf
 student_net=small-student.conf
 teacher_steps=10000
