@@ -6,7 +6,7 @@ BUILD ?= build
 PREFIX ?= /usr/local
 NVCC ?= $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
 CUDA ?= $(if $(NVCC),1,0)
-MPI ?= $(shell pkg-config --exists ompi-c && echo 1 || echo 0)
+MPI ?= $(shell pkg-config --exists ompi-c 2>/dev/null && echo 1 || echo 0)
 CUDA_ARCHS ?= 80 90
 CXXFLAGS ?= -O2
 JOBS ?= $(shell nproc)
@@ -32,7 +32,8 @@ LIBRARIES := -l:libboost_program_options.a -lfmt -ltbb -larchive -ldeflate -lz -
   -lsentencepiece_train -lsentencepiece -ldl
 ifeq ($(MPI),1)
 MPI_INCLUDES := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I ompi-c))
-LIBRARIES += -Xlinker -rpath=$(shell pkg-config --variable=libdir ompi-c)
+MPI_LIBRARY := $(wildcard $(shell pkg-config --variable=libdir ompi-c)/libmpi.so.40)
+LIBRARIES += $(if $(MPI_LIBRARY),-Xlinker -rpath=$(dir $(MPI_LIBRARY)))
 else
 LEFT_OUT += src/cluster/mpi_%
 endif
