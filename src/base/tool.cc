@@ -2,6 +2,7 @@
 
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 
 #include "base/build_config.h"
 #include "base/threads.h"
@@ -17,6 +18,15 @@ constexpr int kSignalStatus = 128;
 struct EarlyExit {
   int status;
 };
+
+// The help in the form from which packaging/ makes man pages and completion.
+void PrintHelpTable(std::string_view usage, const OptionSet& options) {
+  fmt::print("{}\n", Trim(usage));
+  for (const OptionSet::Option& option : options.all()) {
+    fmt::print("{}\t{}\t{}\t{}\t{}\n", option.section, option.name,
+               option.is_flag ? "switch" : "value", option.default_text, option.help);
+  }
+}
 
 }  // namespace
 
@@ -47,6 +57,10 @@ std::vector<std::string> Tool::Parse(size_t fewest, size_t most) {
   if (version_) {
     Report("hone", kVersion);
     Report("cuda", kBuiltWithCuda ? "true" : "false");
+    throw EarlyExit{0};
+  }
+  if (help_ && std::getenv("HONE_HELP_TABLE") != nullptr) {
+    PrintHelpTable(usage_, options_);
     throw EarlyExit{0};
   }
   if (help_ || (words_.size() == 1 && fewest > 0)) {
