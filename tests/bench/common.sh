@@ -28,18 +28,6 @@ logged() { sed -n "s/.*script:\] $1=//p" "$work/log"; }
 
 calculate() { awk "BEGIN { printf \"%.6g\", $1 }"; }
 
-# The shortest wall time of three runs. What they write to $work/out is removed before each.
-best_seconds() {
-  local start best=1e9
-  for _ in 1 2 3; do
-    rm -f "$work/out"
-    start=$EPOCHREALTIME
-    quietly "$@" >/dev/null
-    best=$(calculate "($EPOCHREALTIME - $start < $best ? $EPOCHREALTIME - $start : $best)")
-  done
-  echo "$best"
-}
-
 # compare WHAT VALUE REFERENCE TOLERANCE, which is relative. A failure sets $status.
 status=0
 # shellcheck disable=SC2034
