@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
-#include <set>
 
 #include "base/error.h"
 #include "base/hash.h"
@@ -18,7 +17,8 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr uint64_t kLongestHeader = 100'000'000;  // The format's own limit.
-constexpr int kDeepestHeader = 4;
+// Searches by name are linear.
+constexpr size_t kMostEntries = 100'000;
 constexpr double kMostElements = 0x1p48;
 constexpr const char* kMetadataKey = "__metadata__";
 constexpr const char* kChecksumKey = "checksum";
@@ -44,15 +44,27 @@ uint64_t ChecksumTerm(const TensorView& tensor) {
 
 std::string FormatChecksum(uint64_t checksum) { return fmt::format("{:016x}", checksum); }
 
-Json ParseJson(const std::string& header) {
-  std::set<std::string> names;
-  return Json::parse(header, [&](int depth, Json::parse_event_t event, const Json& value) {
-    if (depth > kDeepestHeader) Fail("it is nested too deeply");
-    if (depth == 1 && event == Json::parse_event_t::key && !names.insert(value).second) {
-      Fail("{} stands twice", Excerpt(value.get<std::string>()));
+// Takes each entry away from the parser, which would search all the earlier ones after each.
+std::map<std::string, Json> ParseEntries(const std::string& header) {
+  using enum Json::parse_event_t;
+  std::map<std::string, Json> entries;
+  std::string name;
+  const auto take = [&](int depth, Json::parse_event_t event, Json& parsed) {
+    const bool opens = event == object_start || event == array_start;
+    if (opens && depth > (event == object_start ? 1 : 2)) Fail("it is nested too deeply");
+    if (depth <= 1 && (event == value || event == array_start)) Fail("expected a JSON object");
+    if (depth != 1 || opens) return true;
+    if (event == key) {
+      name = parsed;
+      if (entries.contains(name)) Fail("{} stands twice", Excerpt(name));
+      return true;
     }
-    return true;
-  });
+    entries[name] = std::move(parsed);
+    if (entries.size() > kMostEntries) Fail("expected at most {} entries", kMostEntries);
+    return false;
+  };
+  std::ignore = Json::parse(header, take);
+  return entries;
 }
 
 }  // namespace
@@ -129,8 +141,7 @@ SafetensorsReader::SafetensorsReader(Input& input) : input_(input) {
 
 void SafetensorsReader::ParseHeader(const std::string& header) {
   std::multimap<std::pair<uint64_t, uint64_t>, TensorInfo> by_range;
-  const Json entries = ParseJson(header);
-  for (const auto& [name, entry] : entries.get_ref<const Json::object_t&>()) {
+  for (const auto& [name, entry] : ParseEntries(header)) {
     if (name == kMetadataKey) {
       metadata_ = entry.get<Metadata>();
     } else {

@@ -72,7 +72,16 @@ TEST_F(SafetensorsTest, RefusesHeadersThatDoNotDescribeTheData) {
   EXPECT_FAILS(Read(Frame("{" + entry("1", "0,1") + "," + entry("1", "0,1") + "}", "a")), "twice");
   EXPECT_FAILS(Read(Frame("{" + entry("99999999999", "0,99999999999") + "}", "a")), "the end");
   EXPECT_FAILS(Read(Frame(R"({"__metadata__":{"a":1}})", "")), "bad safetensors header");
-  EXPECT_FAILS(Read(Frame(std::string(100000, '['), "")), "nested");
+  EXPECT_FAILS(Read(Frame(std::string(100000, '['), "")), "a JSON object");
+  EXPECT_FAILS(Read(Frame(R"({"w":1})", "")), "a JSON object");
+  EXPECT_FAILS(Read(Frame(R"({"w":{"shape":)" + std::string(100000, '['), "")), "nested");
+  EXPECT_FAILS(Read(Frame(R"({"w":{"shape":[{}]}})", "")), "nested");
+}
+
+TEST_F(SafetensorsTest, RefusesAHeaderOfTooManyEntries) {
+  std::string header = "{";
+  for (int i = 0; i <= 100'000; ++i) header += '"' + std::to_string(i) + "\":{},";
+  EXPECT_FAILS(Read(Frame(header, "")), "at most 100000 entries");
 }
 
 }  // namespace
