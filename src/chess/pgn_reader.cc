@@ -40,6 +40,11 @@ bool BeginsTag(std::string_view text) {
   return end != kNowhere && WithoutLeadingSpace(text.substr(end)).starts_with('"');
 }
 
+bool IsLoneBracket(std::string_view text) {
+  text = WithoutLeadingSpace(text);
+  return text.starts_with(']') && WithoutLeadingSpace(text.substr(1)).empty();
+}
+
 // Writers often escape nothing, so a quote ends the value only if the bracket follows. Returns the
 // tag's length.
 size_t ReadTagValue(std::string_view text, size_t start, std::string& value) {
@@ -49,7 +54,8 @@ size_t ReadTagValue(std::string_view text, size_t start, std::string& value) {
       if (after.empty()) break;
       if (after[0] == ']') return text.size() - after.size() + 1;
     } else if (text[i] == '\\' && i + 1 < text.size() &&
-               (text[i + 1] == '\\' || (text[i + 1] == '"' && Trim(text.substr(i + 2)) != "]"))) {
+               (text[i + 1] == '\\' ||
+                (text[i + 1] == '"' && !IsLoneBracket(text.substr(i + 2))))) {
       ++i;
     }
     value += text[i];

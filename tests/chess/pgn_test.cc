@@ -112,6 +112,14 @@ TEST(Pgn, APercentSignBeginsNoEscapeInAComment) {
   EXPECT_EQ(OnlyGame(ToPgn(game)).moves.at(2).comment, "50\n% win");
 }
 
+TEST(Pgn, ReadsAHugeTagOfQuotesBeforeManySpaces) {
+  constexpr size_t kCount = 1 << 20;
+  std::string tag = "[Event \"";
+  for (size_t i = 0; i < kCount; ++i) tag += "\\\"";
+  const PgnGame game = OnlyGame(tag + "\"]" + std::string(kCount, ' ') + "\n\n1. e4 1-0");
+  EXPECT_TRUE(TagValue(game.tags, "Event") == std::string(kCount, '"'));
+}
+
 TEST(Pgn, KeepsAnnotationsWhereTheyStand) {
   const PgnGame game = OnlyGame(
       "% for programs\n[White \"A \\\"B\\\"\"] [Round 3]\n\n{Intro} 1.e4!? $14 {one} {two}\n"
