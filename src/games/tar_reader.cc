@@ -45,6 +45,19 @@ void TarReader::Check(int64_t status) const {
        why != nullptr ? why : "unexpected end of file");
 }
 
+std::string TarReader::ReadUpToHole() {
+  std::string bytes;
+  while (true) {
+    const void* piece = nullptr;
+    size_t size = 0;
+    la_int64_t offset = 0;
+    const int status = archive_read_data_block(archive_.get(), &piece, &size, &offset);
+    Check(status < 0 ? ARCHIVE_FATAL : ARCHIVE_OK);
+    if (status == ARCHIVE_EOF || offset != std::ssize(bytes)) return bytes;
+    bytes.append(static_cast<const char*>(piece), size);
+  }
+}
+
 std::unique_ptr<Input> TarReader::Next(FunctionRef<bool(std::string_view)> wanted) {
   while (true) {
     archive_entry* entry = nullptr;
@@ -58,11 +71,9 @@ std::unique_ptr<Input> TarReader::Next(FunctionRef<bool(std::string_view)> wante
     if (size > kLargestMember) {
       Fail("{}: expected up to {} bytes, found {}; unpack the archive", name, kLargestMember, size);
     }
-    std::string bytes;
-    char piece[1 << 16];
-    while (const la_ssize_t count = archive_read_data(archive_.get(), piece, sizeof piece)) {
-      Check(count < 0 ? ARCHIVE_FATAL : ARCHIVE_OK);
-      bytes.append(piece, count);
+    std::string bytes = ReadUpToHole();
+    if (std::ssize(bytes) != size) {
+      Fail("{}: expected {} bytes, found a sparse file; unpack the archive", name, size);
     }
     return std::make_unique<Input>(std::move(name), std::move(bytes));
   }

@@ -25,6 +25,8 @@ class TarReader {
 
  private:
   void Check(int64_t status) const;
+  // Holes take no room in the archive, so a few bytes of it could claim any memory.
+  std::string ReadUpToHole();
 
   Input& input_;
   // From the input, which must not throw through the library.

@@ -222,5 +222,12 @@ TEST(Lc0, GivesTheRecordsValuesAndVisits) {
   EXPECT_FAILS(EverySample({dir / "cut.tar"}), "damaged tar archive");
 }
 
+TEST(Tar, RefusesASparseFileWithoutFillingItsHoles) {
+  const TempDir dir;
+  ShellOk(dir, "echo '1. e4 1-0' >a.pgn; truncate -s 200M a.pgn; tar --sparse -cf a.tar a.pgn");
+  EXPECT_FAILS(EverySample({dir / "a.tar"}),
+               "a.tar(a.pgn): expected 209715200 bytes, found a sparse");
+}
+
 }  // namespace
 }  // namespace hone::games
