@@ -62,9 +62,13 @@ bool ReadNextChunk(Input& input, std::vector<uint8_t>& buffer, ChunkView& chunk)
   if (!payload) return false;
   const uint32_t size = *payload;
   if (size > buffer.capacity()) buffer.clear();  // Growing need not copy the last chunk.
-  buffer.resize(size);
-  const size_t found = input.Read(buffer.data(), size);
-  if (found < size) FailTruncated(input.name(), offset, size, found);
+  size_t found = 0;
+  // A damaged size gets its memory only once more data than usual has come.
+  for (const size_t goal : {std::min<size_t>(size, kLargestUsualPayloadBytes), size_t{size}}) {
+    buffer.resize(goal);
+    found += input.Read(buffer.data() + found, goal - found);
+    if (found < goal) FailTruncated(input.name(), offset, size, found);
+  }
   chunk = {buffer, input.name(), offset + kChunkHeaderBytes};
   return true;
 }

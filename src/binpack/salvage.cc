@@ -32,7 +32,8 @@ bool IsSound(const ChunkView& chunk) {
 
 ChunkSalvager::ChunkSalvager(const std::string& name) : input_(name) {
   // Untouched until it is needed, whereas growing would hold two copies.
-  window_.reserve(kMaxPayloadBytes + 2 * kPassedBytes);
+  window_.reserve(
+      std::min<uint64_t>(kMaxPayloadBytes + 2 * kPassedBytes, input_.size().value_or(UINT64_MAX)));
 }
 
 bool ChunkSalvager::Next(ChunkView& chunk) {

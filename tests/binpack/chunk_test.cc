@@ -70,6 +70,14 @@ TEST_F(Chunks, ReportBadFraming) {
   ExpectRefused(good.substr(0, second) + "BINP\xff\xff\xff\xff", at_second + "a chunk of at most");
 }
 
+TEST_F(Chunks, TakeNoMemoryForDataThatIsNotThere) {
+  Input input("cut", std::string("BINP\0\0\0\6", 8) + "rest");
+  std::vector<uint8_t> buffer;
+  ChunkView chunk;
+  EXPECT_FAILS(ReadNextChunk(input, buffer, chunk), "the end of the file after 4");
+  EXPECT_LE(buffer.capacity(), kLargestUsualPayloadBytes);
+}
+
 TEST_F(Chunks, GiveTheFirstErrorAtAnyThreadCount) {
   std::string bytes = ReadFile(path_);
   const std::vector<ChunkLocation> chunks = Index();
