@@ -28,7 +28,9 @@ fs::path BareName(const std::string& name) {
 // A name that comes from a folder or a file is only ever a file, and never a command.
 std::string ExistingFile(const fs::path& path) {
   for (const std::string& name : {path.string(), path.string() + ".gz"}) {
-    if (fs::is_regular_file(name) && !Trim(name).ends_with('|')) return name;
+    std::error_code error;
+    if (fs::is_regular_file(name, error) && !Trim(name).ends_with('|')) return name;
+    if (error == std::errc::permission_denied) Fail("cannot open {}: {}", name, error.message());
   }
   return "";
 }

@@ -224,6 +224,8 @@ TEST_F(GraphReader, ReadsFoldersOfIdsLikeFoldersOfNames) {
   fails(libkge, "/valid.del", "1\t1.5\t2\n", "valid.del, line 1: expected a whole number");
   ShellOk(dir_, "touch 'libkge/true |'");
   fails(libkge, "/dataset.yaml", "files.test.filename: true |\n", "expected the file");
+  const std::string too_long = "files.test.filename: " + std::string(300, 'a');
+  fails(libkge, "/dataset.yaml", too_long.c_str(), "expected the file");
 }
 
 TEST_F(GraphReader, TellsAMarginFromAMissingSubject) {
