@@ -1,4 +1,4 @@
-# Targets: all, test, test-gpu, test-slurm, lint, bench, demo, install, clean.
+# Targets: all, test, test-gpu, test-slurm, test-sanitized, fuzz, lint, bench, demo, install, clean.
 # Settings: BUILD (output folder), PREFIX, CUDA_ARCHS, CXXFLAGS, LDFLAGS, and, to leave a library
 # out, CUDA=0, CUDNN=0, NCCL=0 and MPI=0.
 
@@ -73,6 +73,7 @@ CONFIG := $(BUILD)/include/base/build_config.h
 all: $(TOOLS)
 
 include tests/tests.mk
+include tests/sanitizers.mk
 
 # Named, so that make neither deletes them as intermediate files nor passes over a missing one.
 $(call objects,$(wildcard tools/*.cc tests/*/*.cc) $(foreach layer,$(LAYERS),$(call host_sources,$(layer)) $(call cuda_sources,$(layer)))):

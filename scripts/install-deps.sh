@@ -2,6 +2,7 @@
 # Installs what is missing from the named groups, and says so first.
 # Usage: scripts/install-deps.sh GROUP...
 #   build, demo, test   Debian packages
+#   fuzz                Debian packages for `make fuzz`
 #   graphs              Debian packages with which egs/kge/run.sh gets its data
 #   lint                Debian packages, and ruff and mypy in a private Python environment
 #   peers               Python programs that judge our files in the tests, in that environment
@@ -24,6 +25,7 @@ for group in "$@"; do
       ;;
     demo) debian+=(stockfish) ;;
     test) debian+=(curl libgtest-dev stockfish time wordnet-base zstd) ;;
+    fuzz) debian+=(clang-19 libclang-rt-19-dev llvm-19) ;;
     graphs) debian+=(ca-certificates curl wordnet-base) ;;
     slurm) debian+=(iproute2 munge slurm-wlm stockfish) ;;
     lint)

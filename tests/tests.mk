@@ -55,3 +55,5 @@ $(BUILD)/bench/%: $(BUILD)/obj/tests/bench/%.cc.o $(TEST_SUPPORT) $$(call archiv
 	@mkdir -p $(@D)
 	@echo "LINK $@"
 	@$(call link,$(CUDA_LIBRARIES))
+
+$(BUILD)/tests/fuzz: $(call archives,kge)

@@ -6,10 +6,38 @@
 #include <oneapi/tbb/task_arena.h>
 #include <oneapi/tbb/task_group.h>
 
+#include <utility>
+
 #include "base/exception.h"
+
+// ThreadSanitizer's, and null without it.
+extern "C" [[gnu::weak]] void __tsan_release(void* address);
+extern "C" [[gnu::weak]] void __tsan_acquire(void* address);
 
 namespace hone {
 namespace {
+
+// ThreadSanitizer cannot see into oneTBB, so it is told what passes between a caller and its work.
+// Pieces of work stay unordered among themselves.
+struct HandOver {
+  void Give() { Tell(__tsan_release, &given); }
+  // These two end with the scope of their result, also when an exception ends it.
+  [[nodiscard]] auto Working() {
+    Tell(__tsan_acquire, &given);
+    return Scope(&done, [](char* mark) { Tell(__tsan_release, mark); });
+  }
+  [[nodiscard]] auto Waiting() {
+    return Scope(&done, [](char* mark) { Tell(__tsan_acquire, mark); });
+  }
+
+  using Scope = std::unique_ptr<char, void (*)(char*)>;
+  static void Tell(void (*event)(void*), char* mark) {
+    if (event != nullptr) event(mark);
+  }
+
+  alignas(8) char given = 0;
+  alignas(8) char done = 0;
+};
 
 struct Pool {
   explicit Pool(int threads)
@@ -39,9 +67,16 @@ int ThreadCount() { return Arena().max_concurrency(); }
 void ParallelFor(int64_t count, FunctionRef<void(int64_t)> body) {
   if (count == 1) return body(0);
   tbb::task_group_context context;
+  HandOver hand_over;
+  const auto work = [&](int64_t index) {
+    const auto scope = hand_over.Working();
+    body(index);
+  };
+  hand_over.Give();
+  const auto scope = hand_over.Waiting();
   Arena().execute([&] {
     tbb::this_task_arena::isolate(
-        [&] { tbb::parallel_for(int64_t{0}, count, body, tbb::simple_partitioner(), context); });
+        [&] { tbb::parallel_for(int64_t{0}, count, work, tbb::simple_partitioner(), context); });
   });
   // Code after a cancelled loop must not go on as if the loop were complete.
   if (context.is_group_execution_cancelled()) throw Error("the work was cancelled");
@@ -49,6 +84,7 @@ void ParallelFor(int64_t count, FunctionRef<void(int64_t)> body) {
 
 struct BackgroundTask::Group {
   tbb::task_group tasks;
+  HandOver hand_over;
 };
 
 BackgroundTask::BackgroundTask() : group_(std::make_unique<Group>()) {}
@@ -62,10 +98,18 @@ BackgroundTask::~BackgroundTask() {
 }
 
 void BackgroundTask::Start(std::function<void()> work) {
-  Arena().execute([&] { group_->tasks.run(std::move(work)); });
+  // What the work has captured must end within its scope too.
+  auto task = [&hand_over = group_->hand_over,
+               held = std::make_unique<std::function<void()>>(std::move(work))] {
+    const auto scope = hand_over.Working();
+    std::exchange(*held, nullptr)();
+  };
+  group_->hand_over.Give();
+  Arena().execute([&] { group_->tasks.run(std::move(task)); });
 }
 
 void BackgroundTask::Wait() {
+  const auto scope = group_->hand_over.Waiting();
   Arena().execute([&] { group_->tasks.wait(); });
 }
 

@@ -1,5 +1,7 @@
 #include "nnue/engine_scores.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <iterator>
 
