@@ -19,7 +19,8 @@ set -u
 : "${1:?give a trainer and its arguments}"
 
 echo "Run $((${SLURM_RESTART_COUNT:-0} + 1)) of job $SLURM_JOB_ID, on $SLURM_JOB_NODELIST"
-srun --mpi=pmix --kill-on-bad-exit --cpus-per-task="$SLURM_CPUS_PER_TASK" "$@" &
+# PMIx ends the step at once when a rank dies, and --wait does if one dies before it has joined.
+srun --mpi=pmix --kill-on-bad-exit=0 --wait=30 --cpus-per-task="$SLURM_CPUS_PER_TASK" "$@" &
 step=$!
 
 # On pre-emption Slurm sends SIGTERM to all, and requeues the job. This shell must outlast the ranks.

@@ -165,6 +165,15 @@ TEST_F(RunJobsTest, RunningJobsHaveGpusOfTheirOwn) {
   EXPECT_TRUE(Script("CUDA_VISIBLE_DEVICES=-1 run-jobs --gpu 1 log true").Logged("found no GPU"));
 }
 
+TEST_F(RunJobsTest, RecipesPassWordsOnUnchanged) {
+  const Outcome outcome = Script(". " + InRepository("scripts/recipe.sh") + R"(
+    run_jobs 'run-jobs --gpu 0' N=1 N.log printf '[%s]' "it's" '"$a" b' $'c\td e' '|' N
+    launcher='env RANKS=2' launched printenv RANKS
+    launched echo 'a  b')");
+  EXPECT_TRUE(Holds("1.log", "\n[it's][\"$a\" b][c\td e][|][1]"));
+  EXPECT_EQ(outcome.out, "2\na  b\n");
+}
+
 TEST_F(RunJobsTest, RequestsBecomeOneArrayJob) {
   ASSERT_EQ(Launch("--backend=slurm --gpu 2 --mem 4G --num-threads 3 --max-jobs-run 5 "
                    "--sbatch '--comment=a b' JOB=2:3 JOB.log true")

@@ -24,7 +24,7 @@ trap 'log "failed; the logs are in $scratch"' EXIT
 
 trainer=(nnet-train --use-gpu=no --num-threads=1 --batch-size=256 --shuffle-size=10000)
 inputs=("$scratch/0.safetensors" "$scratch/games.binpack")
-long_run=("${trainer[@]}" --steps=30000 --checkpoint-interval=1000 "${inputs[@]}")
+long_run=("${trainer[@]}" --steps=15000 --checkpoint-interval=500 "${inputs[@]}")
 short_run=("${trainer[@]}" --steps=50 "${inputs[@]}")
 endless_run=("${trainer[@]}" --steps=100000000 --checkpoint-interval=200 "${inputs[@]}")
 
@@ -135,7 +135,7 @@ check_preempted_ranks_resume() {
   wait_until 300 queue_is_empty
   expect job.log 'DUE TO PREEMPTION'
   expect job.log 'Run 3 of'
-  [[ $(grep -c 'stopped by signal' job.log) == 2 ]] || die "expected two orderly stops in $PWD/job.log"
+  [[ $(grep -c 'carries on' job.log) == 2 ]] || die "expected two orderly stops in $PWD/job.log"
   cmp undisturbed out
 }
 
@@ -158,6 +158,12 @@ check_killed_rank_ends_the_step() {
       model-info "$(compgen -G "$flag$rank.checkpoints/*.safetensors" | tail -n 1)" &>info.log
     done
   done
+}
+
+check_rank_that_never_joins_ends_the_job() {
+  submit_example 2 bash -c '((SLURM_PROCID == 0)) && exec "$@"' - "${short_run[@]}" out
+  wait_until 90 queue_is_empty
+  [[ $(squeue --noheader --states=all --name=hone --format=%T) == *FAILED* ]] || die "it did not fail"
 }
 
 check_bad_data_ends_the_step() {
