@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/huge_pages.h"
 #include "base/text.h"
 #include "io/decompressor.h"
 #include "io/process.h"
@@ -133,11 +134,11 @@ void Input::ReadExactly(void* data, size_t size, std::string_view what) {
 
 std::string Input::ReadUpTo(uint64_t most) {
   std::string bytes;
-  if (size_ && *size_ > offset_) bytes.reserve(std::min(most, *size_ - offset_));
+  if (size_ && *size_ > offset_) ReserveHugePages(bytes, std::min(most, *size_ - offset_));
   while (bytes.size() < most && !AtEnd()) {
     const size_t done = bytes.size();
     const size_t room = bytes.capacity() > done ? bytes.capacity() - done : kPieceBytes;
-    bytes.resize(done + std::min<uint64_t>(most - done, room));
+    bytes.resize(done + std::min({most - done, room, kPieceBytes}));
     bytes.resize(done + Read(bytes.data() + done, bytes.size() - done));
   }
   return bytes;

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "base/huge_pages.h"
 #include "base/text.h"
 #include "io/input.h"
 #include "io/output.h"
@@ -84,6 +85,7 @@ std::string FormatShape(const Shape& shape) {
 
 Tensor Tensor::Zeros(std::string name, Shape shape) {
   Tensor tensor{{std::move(name), std::move(shape)}, {}};
+  ReserveHugePages(tensor.bytes, ByteCount(tensor));
   tensor.bytes.resize(ByteCount(tensor));
   return tensor;
 }
