@@ -1,6 +1,7 @@
-# Targets: all, test, test-gpu, test-slurm, test-sanitized, fuzz, lint, bench, demo, install, clean.
-# Settings: BUILD (output folder), PREFIX, CUDA_ARCHS, CXXFLAGS, LDFLAGS, and, to leave a library
-# out, CUDA=0, CUDNN=0, NCCL=0 and MPI=0.
+# Targets: all, test, test-gpu, test-slurm, test-sanitized, fuzz, lint, bench, demo, install, uninstall,
+# deb, clean.
+# Settings: BUILD (output folder), PREFIX, DESTDIR, CUDA_ARCHS, CXXFLAGS, LDFLAGS, and, to leave a
+# library out, CUDA=0, CUDNN=0, NCCL=0 and MPI=0.
 
 BUILD ?= build
 PREFIX ?= /usr/local
@@ -66,7 +67,7 @@ link = $(CXX) $(HONE_LDFLAGS) $(LDFLAGS) -o $@ -Wl,--start-group $(filter %.o %.
 TOOLS := $(patsubst tools/%.cc,$(BUILD)/bin/%,$(wildcard tools/*.cc))
 CONFIG := $(BUILD)/include/base/build_config.h
 
-.PHONY: all install clean lint lint-flags layers test test-gpu test-slurm demo bench FORCE
+.PHONY: all clean lint lint-flags layers test test-gpu test-slurm demo bench FORCE
 .SECONDEXPANSION:
 .DELETE_ON_ERROR:
 
@@ -74,6 +75,7 @@ all: $(TOOLS)
 
 include tests/tests.mk
 include tests/sanitizers.mk
+include packaging/packaging.mk
 
 # Named, so that make neither deletes them as intermediate files nor passes over a missing one.
 $(call objects,$(wildcard tools/*.cc tests/*/*.cc) $(foreach layer,$(LAYERS),$(call host_sources,$(layer)) $(call cuda_sources,$(layer)))):
@@ -102,11 +104,6 @@ lint-flags: $(CONFIG)
 
 layers:
 	@$(foreach layer,$(LAYERS),echo $(layer) $(USES.$(layer));)
-
-install: all
-	install -D -t $(DESTDIR)$(PREFIX)/bin $(TOOLS)
-	install -d $(DESTDIR)$(PREFIX)/share/hone
-	tar -c --exclude=exp egs scripts | tar -x -C $(DESTDIR)$(PREFIX)/share/hone
 
 clean:
 	rm -rf $(BUILD)

@@ -3,6 +3,7 @@
 # Usage: scripts/install-deps.sh GROUP...
 #   build, demo, test   Debian packages
 #   fuzz                Debian packages for `make fuzz`
+#   deb                 Debian packages with which `make deb` packs Hone
 #   graphs              Debian packages with which egs/kge/run.sh gets its data
 #   lint                Debian packages, and ruff and mypy in a private Python environment
 #   peers               Python programs that judge our files in the tests, in that environment
@@ -23,6 +24,7 @@ for group in "$@"; do
         libopenblas-pthread-dev libopenmpi-dev libprotozero-dev libsentencepiece-dev libtbb-dev libxxhash-dev
         libzstd-dev nlohmann-json3-dev openmpi-bin pkgconf wamerican zlib1g-dev)
       ;;
+    deb) debian+=(build-essential debhelper) ;;
     demo) debian+=(stockfish) ;;
     test) debian+=(curl libgtest-dev stockfish time wordnet-base zstd) ;;
     fuzz) debian+=(clang-19 libclang-rt-19-dev llvm-19) ;;
@@ -61,7 +63,13 @@ done
 if ((${#missing[@]})); then
   echo "Installing Debian packages: ${missing[*]}" >&2
   as_root=(env DEBIAN_FRONTEND=noninteractive)
-  ((EUID == 0)) || as_root=(sudo "${as_root[@]}")
+  if ((EUID != 0)); then
+    if ! command -v sudo >/dev/null; then
+      echo "$0: there is no sudo; as root, run: apt-get install ${missing[*]}" >&2
+      exit 1
+    fi
+    as_root=(sudo "${as_root[@]}")
+  fi
   "${as_root[@]}" apt-get update -qq
   "${as_root[@]}" apt-get install -y -qq --no-install-recommends "${missing[@]}"
 fi

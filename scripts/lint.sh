@@ -33,7 +33,7 @@ export FLAGS TIDY_CACHE=$cache/tidy
 status=0
 scripts/check-layers.sh || status=1
 matching '\.(h|cc|cu|cuh)$' | xargs -r clang-format-19 --dry-run --Werror || status=1
-matching '\.(sh|sbatch)$|^\.ci/run$|^scripts/run-jobs$' | xargs -r shellcheck --external-sources || status=1
+matching '\.(sh|bash|sbatch)$|^\.ci/run$|^scripts/run-jobs$' | xargs -r shellcheck --external-sources || status=1
 matching '\.py$' | xargs -r ruff check --quiet || status=1
 matching '\.py$' | xargs -r ruff format --quiet --diff || status=1
 matching '^egs/.*\.py$' | xargs -r mypy --strict --no-error-summary --cache-dir="$cache/mypy" || status=1
