@@ -34,7 +34,8 @@ test-sanitized:
 	@$(MAKE) --no-print-directory -j$(JOBS) BUILD=$(SANITIZED_BUILD) CUDA=0 MPI=0 WARNINGS=-w \
 	  CXXFLAGS='-O1 -g1 -fsanitize=$(SANITIZER) -fno-sanitize-recover=all' LDFLAGS=-fsanitize=$(SANITIZER) \
 	  $(SANITIZED_SUITES:%=$(SANITIZED_BUILD)/tests/%)
-	@tests/run.sh $(SANITIZED_SUITES:%=$(SANITIZED_BUILD)/tests/%)
+	@TSAN_OPTIONS=suppressions=$(abspath tests/thread-sanitizer.txt) \
+	  tests/run.sh $(SANITIZED_SUITES:%=$(SANITIZED_BUILD)/tests/%)
 
 # This file holds oneTBB's inline code, which is ordered by a library that ThreadSanitizer cannot see.
 $(BUILD)/obj/src/base/threads.cc.o: EXTRA_FLAGS := -fno-sanitize=thread
