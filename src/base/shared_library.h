@@ -43,7 +43,10 @@ struct Imported<kOpen, kName, Result(Parameters...)> {
 // function that is used without this fails to link.
 #define HONE_IMPORT(open, function) HONE_IMPORT_AS(open, function, decltype(::function))
 
+// For an overloaded function. The assertion checks that the header has this signature.
+// NOLINTBEGIN(bugprone-macro-parentheses): `function` is a name.
 #define HONE_IMPORT_AS(open, function, Signature)                                       \
   constexpr char kNameOf##function[] = #function;                                       \
   constexpr auto function = ::hone::Imported<open, kNameOf##function, Signature>::Call; \
-  static_assert(sizeof(static_cast<std::add_pointer_t<Signature>>(::function)) > 0)
+  static_assert(std::is_pointer_v<decltype(static_cast<std::add_pointer_t<Signature>>(::function))>)
+// NOLINTEND(bugprone-macro-parentheses)

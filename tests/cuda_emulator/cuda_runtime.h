@@ -17,7 +17,7 @@
 
 // The stand-ins for NVIDIA's libraries are linked.
 #undef HONE_IMPORT_AS
-#define HONE_IMPORT_AS(open, function, Signature) static_assert(sizeof(&(open)) > 0)
+#define HONE_IMPORT_AS(open, function, Signature) static_assert(std::is_function_v<decltype(open)>)
 
 // NOLINTBEGIN(readability-identifier-naming): the names are NVIDIA's.
 
