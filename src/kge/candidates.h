@@ -1,21 +1,15 @@
 #pragma once
 
-#include "kge/encoder.h"
+#include "kge/comparison.h"
 
 namespace hone::kge {
-
-// Rows of scores, and 16-bit operands of products, are padded to a multiple of this.
-inline constexpr int kPadding = 64;
-
-constexpr int64_t Padded(int64_t count) { return (count + kPadding - 1) / kPadding * kPadding; }
 
 // The element type of vectors and scores.
 ElementType ScoreType(const Pass& pass);
 // How many queries with so many candidates fit into `bytes`; at least one.
 int64_t QueriesThatFit(const Pass& pass, bool predicts_relation, int candidates, uint64_t bytes);
 
-// Compares the vectors of a block of queries with the first rows of a table: by one product, or,
-// for TransE and RotatE, by distance.
+// Compares the vectors of a block of queries with the first rows of a table.
 class Candidates {
  public:
   Candidates(const Pass& pass, Encoder& encoder, bool predicts_relation, int count,
@@ -34,12 +28,9 @@ class Candidates {
   void Backward(const QueryBlock& block);
 
  private:
-  Matrix Scores(int64_t rows) const { return scores_.Rows(0, rows).Cols(0, Padded(count_)); }
-  void MultiplyBackward(int64_t rows, const Matrix& operand_gradients);
-  void DistanceBackward(int64_t rows, const Matrix& operand_gradients);
+  Compared Block(int64_t rows) const;
 
   Device& device_;
-  Architecture net_;
   Encoder& encoder_;
   bool predicts_relation_;
   int count_;
@@ -47,12 +38,13 @@ class Candidates {
   // The table with dropout, or in 16 bits, where either is needed.
   MatrixBuffer copy_;
   MatrixBuffer copy_gradients_;
-  Matrix operand_;
+  // Where the comparison puts the candidates' gradients.
+  Matrix gradients_;
   Write next_write_ = Write::kAdd;
   MatrixBuffer vectors_;
   MatrixBuffer vector_gradients_;
   MatrixBuffer scores_;
-  MatrixBuffer distance_sums_;
+  std::unique_ptr<Comparison> comparison_;
 };
 
 }  // namespace hone::kge

@@ -1,6 +1,7 @@
 #include "compute/cuda/map.cuh"
 #include "kge/candidate_kernels.h"
 #include "kge/convolution_kernels.h"
+#include "kge/distance_kernels.h"
 #include "kge/elementwise_kernels.h"
 #include "kge/loss_kernels.h"
 #include "kge/matrix_encoder_kernels.h"
@@ -28,6 +29,12 @@ HONE_CUDA_MAP(kge::NormalizeBackwardOp);
 
 HONE_CUDA_MAP(kge::CopyCandidatesOp);
 HONE_CUDA_MAP(kge::CopyCandidatesBackwardOp);
+
+HONE_CUDA_SUM_ROWS(kge::SquaresOp);
+HONE_CUDA_MAP(kge::L2FromProductsOp);
+HONE_CUDA_SUM_ROWS(kge::L2WeightsOp);
+HONE_CUDA_MAP(kge::SubtractRowsOp<float>);
+HONE_CUDA_MAP(kge::SubtractRowsOp<double>);
 HONE_CUDA_SUM_ROWS(kge::DistanceTermsOp);
 HONE_CUDA_MAP(kge::FinishDistanceOp);
 HONE_CUDA_MAP(kge::DistanceByVectorOp);
