@@ -6,9 +6,11 @@
 #include <oneapi/tbb/task_arena.h>
 #include <oneapi/tbb/task_group.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "base/exception.h"
+#include "base/machine.h"
 
 // ThreadSanitizer's, and null without it.
 extern "C" [[gnu::weak]] void __tsan_release(void* address);
@@ -55,7 +57,11 @@ tbb::task_arena& Arena() { return CurrentPool()->arena; }
 
 }  // namespace
 
-int AvailableCores() { return tbb::info::default_concurrency(); }
+// oneTBB knows the affinity mask, but not a quota.
+int AvailableCores() {
+  static const uint64_t kQuota = GroupLimits::Read().cores;
+  return static_cast<int>(std::min<uint64_t>(tbb::info::default_concurrency(), kQuota));
+}
 
 void SetThreadCount(int count) {
   CurrentPool().reset();

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "base/log.h"
+#include "base/machine.h"
 #include "commentary/architecture.h"
 #include "commentary/corpus.h"
 #include "commentary/decoder.h"
@@ -18,9 +19,15 @@ constexpr int64_t kLargestBatch = 1 << 16;
 
 struct TaskOptions {
   DecoderOptions decoder;
-  ByteSize tower_cache = {uint64_t{4} << 30};
+  std::optional<ByteSize> tower_cache;
   std::vector<std::string> validation_data;
   int64_t validation_size = 5120;
+
+  uint64_t TowerCacheBytes(const Device& device) const {
+    constexpr uint64_t kUsual = uint64_t{4} << 30;
+    if (tower_cache) return tower_cache->bytes;
+    return device.is_gpu() ? kUsual : FitToMemory(kUsual, 4);
+  }
 };
 
 int Capacity(int64_t batch_size) {
@@ -62,7 +69,7 @@ class CommentaryTask : public Task {
         model_fingerprint_(model.fingerprint),
         corpus_(files, model.vocabulary, model.shape.max_length),
         most_tokens_(corpus_.TokensFor(batch_size_)),
-        tower_(device_, model.tower, batch_size_, options.tower_cache.bytes,
+        tower_(device_, model.tower, batch_size_, options.TowerCacheBytes(device_),
                corpus_.positions().size()),
         decoder_(device_, model.shape, inputs.parameters, options.decoder, batch_size_,
                  most_tokens_) {}
@@ -174,7 +181,8 @@ class CommentaryKind : public ModelKind {
     options_.decoder.Register(options);
     options.Add("tower-cache", &options_.tower_cache,
                 "Device memory in which the tower's outputs are kept; those that do not fit are "
-                "computed each time. It changes no result");
+                "computed each time. It changes no result. By default 4G, but on a CPU at most a "
+                "quarter of the memory");
     options.AddRepeated("validation-data", &options_.validation_data,
                         "Chunks to validate on, in place of those that DATA holds out");
     options.Add("validation-size", &options_.validation_size, 1, 1e15,

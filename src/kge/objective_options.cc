@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "base/machine.h"
 
 namespace hone::kge {
 namespace {
@@ -78,6 +79,7 @@ void ObjectiveOptions::Register(OptionSet& options) {
   RegisterPenalty(penalty, options);
 
   options.Section("Memory");
+  score_memory.bytes = FitToMemory(score_memory.bytes, 8);
   options.Add("score-memory", &score_memory, "For the scores of a sub-batch, and of a validation");
   options.Add("sub-batch-size", &sub_batch_size, 1, 1 << 30,
               "Queries scored at once; by default as many as fit into --score-memory");

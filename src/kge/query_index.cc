@@ -1,22 +1,53 @@
 #include "kge/query_index.h"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <fstream>
+#include <array>
 #include <numeric>
 
 #include "base/error.h"
 #include "base/function_ref.h"
+#include "base/machine.h"
 #include "base/progress.h"
 #include "base/random.h"
 #include "base/threads.h"
+#include "kge/sieve.h"
 
 namespace hone::kge {
 namespace {
 
 constexpr int64_t kSampledRows = 1024;
 constexpr double kBytesPerAnswer = 2 * sizeof(int32_t);
+
+Triple KeyOf(QueryType type, const Triple& triple) {
+  return {type.IsGiven(kSubject) ? triple.subject : kNoId,
+          type.IsGiven(kRelation) ? triple.relation : kNoId,
+          type.IsGiven(kObject) ? triple.object : kNoId};
+}
+
+// Stable, and linear in the number of triples and the largest id.
+void SortBySlot(std::span<const Triple> triples, int slot, std::vector<Triple>& sorted) {
+  const auto id = std::array{&Triple::subject, &Triple::relation, &Triple::object}[slot];
+  int32_t largest = 0;
+  for (const Triple& triple : triples) largest = std::max(largest, triple.*id);
+  std::vector<int64_t> places(int64_t{largest} + 1);
+  for (const Triple& triple : triples) ++places[triple.*id];
+  std::exclusive_scan(places.begin(), places.end(), places.begin(), int64_t{0});
+  sorted.resize(triples.size());
+  for (const Triple& triple : triples) sorted[places[triple.*id]++] = triple;
+}
+
+// By the given slots, and then by the answer.
+std::vector<Triple> SortedFor(QueryType type, std::span<const Triple> triples) {
+  std::vector<Triple> sorted;
+  std::vector<Triple> spare;
+  SortBySlot(triples, type.target, sorted);
+  for (const Slot slot : {kObject, kRelation, kSubject}) {
+    if (!type.IsGiven(slot)) continue;
+    SortBySlot(sorted, slot, spare);
+    sorted.swap(spare);
+  }
+  return sorted;
+}
 
 // Breadth-first search in a one-hop index.
 class Walker {
@@ -66,35 +97,18 @@ void RequireRoom(QueryType type, double answers, std::string_view precision, uin
 
 }  // namespace
 
-uint64_t DefaultIndexBytes() {
-  uint64_t bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  for (const char* limit_file :
-       {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
-    if (uint64_t limit = 0; std::ifstream(limit_file) >> limit) bytes = std::min(bytes, limit);
-  }
-  return bytes / 2;
-}
-
-void SortBySlot(std::vector<Triple>& triples, int slot) {
-  int32_t largest = 0;
-  for (const Triple& triple : triples) largest = std::max(largest, triple[slot]);
-  std::vector<int64_t> places(int64_t{largest} + 1);
-  for (const Triple& triple : triples) ++places[triple[slot]];
-  std::exclusive_scan(places.begin(), places.end(), places.begin(), int64_t{0});
-  std::vector<Triple> sorted(triples.size());
-  for (const Triple& triple : triples) sorted[places[triple[slot]]++] = triple;
-  triples = std::move(sorted);
-}
+uint64_t DefaultIndexBytes() { return MemoryLimit() / 2; }
 
 QueryIndex::QueryIndex(QueryType type, std::span<const Triple> triples, uint64_t most_bytes)
     : type_(type) {
-  std::vector<Triple> sorted(triples.begin(), triples.end());
-  SortBySlot(sorted, type.target);
-  for (const Slot slot : {kObject, kRelation, kSubject}) {
-    if (type.IsGiven(slot)) SortBySlot(sorted, slot);
-  }
+  const std::vector<Triple> sorted = SortedFor(type, triples);
+  // Room that is never written takes no memory, whereas growing would copy.
+  keys_.reserve(sorted.size());
+  offsets_.reserve(sorted.size() + 1);
+  answers_.reserve(sorted.size());
+  counts_.reserve(sorted.size());
   for (const Triple& triple : sorted) {
-    const Triple key = KeyOf(triple);
+    const Triple key = KeyOf(type, triple);
     if (keys_.empty() || key != keys_.back()) {
       keys_.push_back(key);
       offsets_.push_back(std::ssize(answers_));
@@ -109,14 +123,19 @@ QueryIndex::QueryIndex(QueryType type, std::span<const Triple> triples, uint64_t
   if (type.hops > 1 && !keys_.empty()) Widen(most_bytes);
 }
 
-Triple QueryIndex::KeyOf(Triple triple) const {
-  triple[type_.target] = kNoId;
-  if (type_.HasWildcard()) triple[type_.wildcard] = kNoId;
-  return triple;
+QueryIndex QueryIndex::For(std::span<const Triple> queries, QueryType type,
+                           std::span<const Triple> triples) {
+  if (type.hops > 1) return {type, triples};
+  Sieve asked(queries.size());
+  for (const Triple& query : queries) asked.Add(KeyOf(type, query));
+  std::vector<Triple> answering;
+  std::ranges::copy_if(triples, std::back_inserter(answering),
+                       [&](const Triple& triple) { return asked.MayHold(KeyOf(type, triple)); });
+  return {type, answering};
 }
 
 int64_t QueryIndex::Find(const Triple& query) const {
-  const Triple key = KeyOf(query);
+  const Triple key = KeyOf(type_, query);
   const auto found = std::ranges::lower_bound(keys_, key);
   return found != keys_.end() && *found == key ? found - keys_.begin() : kNoRow;
 }
