@@ -1,10 +1,17 @@
 #include "base/tool.h"
 
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <exception>
+#include <system_error>
 
 #include "base/build_config.h"
+#include "base/machine.h"
 #include "base/threads.h"
 
 namespace hone {
@@ -13,6 +20,7 @@ namespace {
 constexpr int kUsageStatus = 1;
 constexpr int kErrorStatus = 255;
 constexpr int kSignalStatus = 128;
+constexpr rlim_t kAmpleOpenFiles = 1 << 16;
 
 // Leaves the tool's body when the command line asked only for help.
 struct EarlyExit {
@@ -26,6 +34,68 @@ void PrintHelpTable(std::string_view usage, const OptionSet& options) {
     fmt::print("{}\t{}\t{}\t{}\t{}\n", option.section, option.name,
                option.is_flag ? "switch" : "value", option.default_text, option.help);
   }
+}
+
+void PrepareProcess() {
+  // A closed pipe or a file size limit then shows up as a failed write, which names the file.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  // Otherwise the first file to be opened would take the place of a closed stream, and get the log.
+  // Data still cannot be read or written there.
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0)
+      open("/dev/null", stream == STDOUT_FILENO ? O_RDONLY : O_WRONLY);
+  }
+  if (rlimit files = {}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = std::max(files.rlim_cur, std::min(files.rlim_max, kAmpleOpenFiles));
+    setrlimit(RLIMIT_NOFILE, &files);
+  }
+}
+
+void FlushReports() {
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
+    FailSystem("cannot write standard output");
+  }
+}
+
+// The errors of libraries do not say what they mean for the user.
+std::string Explain(const std::exception& error) {
+  const auto* system = dynamic_cast<const std::system_error*>(&error);
+  if (system != nullptr && std::ferror(stdout) != 0) {
+    return "cannot write standard output: " + system->code().message();
+  }
+  const std::string text = error.what();
+  if (!text.starts_with("pthread_create")) return text;
+  return "out of memory or of threads; lower --num-threads: " + text;
+}
+
+// Logs the exception that is being handled, and returns the exit status for it.
+int ReportException() {
+  try {
+    throw;
+  } catch (const EarlyExit& exit) {
+    return exit.status;
+  } catch (const Stopped& stop) {
+    WriteLogLine("LOG", stop.where(), stop.what());
+    return kSignalStatus + stop.signal();
+  } catch (const UsageError& error) {
+    WriteLogLine("ERROR", error.where(), std::string(error.what()) + " (see --help)");
+    return kUsageStatus;
+  } catch (const Error& error) {
+    WriteLogLine("ERROR", error.where(), error.what());
+  } catch (const std::bad_alloc&) {
+    WriteLogLine("ERROR", {},
+                 fmt::format("out of memory: this process may have {} MiB", MemoryLimit() >> 20));
+  } catch (const std::exception& error) {
+    WriteLogLine("ERROR", {}, Explain(error));
+  }
+  return kErrorStatus;
+}
+
+// oneTBB's threads start each other, and nothing catches their failure to.
+[[noreturn]] void Terminate() {
+  if (std::current_exception() == nullptr) std::abort();
+  std::_Exit(ReportException());
 }
 
 }  // namespace
@@ -57,6 +127,7 @@ std::vector<std::string> Tool::Parse(size_t fewest, size_t most) {
   if (version_) {
     Report("hone", kVersion);
     Report("cuda", kBuiltWithCuda ? "true" : "false");
+    FlushReports();
     throw EarlyExit{0};
   }
   if (help_ && std::getenv("HONE_HELP_TABLE") != nullptr) {
@@ -87,30 +158,16 @@ std::vector<std::string> Tool::Parse(size_t fewest, size_t most) {
 
 int RunTool(int argc, char** argv, std::string_view usage, FunctionRef<void(Tool&)> body) {
   SetProgramName(argv[0]);
-  // A closed pipe or a file size limit then shows up as a failed write, which names the file.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
+  PrepareProcess();
+  std::set_terminate(Terminate);
   try {
     Tool tool({argv, argv + argc}, usage);
     body(tool);
-    if (std::fflush(stdout) != 0) FailSystem("cannot write to standard output");
+    FlushReports();
     return 0;
-  } catch (const EarlyExit& exit) {
-    return exit.status;
-  } catch (const Stopped& stop) {
-    WriteLogLine("LOG", stop.where(), stop.what());
-    return kSignalStatus + stop.signal();
-  } catch (const UsageError& error) {
-    WriteLogLine("ERROR", error.where(), std::string(error.what()) + " (see --help)");
-    return kUsageStatus;
-  } catch (const Error& error) {
-    WriteLogLine("ERROR", error.where(), error.what());
-  } catch (const std::bad_alloc&) {
-    WriteLogLine("ERROR", {}, "out of memory");
-  } catch (const std::exception& error) {
-    WriteLogLine("ERROR", {}, error.what());
+  } catch (...) {
+    return ReportException();
   }
-  return kErrorStatus;
 }
 
 }  // namespace hone
