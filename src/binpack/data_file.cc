@@ -56,9 +56,8 @@ struct DataFile::HugeChunk {
   std::vector<uint64_t> first_chains;
 };
 
-DataFile::DataFile(const std::string& name, std::span<const uint64_t> outline)
-    : file_(OpenSeekable(name)) {
-  const uint64_t size = file_.Size().value_or(0);
+DataFile::DataFile(const std::string& name, std::span<const uint64_t> outline) : file_(name) {
+  const uint64_t size = file_.size();
   std::vector<uint8_t> buffer;
   const ChunkView head = ReadBytes(0, std::min(size, kTellingBytes), buffer);
   format_ = IdentifyFormat(file_.name(), TextOf(head.payload), FormatOfName(name));
@@ -82,7 +81,7 @@ DataFile::~DataFile() = default;
 void DataFile::IndexChunks(uint64_t size) {
   const uint64_t most_joined = std::min(kSegmentBytes, size / 16);
   bool can_join = false;
-  ForEachChunkLocation(file_, [&](ChunkLocation chunk) {
+  const auto add = [&](ChunkLocation chunk) {
     const bool huge = IsHuge(chunk);
     if (huge) {
       AddHugeChunk(chunk);
@@ -90,7 +89,8 @@ void DataFile::IndexChunks(uint64_t size) {
       starts_.push_back(chunk.offset);
     }
     can_join = !huge;
-  });
+  };
+  file_.Use([&](const File& file) { ForEachChunkLocation(file, add); });
 }
 
 void DataFile::IndexOutline(std::span<const uint64_t> outline) {

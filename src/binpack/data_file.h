@@ -13,7 +13,7 @@
 #include "base/function_ref.h"
 #include "base/ranks.h"
 #include "binpack/chunk.h"
-#include "io/file.h"
+#include "io/reread_file.h"
 
 namespace hone::binpack {
 
@@ -51,7 +51,7 @@ class DataFile {
   void AddHugeChunk(ChunkLocation chunk);
   uint64_t FirstChainOfSlice(HugeChunk& chunk, size_t slice) const;
 
-  File file_;
+  RereadFile file_;
   Format format_ = Format::kBinpack;
   std::vector<uint64_t> starts_;  // Of each segment, then the size of the file.
   std::map<size_t, std::unique_ptr<HugeChunk>> huge_chunks_;  // By their last segment.

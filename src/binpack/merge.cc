@@ -8,6 +8,7 @@
 #include "base/progress.h"
 #include "base/random.h"
 #include "binpack/merge_inputs.h"
+#include "io/reread_file.h"
 
 namespace hone::binpack {
 namespace {
@@ -115,6 +116,7 @@ void MergeOptions::Register(OptionSet& options) {
 std::vector<MergedInput> Merge(const std::vector<std::string>& inputs, const MergeOptions& options,
                                uint64_t seed, Output& output) {
   CheckWeights(options, inputs.size());
+  const std::vector<FileStamp> stamps(inputs.begin(), inputs.end());
   MergeInputs sources(inputs, output.ScratchFolder());
   std::vector<Lane> lanes = PlanLanes(sources, options);
   double total_bytes = 0;
@@ -125,6 +127,7 @@ std::vector<MergedInput> Merge(const std::vector<std::string>& inputs, const Mer
   output.Reserve(static_cast<uint64_t>(total_bytes));
   Progress progress("bytes", total_bytes);
   Interleave(sources, lanes, Random(seed, "merge"), progress, output);
+  for (const FileStamp& stamp : stamps) stamp.RequireUnchanged();
   return Summarize(sources, lanes);
 }
 

@@ -74,6 +74,10 @@ size_t Input::ReadSource(void* data, size_t size) {
       decompressor_ ? decompressor_->ReadSome(data, size) : file_.ReadSome(data, size);
   if (count > 0) return count;
   ended_ = true;
+  if (size_ && file_.Size() != size_) {
+    Fail("{} has changed during the run: expected the {} bytes that it had, found {}", name_,
+         *size_, file_.Size().value_or(0));
+  }
   if (process_) {
     // A stage cut short by a later `head` has not failed.
     const int status = process_->Wait();

@@ -7,6 +7,7 @@
 #include "base/options.h"
 #include "base/parse_number.h"
 #include "io/read_ahead.h"
+#include "io/reread_file.h"
 #include "io/table_reader.h"
 #include "kaldi/example_edit.h"
 #include "kaldi/example_queues.h"
@@ -41,6 +42,7 @@ struct ExampleSource::Setup {
   int frame_shift;
   uint64_t seed;
   Filter keep;
+  std::vector<FileStamp> stamps;
 
   void RequireSecondReading(std::string_view purpose) const {
     const auto stream = std::ranges::find_if(tables, IsStream);
@@ -87,6 +89,7 @@ class ExampleSource::Pass {
   // Null at the end.
   Example* Read() {
     while (!reader_ || !reader_->Next()) {
+      if (tables_opened_ == (reader_ ? tables_.size() : 0)) RequireSameFiles();
       reader_.reset();
       if (tables_opened_ == tables_.size()) return nullptr;
       reader_.emplace(tables_[tables_opened_++], ReadExample);
@@ -95,6 +98,11 @@ class ExampleSource::Pass {
     hash_ = HashBytes(&hash, sizeof hash, hash_);
     unordered_hash_ += hash;
     return &reader_->value();
+  }
+
+  // As a pass begins and as it ends.
+  void RequireSameFiles() const {
+    for (const FileStamp& stamp : setup_.stamps) stamp.RequireUnchanged();
   }
 
   void BeginMinibatch() {
@@ -148,18 +156,21 @@ class ExampleSource::Pass {
 ExampleSource::ExampleSource(const std::vector<std::string>& tables,
                              const ExampleSourceOptions& options, uint64_t seed, Filter keep) {
   std::vector<ReadSpecifier> specifiers;
+  std::vector<FileStamp> stamps;
   for (const std::string& table : tables) {
     ReadSpecifier& specifier = specifiers.emplace_back(ReadSpecifier::Parse(table));
     specifier.background = false;  // The pass itself reads ahead.
     // A misspelt name is better found now than when its turn comes.
     const std::string& source = specifier.name.source;
     if (!source.ends_with('|') && !IsStream(specifier)) File::OpenForReading(source);
+    stamps.emplace_back(source);
   }
   const MinibatchSizes checked(options.minibatch_size);
   Leg leg = {INT64_MAX, options.ranks, options.minibatch_size};
   std::erase_if(leg.sizes, IsSpace);
-  setup_ = std::make_unique<Setup>(Setup{std::move(specifiers), std::move(leg), options.buffer_size,
-                                         options.frame_shift, seed, std::move(keep)});
+  setup_ =
+      std::make_unique<Setup>(Setup{std::move(specifiers), std::move(leg), options.buffer_size,
+                                    options.frame_shift, seed, std::move(keep), std::move(stamps)});
 }
 
 ExampleSource::~ExampleSource() = default;

@@ -32,14 +32,25 @@ std::string LinesPath(const std::string& log_dir) {
 void Append(const std::string& path, const std::string& bytes) {
   File file(open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666), path);
   if (!file.is_open()) FailSystem("cannot write {}", path);
-  file.Write(bytes.data(), bytes.size());
+  const std::optional<uint64_t> size = file.Size();
+  try {
+    file.Write(bytes.data(), bytes.size());
+  } catch (const Error&) {
+    // Half a record would spoil the next one too.
+    if (size) std::ignore = ftruncate(file.descriptor(), *size);
+    throw;
+  }
   file.Close();
 }
 
 // Passes over what a killed writer left half written.
 void ReadLines(const std::string& path, FunctionRef<void(const std::string&, const Json&)> use) {
   if (!fs::exists(path)) return;
-  Input input(path);
+  // Another process may be adding lines.
+  const File file = File::OpenForReading(path);
+  std::string text(file.Size().value_or(0), '\0');
+  file.ReadAt(0, text.data(), text.size());
+  Input input(path, std::move(text));
   for (std::string line; input.ReadLine(line);) {
     const Json entry = Json::parse(line, nullptr, false);
     if (entry.is_object() && entry.value("step", Json()).is_number_integer()) use(line, entry);
