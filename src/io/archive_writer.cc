@@ -6,7 +6,7 @@
 namespace hone {
 
 ArchiveWriter::ArchiveWriter(const WriteSpecifier& specifier, IfExists if_exists)
-    : specifier_(specifier), if_exists_(if_exists) {
+    : specifier_(specifier), if_exists_(if_exists), replaced_(specifier.archive) {
   if (!specifier.archive.empty()) {
     archive_ = std::make_unique<Output>(specifier.archive, if_exists);
     if (!specifier.script.empty()) script_ = std::make_unique<Output>(specifier.script, if_exists);
@@ -22,6 +22,7 @@ ArchiveWriter::ArchiveWriter(const WriteSpecifier& specifier, IfExists if_exists
 
 void ArchiveWriter::Write(std::string_view key, FunctionRef<void(KaldiWriter&)> write) {
   if (!archive_) return WriteOwnFile(key, write);
+  replaced_.RequireUnread();
   if (!IsKey(key)) {
     Fail("{}: expected a key without white space, found {}", archive_->name(), Excerpt(key));
   }
@@ -61,6 +62,9 @@ void ArchiveWriter::WriteMatrix(std::string_view key, const DenseMatrix& matrix)
 }
 
 void ArchiveWriter::Commit() {
+  replaced_.RequireUnread();
+  // A full disk must not leave a new archive with the old script.
+  if (script_) script_->Flush();
   if (archive_) archive_->Commit();
   if (script_) script_->Commit();
 }

@@ -9,6 +9,7 @@
 #include "base/function_ref.h"
 #include "io/kaldi_matrix.h"
 #include "io/kaldi_names.h"
+#include "io/replaced_file.h"
 
 namespace hone {
 
@@ -28,6 +29,7 @@ class ArchiveWriter {
 
   WriteSpecifier specifier_;
   IfExists if_exists_;
+  ReplacedFile replaced_;
   std::unique_ptr<Output> archive_;
   std::unique_ptr<Output> script_;
   // For `scp:`, which has no archive.

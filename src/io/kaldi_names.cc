@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/parse_number.h"
 #include "base/text.h"
+#include "io/replaced_file.h"
 
 namespace hone {
 namespace {
@@ -64,6 +65,7 @@ ReadName ReadName::Parse(std::string_view text) {
 }
 
 std::unique_ptr<Input> ReadName::Open() const {
+  ReplacedFile::NoteReading(source);
   auto input = std::make_unique<Input>(source);
   if (offset) input->Seek(*offset);
   return input;

@@ -109,8 +109,8 @@ std::any PlaceReader::ReadWhole(const std::string& key, const ReadName& name) {
     KaldiReader reader(*archive_, key);
     return read_(reader);
   }
-  Input input(name.source);
-  KaldiReader reader(input, key);
+  const std::unique_ptr<Input> input = name.Open();
+  KaldiReader reader(*input, key);
   std::any value;
   const bool keyed = !reader.binary() && reader.PeekToken() == key;
   try {
@@ -120,7 +120,7 @@ std::any PlaceReader::ReadWhole(const std::string& key, const ReadName& name) {
     Fail("{} (a value in an archive needs its offset, as in FILE:123)", error.what());
   }
   // Only the end tells whether a command has succeeded.
-  while (!input.size() && !input.AtEnd()) input.Skip(input.Peek().size());
+  while (!input->size() && !input->AtEnd()) input->Skip(input->Peek().size());
   return value;
 }
 
