@@ -20,9 +20,8 @@ int main(int argc, char** argv) {
     const DesignOptions options(tool);
     const std::string out = tool.Parse(1, 1)[0];
     CheckNotAnInput(out, options.design().Inputs());
-    const Model model = options.design().NewModel(tool.options(), tool.seed());
     const auto output = OpenModelOutput(out);
-    WriteAnyModel(model, *output);
+    WriteAnyModel(options.design().NewModel(tool.options(), tool.seed()), *output);
     Log("Wrote {}", output->name());
   });
 }

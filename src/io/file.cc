@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <filesystem>
 #include <utility>
 
@@ -111,9 +112,16 @@ std::string FolderOf(const std::string& path) {
   return folder.empty() ? "." : folder.string();
 }
 
-std::string TemporaryFolder() { return std::filesystem::temp_directory_path(); }
+std::string TemporaryFolder() {
+  const char* folder = std::getenv("TMPDIR");
+  return folder != nullptr && *folder != '\0' ? folder : "/tmp";
+}
 
-uint64_t FreeBytesIn(const std::string& folder) { return std::filesystem::space(folder).available; }
+// Some file systems in user space give no sizes at all.
+uint64_t FreeBytesIn(const std::string& folder) {
+  const std::filesystem::space_info space = std::filesystem::space(folder);
+  return space.capacity == 0 ? UINT64_MAX : space.available;
+}
 
 void RequireFreeSpace(const std::string& folder, uint64_t bytes, const std::string& what) {
   const uint64_t available = FreeBytesIn(folder);

@@ -1,6 +1,8 @@
 #include "io/output.h"
 
 #include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -85,7 +87,9 @@ Output::Output(const std::string& name, IfExists if_exists)
   if (name.ends_with(".zst")) {
     FailUsage("{}: zstd is only read; write to a .gz file, or to '| zstd -o FILE'", name);
   }
-  const fs::file_status status = fs::status(name);
+  std::error_code error;
+  const fs::file_status status = fs::status(name, error);
+  if (!fs::status_known(status)) Fail("cannot create {}: {}", name, error.message());
   if (fs::is_directory(status) || name.ends_with('/')) {
     Fail("{}: expected the name of a file to write, found a folder", name);
   }
@@ -95,6 +99,10 @@ Output::Output(const std::string& name, IfExists if_exists)
     if (if_exists == IfExists::kFail && fs::exists(status)) FailExists(name);
     path_ = fs::weakly_canonical(name);
     OpenDraft();
+    // What was private stays private.
+    if (file_.is_open() && fs::exists(status)) {
+      fchmod(file_.descriptor(), static_cast<mode_t>(status.permissions() & fs::perms::all));
+    }
   }
   if (!file_.is_open()) FailSystem("cannot create {}", name);
   if (name.ends_with(".gz")) {
@@ -130,7 +138,11 @@ void Output::OpenDraft() {
 }
 
 void Output::RequireRoom(uint64_t bytes) const {
-  if (!path_.empty()) RequireFreeSpace(folder(), bytes, name_);
+  if (!path_.empty()) return RequireFreeSpace(folder(), bytes, name_);
+  pollfd pipe = {file_.descriptor(), POLLOUT, 0};
+  if (poll(&pipe, 1, 0) > 0 && (pipe.revents & POLLERR) != 0) {
+    Fail("cannot write {}: {}", name_, std::strerror(EPIPE));
+  }
 }
 
 void Output::Reserve(uint64_t bytes) {
