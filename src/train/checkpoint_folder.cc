@@ -83,10 +83,19 @@ std::map<int64_t, std::string, std::greater<>> CheckpointFolder::List() const {
   return paths;
 }
 
-void CheckpointFolder::Keep(int count, int64_t step) const {
+void CheckpointFolder::Keep(int count, int64_t step,
+                            FunctionRef<bool(const std::string&)> is_whole) const {
   for (const auto& [own_step, path] : List()) {
-    if (own_step > step || count-- <= 0) fs::remove(path);
+    if (own_step <= step && count > 0 && is_whole(path)) {
+      --count;
+    } else {
+      fs::remove(path);
+    }
   }
+}
+
+void CheckpointFolder::Clear() const {
+  for (const auto& [step, path] : List()) fs::remove(path);
 }
 
 }  // namespace hone

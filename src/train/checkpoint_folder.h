@@ -5,6 +5,7 @@
 #include <map>
 #include <string>
 
+#include "base/function_ref.h"
 #include "io/file.h"
 
 namespace hone {
@@ -23,8 +24,9 @@ class CheckpointFolder {
   std::string PathOf(int64_t step) const;
   // Paths by step, the newest first.
   std::map<int64_t, std::string, std::greater<>> List() const;
-  // Keeps only the newest `count` of those up to `step`.
-  void Keep(int count, int64_t step) const;
+  // Keeps only the newest `count` of those up to `step` that are whole.
+  void Keep(int count, int64_t step, FunctionRef<bool(const std::string&)> is_whole) const;
+  void Clear() const;
 
  private:
   bool TryLock();

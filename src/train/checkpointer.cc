@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "base/log.h"
+#include "io/input.h"
 #include "train/agreement.h"
 
 namespace hone {
@@ -48,20 +49,53 @@ Checkpointer::Checkpointer(const TrainingJob& job, const TrainerOptions& options
 }
 
 bool Checkpointer::Resume(RunState& run) {
-  if (folder_ && !options_.resume) folder_->Keep(0, 0);
+  if (folder_ && !options_.resume) folder_->Clear();
   newest_ = OfLeader(ranks_, folder_ ? LoadCheckpoint(*folder_, run).value_or("") : "");
   if (!folder_ && !newest_.empty()) LoadCheckpoint(newest_, run);
+  whole_.insert(newest_);
   return !newest_.empty();
 }
 
+void Checkpointer::CheckRoom(const RunState& run) const {
+  if (!folder_) return;
+  uint64_t bytes = run.parameters.weights.size() * sizeof(float);
+  for (const SavedState::Array& array : run.saved.arrays) bytes += array.bytes;
+  try {
+    RequireFreeSpace(folder_path_, bytes, "a checkpoint");
+  } catch (const Error& error) {
+    Warn("The run will end at its first checkpoint: {}", error.what());
+  }
+}
+
 void Checkpointer::Write(int64_t step, const RunState& run) {
-  if (folder_) {
-    WriteCheckpoint(folder_->PathOf(step), run);
-    folder_->Keep(options_.keep_checkpoints, step);
+  try {
+    if (folder_) {
+      WriteCheckpoint(folder_->PathOf(step), run);
+      whole_.insert(folder_->PathOf(step));
+      folder_->Keep(options_.keep_checkpoints, step,
+                    [&](const std::string& path) { return IsWhole(path); });
+    }
+  } catch (const Error&) {
+    // The others are waiting, and a finished run outlives this error.
+    OfLeader(ranks_, newest_);
+    throw;
   }
   newest_ = OfLeader(ranks_, folder_ ? folder_->PathOf(step) : "");
   StartClock();
   Log("Wrote {}", newest_);
+}
+
+bool Checkpointer::IsWhole(const std::string& path) {
+  if (whole_.contains(path)) return true;
+  try {
+    Input input(path);
+    for (SafetensorsReader reader(input); !reader.AtEnd();) reader.Next();
+  } catch (const Error& error) {
+    Warn("Removing a damaged checkpoint: {}", error.what());
+    return false;
+  }
+  whole_.insert(path);
+  return true;
 }
 
 bool Checkpointer::TimeIsUp() const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <set>
 #include <string>
 
 #include "base/ranks.h"
@@ -25,18 +26,24 @@ class Checkpointer {
 
   // False if there is nothing to resume from.
   bool Resume(RunState& run);
+  // Warns if the disk cannot take one more.
+  void CheckRoom(const RunState& run) const;
   void Write(int64_t step, const RunState& run);
 
   void StartClock() { since_last_.Restart(); }
   bool TimeIsUp() const;
 
  private:
+  // Reads a checkpoint that this process has neither written nor loaded, once.
+  bool IsWhole(const std::string& path);
+
   const TrainerOptions& options_;
   Ranks& ranks_;
   // The leader's.
   std::unique_ptr<CheckpointFolder> folder_;
   std::string folder_path_;
   std::string newest_;
+  std::set<std::string> whole_;
   Stopwatch since_last_;
 };
 
