@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <utility>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -90,11 +91,19 @@ size_t EndOfResult(std::string_view text, size_t at) {
 
 }  // namespace
 
+void PgnReader::KeepRemark(std::string_view line) {
+  if (keeps_remarks_) remarks_.append(line).push_back('\n');
+}
+
 bool PgnReader::NextLine(Place place) {
   rest_ = {};
   for (blank_lines_ = 0; input_.ReadLine(line_);) {
     ++line_number_;
-    if (line_.starts_with('%') && !IsComment(place)) continue;
+    if ((line_.starts_with('%') && !IsComment(place)) ||
+        (keeps_remarks_ && place == Place::kAfterResult && Trim(line_).starts_with(';'))) {
+      KeepRemark(line_);
+      continue;
+    }
     if (line_number_ == 1 && line_.find('\0') != kNowhere) {
       Fail("{}, line 1: expected PGN in UTF-8 or Latin-1, found {}", input_.name(),
            line_.starts_with("\xff\xfe") || line_.starts_with("\xfe\xff")
@@ -111,7 +120,9 @@ bool PgnReader::NextLine(Place place) {
 bool PgnReader::SkipSpace() {
   rest_ = WithoutLeadingSpace(rest_);
   while (rest_.empty() || rest_[0] == ';') {
-    rest_ = WithoutLeadingSpace(rest_.substr(EndOfLine(rest_, 0)));
+    const size_t end = EndOfLine(rest_, 0);
+    if (end > 0) KeepRemark(rest_.substr(0, end));
+    rest_ = WithoutLeadingSpace(rest_.substr(end));
     if (rest_.empty() && !NextLine()) return false;
   }
   return true;
@@ -170,6 +181,7 @@ size_t PgnReader::ScanLine(Place& place, int& depth) const {
 }
 
 void PgnReader::ReadMovetext(PgnText& game) {
+  if (rest_.empty() || rest_[0] == '[') return;
   Place place = Place::kMoves;
   int depth = 0;
   bool has_moves = false;
@@ -187,7 +199,7 @@ void PgnReader::ReadMovetext(PgnText& game) {
   }
 }
 
-bool PgnReader::Next(PgnText& game) {
+bool PgnReader::BeginGame(PgnText& game) {
   game.tags.clear();
   game.movetext.clear();
   game.bytes = 0;
@@ -195,8 +207,21 @@ bool PgnReader::Next(PgnText& game) {
   game.first_line = line_number_;
   ReadTags(game);
   game.movetext_line = line_number_;
-  if (!rest_.empty() && rest_[0] != '[') ReadMovetext(game);
   return true;
+}
+
+bool PgnReader::Next(PgnText& game) {
+  if (!BeginGame(game)) return false;
+  ReadMovetext(game);
+  return true;
+}
+
+bool PgnReader::Next(PgnText& game, std::string& remarks) {
+  keeps_remarks_ = true;
+  const bool found = BeginGame(game);
+  remarks = std::exchange(remarks_, {});
+  if (found) ReadMovetext(game);
+  return found;
 }
 
 }  // namespace hone::chess

@@ -19,6 +19,8 @@ namespace {
 constexpr size_t kMostWaitingBytes = 16 << 20;
 
 struct WaitingGame {
+  // The lines that stood before it.
+  std::string remarks;
   chess::PgnGame game;
   // The text to write instead, if it could not be parsed.
   std::optional<std::string> copy;
@@ -50,18 +52,20 @@ class Annotator::State {
     UnusableGames copied("copied without new comments");
     Progress progress("moves", 0);
     chess::PgnReader reader(input);
-    for (chess::PgnText text; reader.Next(text); ++counts.games) {
+    std::string remarks;
+    for (chess::PgnText text; reader.Next(text, remarks); ++counts.games) {
       if (text.bytes > chess::kMostPgnBytes || text.tags.size() > chess::kMostPgnTags) {
         Fail("{}, line {}: expected a game of at most {} bytes and {} tags", input.name(),
              text.first_line, chess::kMostPgnBytes, chess::kMostPgnTags);
       }
-      if (const auto problem = AddGame(text)) copied.Add(input.name(), *problem);
+      if (const auto problem = AddGame(text, remarks)) copied.Add(input.name(), *problem);
       if (waiting_bytes_ > kMostWaitingBytes) RunBatch();
       WriteCompleteGames(output);
       progress.Update(moves_done_);
     }
     RunBatch();
     WriteCompleteGames(output);
+    output.Write(ToUtf8(remarks));
     counts.copied_games = copied.count();
     counts.comments = comments_added_;
     return counts;
@@ -83,8 +87,9 @@ class Annotator::State {
   }
 
  private:
-  std::optional<chess::PgnProblem> AddGame(const chess::PgnText& text) {
+  std::optional<chess::PgnProblem> AddGame(const chess::PgnText& text, const std::string& remarks) {
     WaitingGame& waiting = waiting_.emplace_back();
+    waiting.remarks = remarks;
     auto problem = chess::ParsePgn(text, chess::PgnDetail::kEverything, waiting.game);
     if (problem) {
       waiting.copy = chess::ToPgn(text);
@@ -94,7 +99,7 @@ class Annotator::State {
           [&](chess::PgnMove& move, const MovePlanes& planes) { Queue(planes, move.comment); });
     }
     waiting.moves_needed = moves_done_ + std::ssize(prompts_);
-    waiting.bytes = sizeof waiting + text.bytes;
+    waiting.bytes = sizeof waiting + text.bytes + remarks.size();
     waiting_bytes_ += waiting.bytes;
     return problem;
   }
@@ -129,6 +134,7 @@ class Annotator::State {
     const uint64_t before = output.offset();
     while (!waiting_.empty() && waiting_.front().moves_needed <= moves_done_) {
       const WaitingGame& first = waiting_.front();
+      output.Write(ToUtf8(first.remarks));
       output.Write(ToUtf8(first.copy ? *first.copy : chess::ToPgn(first.game)));
       waiting_bytes_ -= first.bytes;
       waiting_.pop_front();
