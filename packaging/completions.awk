@@ -12,7 +12,7 @@ function add(word) {
 }
 
 NF > 1 {
-  add("--" $3 ($4 == "switch" ? "" : "="))
+  add("--" $3 ($4 == "value" ? "=" : ""))
   choices = $4 == "switch" ? "true|false" : match($6, /\[[^] ]*\]$/) ? substr($6, RSTART + 1, RLENGTH - 2) : ""
   count = split(choices, choice, "|")
   for (i = 1; i <= count; ++i) add("--" $3 "=" choice[i])

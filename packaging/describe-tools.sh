@@ -4,7 +4,7 @@
 # Usage: packaging/describe-tools.sh FOLDER-OF-THE-TOOLS PREFIX OUT-FOLDER
 #
 # A tool's table is its usage, and then a row for each option of each variant, with the columns
-# variant, section, name, `switch` or `value`, default and help.
+# variant, section, name, type (`value`, `switch` or `bare`), default and help.
 
 set -euo pipefail
 here=$(realpath "$(dirname "$0")")
@@ -56,7 +56,7 @@ table() {
 # A script's help lists its options as `--name VALUE   meaning`, and gives no rows.
 script_rows() {
   grep -e '^  --' | sed 's/^  //; s/  .*//; s/, /\n/g' |
-    sed -E 's/^--([a-z-]+)$/\t\t\1\tswitch\t\t/; s/^--([a-z-]+) (.*\|.*)/\t\t\1\tvalue\t\t[\2]/;
+    sed -E 's/^--([a-z-]+)$/\t\t\1\tbare\t\t/; s/^--([a-z-]+) (.*\|.*)/\t\t\1\tvalue\t\t[\2]/;
             s/^--([a-z-]+) .*/\t\t\1\tvalue\t\t/'
 }
 

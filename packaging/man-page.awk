@@ -36,7 +36,7 @@ function option(row,    field, text, choices) {
   }
   # That default is the building machine's.
   if (field[5] != "" && field[3] != "num-threads") text = text ". Default: `" field[5] "`"
-  return item("--" field[3] (field[4] == "switch" ? "" : "=VALUE"), text ".")
+  return item("--" field[3] (field[4] == "switch" ? "[=BOOL]" : "=VALUE"), text ".")
 }
 
 # The rows of one variant, either those that all variants have or the others.
