@@ -2,7 +2,6 @@
 #include "compute/device_options.h"
 #include "kge/evaluation.h"
 #include "kge/named_model.h"
-#include "nnet/transfer.h"
 
 namespace {
 
@@ -34,11 +33,10 @@ int main(int argc, char** argv) {
       for (const auto& option : unused.all()) tool.options().Refuse({option.name}, "without GRAPH");
     }
 
-    auto [model, net, graph] = kge::NamedModel::Read(files[0]);
-    if (files.size() == 2) graph = kge::LoadGraphForModel(files[1], reading, model);
+    kge::NamedModel named = kge::NamedModel::Read(files[0]);
+    if (files.size() == 2) named.graph = kge::LoadGraphForModel(files[1], reading, named.model);
     const std::unique_ptr<Device> device = OpenDevice(device_options);
-    const Parameters parameters = UploadModel(*device, model, net.MakeLayout());
-    model.tensors.clear();
-    kge::ReportRanking(*device, net, parameters, graph, options);
+    const Parameters parameters = named.MoveWeightsTo(*device);
+    kge::ReportRanking(*device, named.net, parameters, named.graph, options);
   });
 }

@@ -64,6 +64,8 @@ void ReportRanking(Device& device, const Architecture& net, const Parameters& pa
   for (const QueryType type : types) net.CheckCanScore(type);
   Ranker ranker(device, net, parameters, graph, options.filter, options.ties,
                 options.score_memory.bytes);
+  ranker.AskOnly(triples);
+  ranker.SkipLosses();
   RankMetrics overall;
   std::vector<RankMetrics> by_type(types.size());
   std::vector<RankMetrics> by_relation(options.by_relation ? net.relation_count : 0);

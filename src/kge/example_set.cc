@@ -17,6 +17,12 @@ struct ExampleSet::HostCopy {
   std::vector<int32_t> answers = {};
   std::vector<int32_t> counts = {};
 
+  void Reserve(size_t most) {
+    queries.reserve(most);
+    ranges.reserve(most);
+    answers.reserve(most);
+  }
+
   void AddIndex(const QueryIndex& index, float weight) {
     for (int64_t row = 0; row < index.size(); ++row) {
       const std::span<const int32_t> own = index.Counts(row);
@@ -47,6 +53,7 @@ ExampleSet::ExampleSet(Device& device, const Architecture& net, std::span<const 
     both_ways.assign(triples.begin(), triples.end());
     for (const Triple& triple : triples) both_ways.push_back(host.rows.Reversed(triple));
   }
+  host.Reserve(options.Types().size() * std::max(triples.size(), both_ways.size()));
   std::vector<std::string> sizes;
   for (const WeightedType& entry : options.Types()) {
     const bool doubled = options.predict_reciprocals && entry.type.PredictsRelation();
@@ -72,15 +79,17 @@ ExampleSet::ExampleSet(Device& device, const Architecture& net, std::span<const 
   }
   size_ = examples_are_triples_ ? triples.size() : host.queries.size();
   LogVerbose(1, "The queries are {}", Join(sizes, ", "));
-  queries_ = Buffer<Query>(device, host.queries);
-  ranges_ = Buffer<AnswerRange>(device, host.ranges);
-  answers_ = Buffer<int32_t>(device, host.answers);
-  if (!host.counts.empty()) counts_ = Buffer<int32_t>(device, host.counts);
   if (examples_are_triples_) {
     triples_ = Buffer<Triple>(device, triples);
   } else {
-    for (const AnswerRange& range : host.ranges) label_totals_.push_back(range.total);
+    label_totals_.resize(host.ranges.size());
+    std::ranges::transform(host.ranges, label_totals_.begin(), &AnswerRange::total);
   }
+  // Each is freed before the next is copied.
+  queries_ = Buffer<Query>(device, std::exchange(host.queries, {}));
+  ranges_ = Buffer<AnswerRange>(device, std::exchange(host.ranges, {}));
+  answers_ = Buffer<int32_t>(device, std::exchange(host.answers, {}));
+  if (!host.counts.empty()) counts_ = Buffer<int32_t>(device, host.counts);
 }
 
 int ExampleSet::GroupFor(const Architecture& net, QueryType type) {

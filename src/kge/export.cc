@@ -1,10 +1,11 @@
 #include "kge/export.h"
 
-#include <fmt/format.h>
+#include <fmt/compile.h>
 
 #include <filesystem>
 
 #include "base/log.h"
+#include "base/threads.h"
 #include "io/archive_writer.h"
 #include "io/input.h"
 #include "kge/named_model.h"
@@ -14,6 +15,11 @@ namespace {
 
 using Format = ExportOptions::Format;
 using Table = ExportOptions::Table;
+
+// A tab and a float such as -1234567800000000.
+constexpr size_t kLongestCell = 24;
+constexpr size_t kNumbersPerTask = 1 << 14;
+constexpr size_t kTasksPerThread = 4;
 
 struct NamedVectors {
   const std::vector<std::string>& names;
@@ -41,10 +47,30 @@ NamedVectors ChooseVectors(const NamedModel& named, Table table) {
   return {names, all.subspan(table == Table::kReciprocals ? size : 0, size), width};
 }
 
+void AppendLine(std::string_view name, std::span<const float> values, std::string& text) {
+  const size_t start = text.append(name).size();
+  text.resize(start + values.size() * kLongestCell + 1);
+  char* end = &text[start];
+  for (const float value : values) end = fmt::format_to(end, FMT_COMPILE("\t{}"), value);
+  *end++ = '\n';
+  text.resize(end - text.data());
+}
+
 void WriteTsv(const NamedVectors& vectors, NameCells& cells, Output& output) {
-  for (size_t row = 0; row < vectors.names.size(); ++row) {
-    output.Write(
-        fmt::format("{}\t{}\n", cells(vectors.names[row]), fmt::join(vectors.Row(row), "\t")));
+  const size_t rows_per_task = kNumbersPerTask / vectors.width + 1;
+  std::vector<std::string> texts(kTasksPerThread * ThreadCount());
+  std::vector<std::string> names;
+  for (size_t first = 0; first < vectors.names.size(); first += names.size()) {
+    names.resize(std::min(rows_per_task * texts.size(), vectors.names.size() - first));
+    for (size_t i = 0; i < names.size(); ++i) names[i] = cells(vectors.names[first + i]);
+    ParallelFor(std::ssize(texts), [&](int64_t task) {
+      texts[task].clear();
+      const size_t end = std::min(names.size(), (task + 1) * rows_per_task);
+      for (size_t i = task * rows_per_task; i < end; ++i) {
+        AppendLine(names[i], vectors.Row(first + i), texts[task]);
+      }
+    });
+    for (const std::string& text : texts) output.Write(text);
   }
 }
 

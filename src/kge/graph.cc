@@ -11,6 +11,7 @@ std::string SplitName(GraphSplit split) {
 
 std::vector<Triple> Graph::TriplesThrough(GraphSplit last) const {
   std::vector<Triple> triples;
+  triples.reserve(train.size() + valid.size() + test.size() + unasked.size());
   for (const GraphSplit split : kSplits) {
     if (split <= last) triples.insert(triples.end(), (*this)[split].begin(), (*this)[split].end());
   }

@@ -88,7 +88,11 @@ RawGraph ReadFiles(const std::vector<TripleFile>& files, const GraphOptions& opt
     if (triples.empty() && split == GraphSplit::kTrain) {
       Fail("{}: expected triples, found none", input.name());
     }
-    raw.graph[split].insert(raw.graph[split].end(), triples.begin(), triples.end());
+    if (std::vector<Triple>& all = raw.graph[split]; all.empty()) {
+      all = std::move(triples);
+    } else {
+      all.insert(all.end(), triples.begin(), triples.end());
+    }
   }
   raw.graph.entities = names.entities.TakeNames();
   raw.graph.relations = names.relations.TakeNames();

@@ -14,4 +14,17 @@ NamedModel NamedModel::Read(const std::string& name) {
   return {std::move(model), net, std::move(graph)};
 }
 
+Parameters NamedModel::MoveWeightsTo(Device& device) {
+  Parameters parameters(device, {});
+  parameters.layout = net.MakeLayout();
+  std::erase_if(model.tensors,
+                [&](const Tensor& tensor) { return !parameters.layout.Find(tensor.name); });
+  parameters.weights = Buffer<float>(device, parameters.layout.size());
+  for (const Tensor& tensor : model.tensors) {
+    device.Upload(parameters.Weights(tensor.name).data, tensor.bytes.data(), tensor.bytes.size());
+  }
+  model.tensors.clear();
+  return parameters;
+}
+
 }  // namespace hone::kge

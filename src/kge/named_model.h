@@ -4,6 +4,7 @@
 
 #include "kge/architecture.h"
 #include "kge/graph.h"
+#include "optim/parameters.h"
 
 namespace hone::kge {
 
@@ -14,6 +15,9 @@ struct NamedModel {
   Graph graph;
 
   static NamedModel Read(const std::string& name);
+
+  // For scoring only, as there is no room for gradients. It leaves `model` without tensors.
+  Parameters MoveWeightsTo(Device& device);
 };
 
 }  // namespace hone::kge

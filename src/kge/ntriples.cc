@@ -127,7 +127,7 @@ bool StartsLikeNTriples(std::string_view text) {
 }
 
 std::vector<Triple> ReadNTriples(LineReader& lines, Vocabulary& names) {
-  std::vector<Triple> triples;
+  TripleCollector triples(names);
   StatementParser parser;
   int64_t literals = 0;
   while (lines.Next()) {
@@ -136,12 +136,11 @@ std::vector<Triple> ReadNTriples(LineReader& lines, Vocabulary& names) {
       Fail("{}: expected N-Triples with {}, found {} in {}", lines.Place(), parser.expected(),
            parser.rest().empty() ? "the end" : Excerpt(parser.rest()), Excerpt(lines.line()));
     }
-    Triple& triple = triples.emplace_back();
-    for (const Slot slot : kSlots) triple[slot] = names[slot].Add(parser.term(slot));
+    triples.Add({parser.term(kSubject), parser.term(kRelation), parser.term(kObject)});
     literals += parser.term(kObject).starts_with('"');
   }
   if (literals > 0) Log("{}: the literals of {} triples count as entities", lines.name(), literals);
-  return triples;
+  return triples.Take();
 }
 
 }  // namespace hone::kge

@@ -10,7 +10,6 @@
 #include "kge/query_index.h"
 #include "kge/query_reader.h"
 #include "kge/query_scorer.h"
-#include "nnet/transfer.h"
 
 namespace hone::kge {
 namespace {
@@ -33,7 +32,10 @@ struct Answer {
 std::vector<Answer> BestAnswers(std::span<const float> scores, std::span<const int32_t> candidates,
                                 std::span<const int32_t> hidden, int64_t top) {
   std::vector<Answer> best;  // A heap, with the worst on top.
+  // Nothing compares as at most NaN, so until the heap is full every candidate gets by.
+  float to_beat = NAN;
   for (const int32_t id : candidates) {
+    if (scores[id] <= to_beat) continue;
     const Answer answer = {std::isnan(scores[id]) ? -INFINITY : scores[id], id};
     const bool is_full = std::ssize(best) == top;
     if ((is_full && best.front() < answer) || std::ranges::binary_search(hidden, id)) continue;
@@ -43,6 +45,7 @@ std::vector<Answer> BestAnswers(std::span<const float> scores, std::span<const i
     }
     best.push_back(answer);
     std::push_heap(best.begin(), best.end());
+    if (std::ssize(best) == top) to_beat = best.front().score;
   }
   std::sort_heap(best.begin(), best.end());
   return best;
@@ -79,9 +82,13 @@ class Predictor {
         std::iota(candidates.begin(), candidates.end(), 0);
       }
       const std::span<const Triple> trained = graph_.train;
+      std::vector<Triple> asked;
+      for (const TypedQuery& other : queries) {
+        if (other.type == type) asked.push_back(other.given);
+      }
       contexts_.push_back(
-          {type, QueryIndex(type, known),
-           QueryIndex(type, options.hide == Hide::kTrain ? trained : trained.first(0)),
+          {type, QueryIndex::For(asked, type, known),
+           QueryIndex::For(asked, type, options.hide == Hide::kTrain ? trained : trained.first(0)),
            std::move(candidates)});
     }
   }
@@ -97,9 +104,12 @@ class Predictor {
         places.push_back(&rows[i]);
       }
       if (given.empty()) continue;
+      const QueryIndex& hidden = options_.hide == Hide::kKnown ? context.known : context.trained;
+      std::vector<std::vector<Answer>> best(given.size());
       scorer.Score(context.type, given, [&](int64_t i, std::span<const float> scores) {
-        *places[i] = FormatRows(context, given[i], scores);
+        best[i] = BestAnswers(scores, context.candidates, hidden.AnswersTo(given[i]), options_.top);
       });
+      for (size_t i = 0; i < best.size(); ++i) *places[i] = FormatRows(context, given[i], best[i]);
     }
     for (const std::string& text : rows) output.Write(text);
   }
@@ -118,13 +128,11 @@ class Predictor {
     return reader.ReadCandidates(options_.candidates, first.target);
   }
 
-  std::string FormatRows(const TypeContext& context, Triple triple, std::span<const float> scores) {
+  std::string FormatRows(const TypeContext& context, Triple triple, std::span<const Answer> best) {
     const std::span<const int32_t> known = context.known.AnswersTo(triple);
-    const std::span<const int32_t> hidden =
-        options_.hide == Hide::kKnown ? known : context.trained.AnswersTo(triple);
     std::string rows;
     int64_t rank = 0;
-    for (const Answer& answer : BestAnswers(scores, context.candidates, hidden, options_.top)) {
+    for (const Answer& answer : best) {
       triple[context.type.target] = answer.id;
       for (const Slot slot : kSlots) {
         rows += triple[slot] == kNoId ? "^" : options_.cells(graph_.NamesIn(slot)[triple[slot]]);
@@ -171,7 +179,7 @@ void Predict(const std::string& model_file, std::span<const std::string> words,
              PredictOptions options, const DeviceOptions& device_options) {
   std::optional<QueryType> type;
   if (!options.type.empty()) type = QueryType::Parse(options.type);
-  const NamedModel named = NamedModel::Read(model_file);
+  NamedModel named = NamedModel::Read(model_file);
   const QueryReader reader(named.graph, type);
   const std::vector<std::string_view> names(words.begin(), words.end());
   const std::vector<TypedQuery> queries = names.empty()
@@ -180,7 +188,7 @@ void Predict(const std::string& model_file, std::span<const std::string> words,
   Predictor predictor(named, reader, queries, options);
 
   const std::unique_ptr<Device> device = OpenDevice(device_options);
-  const Parameters parameters = UploadModel(*device, named.model, named.net.MakeLayout());
+  const Parameters parameters = named.MoveWeightsTo(*device);
   QueryScorer scorer(*device, named.net, parameters);
   Output output("-", IfExists::kFail);
   output.Write("subject\trelation\tobject\trank\tscore\tknown\n");

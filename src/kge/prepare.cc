@@ -8,6 +8,7 @@
 #include "kge/name_table.h"
 #include "kge/query_index.h"
 #include "kge/seeded_split.h"
+#include "kge/sieve.h"
 
 namespace hone::kge {
 namespace {
@@ -73,6 +74,30 @@ int64_t CountLookalikes(const std::vector<std::string>& names) {
   return count;
 }
 
+// Lets through all triples that stand more than once.
+Sieve SieveOfRepeats(const Graph& graph) {
+  Sieve seen(graph.train.size() + graph.valid.size() + graph.test.size());
+  std::vector<Triple> again;
+  for (const GraphSplit split : kSplits) {
+    for (const Triple& triple : graph[split]) {
+      if (seen.Add(triple)) again.push_back(triple);
+    }
+  }
+  Sieve repeated(again.size());
+  for (const Triple& triple : again) repeated.Add(triple);
+  return repeated;
+}
+
+int64_t CountReversedInTrain(const Graph& graph, GraphSplit split) {
+  std::vector<Triple> reversed;
+  for (const auto [subject, relation, object] : graph[split]) {
+    if (subject != object) reversed.push_back({object, kNoId, subject});
+  }
+  const QueryIndex links = QueryIndex::For(reversed, kRelationQuery, graph.train);
+  return std::ranges::count_if(
+      reversed, [&](const Triple& link) { return links.Find(link) != QueryIndex::kNoRow; });
+}
+
 }  // namespace
 
 Repeats RemoveRepeats(Graph& graph, const std::string& source) {
@@ -82,10 +107,10 @@ Repeats RemoveRepeats(Graph& graph, const std::string& source) {
     int64_t position;
   };
   std::vector<Entry> entries;
-  entries.reserve(graph.train.size() + graph.valid.size() + graph.test.size());
+  const Sieve repeated = SieveOfRepeats(graph);
   for (const GraphSplit split : {GraphSplit::kTrain, GraphSplit::kTest, GraphSplit::kValid}) {
     for (int64_t i = 0; i < std::ssize(graph[split]); ++i) {
-      entries.push_back({graph[split][i], split, i});
+      if (repeated.MayHold(graph[split][i])) entries.push_back({graph[split][i], split, i});
     }
   }
   std::ranges::stable_sort(entries, {}, &Entry::triple);
@@ -157,16 +182,11 @@ std::vector<std::pair<std::string, std::string>> DescribeGraph(const PreparedGra
   const Triple trained = CountTrainedNames(graph);
   add("unseen-entities", graph.entity_count() - trained.subject);
   add("unseen-relations", graph.relation_count() - trained.relation);
-  const QueryIndex links(kRelationQuery, graph.train);
   for (const GraphSplit split : {GraphSplit::kValid, GraphSplit::kTest}) {
     add(SplitName(split) + "-with-unseen", std::ranges::count_if(graph[split], [&](Triple triple) {
           return std::ranges::any_of(kSlots, [&](Slot at) { return triple[at] >= trained[at]; });
         }));
-    add(SplitName(split) + "-reversed-in-train",
-        std::ranges::count_if(graph[split], [&](Triple triple) {
-          return triple.subject != triple.object &&
-                 links.Find({triple.object, kNoId, triple.subject}) != QueryIndex::kNoRow;
-        }));
+    add(SplitName(split) + "-reversed-in-train", CountReversedInTrain(graph, split));
   }
   add("train-self-loops",
       std::ranges::count_if(graph.train, [](Triple link) { return link.subject == link.object; }));

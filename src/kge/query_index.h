@@ -22,6 +22,10 @@ class QueryIndex {
   QueryIndex(QueryType type, std::span<const Triple> triples,
              uint64_t most_bytes = DefaultIndexBytes());
 
+  // Has the rows of `queries`, and may lack others, which saves most of the work.
+  static QueryIndex For(std::span<const Triple> queries, QueryType type,
+                        std::span<const Triple> triples);
+
   QueryType type() const { return type_; }
   int64_t size() const { return std::ssize(keys_); }
 
@@ -45,7 +49,6 @@ class QueryIndex {
   std::span<const int32_t> Row(const std::vector<int32_t>& entries, int64_t row) const {
     return {entries.data() + offsets_[row], entries.data() + offsets_[row + 1]};
   }
-  Triple KeyOf(Triple triple) const;
   void Widen(uint64_t most_bytes);
 
   QueryType type_;
@@ -54,8 +57,5 @@ class QueryIndex {
   std::vector<int32_t> answers_;
   std::vector<int32_t> counts_;
 };
-
-// Stable, and linear in the number of triples and the largest id.
-void SortBySlot(std::vector<Triple>& triples, int slot);
 
 }  // namespace hone::kge

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/signals.h"
+#include "base/threads.h"
 #include "compute/map.h"
 #include "kge/candidates.h"
 #include "kge/ranking_kernels.h"
@@ -12,6 +13,14 @@ namespace {
 
 // Products gain nothing from taller blocks, whose scores would only fall out of the caches.
 constexpr int64_t kMostBlockRows = 2048;
+// A CPU pays more for fresh memory than for packing a long table once for every so many queries.
+constexpr int64_t kFewestCpuRows = 192;
+constexpr int64_t kCpuBlockScores = 1 << 22;
+
+int64_t MostRows(const Device& device, int candidates) {
+  if (device.is_gpu()) return kMostBlockRows;
+  return std::clamp(kCpuBlockScores / candidates, kFewestCpuRows, kMostBlockRows);
+}
 
 }  // namespace
 
@@ -66,7 +75,7 @@ QueryScorer::Blocks& QueryScorer::BlocksFor(QueryType type, int64_t query_count)
   const bool maxima = type.HasWildcard() && !net_.wildcards;
   const int count = net_.CandidatesOf(type);
   const int64_t rows = std::min(
-      {Padded(query_count), kMostBlockRows,
+      {query_count, MostRows(device_, count),
        QueriesThatFit(pass, type.PredictsRelation(), count, block_bytes_ / (maxima ? 2 : 1))});
   if (!blocks_ || blocks_->predicts_relation != type.PredictsRelation() ||
       blocks_->capacity < rows || maxima != static_cast<bool>(blocks_->maxima)) {
@@ -94,12 +103,16 @@ void QueryScorer::ScoreBlocks(QueryType type, std::span<const Triple> queries,
 
 void QueryScorer::Score(QueryType type, std::span<const Triple> queries,
                         FunctionRef<void(int64_t, std::span<const float>)> take) {
-  std::vector<float> row(net_.CandidatesOf(type));
-  ScoreBlocks(type, queries, [&](int64_t first, const Matrix& scores) {
-    for (int64_t i = 0; i < scores.rows; ++i) {
-      device_.Download(row.data(), scores.FloatRow(i), row.size() * sizeof(float));
-      take(first + i, row);
+  std::vector<float> downloaded;
+  ScoreBlocks(type, queries, [&](int64_t first, Matrix scores) {
+    if (device_.is_gpu()) {
+      downloaded.resize(scores.rows * scores.stride);
+      device_.Download(downloaded.data(), scores.data, downloaded.size() * sizeof(float));
+      scores.data = downloaded.data();
     }
+    ParallelFor(scores.rows, [&](int64_t i) {
+      take(first + i, std::span(scores.FloatRow(i), net_.CandidatesOf(type)));
+    });
   });
 }
 

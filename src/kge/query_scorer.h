@@ -19,9 +19,9 @@ class QueryScorer {
               uint64_t block_bytes = kDefaultBlockBytes);
   ~QueryScorer();
 
-  // Calls `take` with the index of each query, in order, and its scores on the host. Only the
-  // given slots of a query are read. A model without wildcard rows scores `^` as the best value
-  // of that slot.
+  // Calls `take` with the index of each query, from several threads, and its scores on the host.
+  // Only the given slots of a query are read. A model without wildcard rows scores `^` as the best
+  // value of that slot.
   void Score(QueryType type, std::span<const Triple> queries,
              FunctionRef<void(int64_t index, std::span<const float> scores)> take);
 

@@ -22,6 +22,32 @@ int64_t RankOf(const Standing& standing, Ties ties) {
   return 1 + static_cast<int64_t>(standing.higher) + behind;
 }
 
+// The host's part of ranking some triples. Those that ask the same query share its scores.
+struct TrialPlan {
+  TrialPlan() = default;
+  TrialPlan(const QueryIndex& known, std::span<const Triple> ranked)
+      : triples(ranked.begin(), ranked.end()) {
+    const QueryIndex asked(known.type().OneHop(), triples);
+    queries = asked.keys();
+    for (const Triple& triple : triples) order.emplace_back(asked.Find(triple), order.size());
+    std::ranges::sort(order);
+    for (const auto& [query, position] : order) {
+      Trial trial = {static_cast<int32_t>(query), triples[position][known.type().target], 0, 0};
+      if (const int64_t row = known.Find(triples[position]); row != QueryIndex::kNoRow) {
+        trial.first_known = known.offsets()[row];
+        trial.end_known = known.offsets()[row + 1];
+      }
+      trials.push_back(trial);
+    }
+  }
+
+  std::vector<Triple> triples;
+  std::vector<Triple> queries;
+  // For each trial, its query and the position of its triple.
+  std::vector<std::pair<int64_t, int64_t>> order;
+  std::vector<Trial> trials;
+};
+
 }  // namespace
 
 Choices<Filter> FilterNames() {
@@ -36,10 +62,12 @@ Choices<Ties> TieNames() {
 }
 
 struct Ranker::Known {
-  Known(Device& device, QueryType type, std::span<const Triple> triples)
-      : index(type, triples), answers(device, index.answers()) {}
+  Known(Device& device, QueryIndex facts)
+      : index(std::move(facts)), answers(device, index.answers()) {}
   QueryIndex index;
   Buffer<int32_t> answers;
+  // Each validation ranks the same triples again.
+  TrialPlan last_plan;
 };
 
 struct Ranker::Trials {
@@ -58,52 +86,40 @@ Ranker::Ranker(Device& device, const Architecture& net, const Parameters& parame
 
 Ranker::~Ranker() = default;
 
-const Ranker::Known& Ranker::KnownFor(QueryType type) {
+Ranker::Known& Ranker::KnownFor(QueryType type) {
   for (const auto& known : known_) {
     if (known->index.type() == type) return *known;
   }
-  return *known_.emplace_back(std::make_unique<Known>(device_, type, filter_));
+  return *known_.emplace_back(std::make_unique<Known>(
+      device_, asked_ ? QueryIndex::For(*asked_, type, filter_) : QueryIndex(type, filter_)));
 }
 
 std::vector<Placing> Ranker::Rank(QueryType type, std::span<const Triple> triples) {
   if (triples.empty()) return {};
-  // Triples that ask the same query share its scores.
-  const QueryIndex asked(type.OneHop(), triples);
-  std::vector<std::pair<int64_t, int64_t>> order;
-  order.reserve(triples.size());
-  for (const Triple& triple : triples) order.emplace_back(asked.Find(triple), order.size());
-  std::ranges::sort(order);
-
-  const Known& known = KnownFor(type);
-  std::vector<Trial> trials;
-  trials.reserve(triples.size());
-  for (const auto& [query, position] : order) {
-    Trial trial = {static_cast<int32_t>(query), triples[position][type.target], 0, 0};
-    if (const int64_t row = known.index.Find(triples[position]); row != QueryIndex::kNoRow) {
-      trial.first_known = known.index.offsets()[row];
-      trial.end_known = known.index.offsets()[row + 1];
-    }
-    trials.push_back(trial);
-  }
+  Known& known = KnownFor(type);
+  TrialPlan& plan = known.last_plan;
+  if (!std::ranges::equal(plan.triples, triples)) plan = {known.index, triples};
+  const std::vector<Trial>& trials = plan.trials;
   if (!trials_ || trials_->list.size() < trials.size()) {
     trials_ = std::make_unique<Trials>(device_, trials.size());
   }
   trials_->list.Upload(trials);
 
-  scorer_.ScoreBlocks(type, asked.keys(), [&](int64_t first, const Matrix& scores) {
+  scorer_.ScoreBlocks(type, plan.queries, [&](int64_t first, const Matrix& scores) {
     const auto start_of = [&](int64_t query) {
       return std::ranges::lower_bound(trials, query, {}, &Trial::query) - trials.begin();
     };
     const int64_t begin = start_of(first);
-    ForEachRow(device_, {start_of(first + scores.rows) - begin, scores.cols},
-               StandingOp{trials_->list.data() + begin, known.answers.data(), scores, first,
-                          net_.CandidatesOf(type), trials_->standings.data() + begin});
+    ForEachRow(
+        device_, {start_of(first + scores.rows) - begin, scores.cols},
+        StandingOp{trials_->list.data() + begin, known.answers.data(), scores, first,
+                   net_.CandidatesOf(type), with_losses_, trials_->standings.data() + begin});
   });
 
   const std::vector<Standing> standings = trials_->standings.Download();
   std::vector<Placing> placings(triples.size());
-  for (size_t i = 0; i < order.size(); ++i) {
-    placings[order[i].second] = {RankOf(standings[i], ties_), standings[i].loss};
+  for (size_t i = 0; i < trials.size(); ++i) {
+    placings[plan.order[i].second] = {RankOf(standings[i], ties_), standings[i].loss};
   }
   return placings;
 }

@@ -2,6 +2,7 @@
 
 // Filtered ranking: where the true answer of each triple stands among all candidates.
 
+#include <optional>
 #include <vector>
 
 #include "kge/graph.h"
@@ -29,19 +30,26 @@ class Ranker {
          Filter filter, Ties ties, uint64_t block_bytes = QueryScorer::kDefaultBlockBytes);
   ~Ranker();
 
+  // Promises that Rank gets none but these triples, whose rivals are then all that is indexed.
+  void AskOnly(std::span<const Triple> triples) { asked_ = triples; }
+  // Saves a pass over the scores, and leaves each Placing's loss at zero.
+  void SkipLosses() { with_losses_ = false; }
+
   // One for each triple, with the weights as they are now.
   std::vector<Placing> Rank(QueryType type, std::span<const Triple> triples);
 
  private:
   struct Known;
   struct Trials;
-  const Known& KnownFor(QueryType type);
+  Known& KnownFor(QueryType type);
 
   Device& device_;
   Architecture net_;
   Ties ties_;
   QueryScorer scorer_;
   std::vector<Triple> filter_;
+  std::optional<std::span<const Triple>> asked_;
+  bool with_losses_ = true;
   std::vector<std::unique_ptr<Known>> known_;
   std::unique_ptr<Trials> trials_;
 };

@@ -31,6 +31,7 @@ struct StandingOp {
   Matrix scores;
   int64_t first_query;
   int candidates;
+  bool with_losses;
   Standing* standings;
 
   // NaN counts as the lowest score. Finite bounds keep the differences of scores from being NaN.
@@ -62,11 +63,11 @@ struct StandingOp {
       tied -= fabsf(lead) <= margin;
     }
     float unused = 0;
-    const float normalizer = row.LogSumExp(unused);
+    const float loss = with_losses ? row.LogSumExp(unused) - truth : 0;
     higher = team.Sum(higher);
     // The answer ties with itself.
     tied = team.Sum(tied) - 1;
-    if (team.rank() == 0) standings[index] = {higher, tied, normalizer - truth};
+    if (team.rank() == 0) standings[index] = {higher, tied, loss};
     return 0;
   }
 };

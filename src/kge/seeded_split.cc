@@ -8,6 +8,7 @@
 #include "base/hash.h"
 #include "base/log.h"
 #include "base/random.h"
+#include "kge/sieve.h"
 
 namespace hone::kge {
 namespace {
@@ -15,6 +16,8 @@ namespace {
 constexpr double kDefaultFraction = 0.05;
 // More would make each validation slower, and hardly more exact.
 constexpr int64_t kMostByDefault = 20'000;
+// The first lots that are tried start with so many zero bits, and the next with one fewer.
+constexpr int kFirstLotsZeros = 6;
 
 // Triples with the same lot go to the same split, and low lots are held out first.
 struct Ticket {
@@ -24,7 +27,7 @@ struct Ticket {
 
 // Calls `visit` for each run of equal lots, in order.
 template <class Visit>
-void ForEachLot(std::vector<Ticket>& tickets, const Visit& visit) {
+void ForEachLot(std::span<Ticket> tickets, const Visit& visit) {
   std::ranges::sort(tickets, {}, &Ticket::lot);
   for (auto begin = tickets.begin(); begin != tickets.end();) {
     const auto end = std::find_if(begin, tickets.end(),
@@ -45,18 +48,28 @@ std::vector<Ticket> DrawLots(const Graph& graph, uint64_t seed) {
   const Random random(seed, "graph split");
   const std::vector<uint64_t> entities = HashNames(graph.entities, random.Bits(0));
   const std::vector<uint64_t> relations = HashNames(graph.relations, random.Bits(1));
-  std::vector<Ticket> tickets;
-  tickets.reserve(graph.train.size());
-  for (const Triple& triple : graph.train) {
-    tickets.push_back(
-        {MixBits(entities[triple.subject] + entities[triple.object]), std::ssize(tickets)});
+  Sieve links(graph.train.size());
+  for (const Triple& triple : graph.train) links.Add({triple.subject, kNoId, triple.object});
+  // The triples of a pair that is linked both ways share its lot. Others draw one each.
+  const auto own_lot = [&](const Ticket& ticket) {
+    return MixBits(ticket.lot + relations[graph.train[ticket.position].relation]);
+  };
+  std::vector<Ticket> tickets(graph.train.size());
+  auto sure = tickets.begin();
+  auto unsure = tickets.end();
+  for (int64_t position = 0; position < std::ssize(graph.train); ++position) {
+    const Triple& triple = graph.train[position];
+    const Ticket ticket = {MixBits(entities[triple.subject] + entities[triple.object]), position};
+    if (links.MayHold({triple.object, kNoId, triple.subject})) {
+      *--unsure = ticket;
+    } else {
+      *sure++ = {own_lot(ticket), position};
+    }
   }
-  ForEachLot(tickets, [&](std::span<Ticket> pair) {
+  ForEachLot({unsure, tickets.end()}, [&](std::span<Ticket> pair) {
     const auto subject = [&](const Ticket& ticket) { return graph.train[ticket.position].subject; };
     if (std::ranges::count(pair, subject(pair[0]), subject) < std::ssize(pair)) return;
-    for (Ticket& ticket : pair) {
-      ticket.lot = MixBits(ticket.lot + relations[graph.train[ticket.position].relation]);
-    }
+    for (Ticket& ticket : pair) ticket.lot = own_lot(ticket);
   });
   return tickets;
 }
@@ -118,14 +131,29 @@ void SplitWithSeed(Graph& graph, const GraphOptions& options, uint64_t seed) {
   std::vector<GraphSplit> places(total, GraphSplit::kTrain);
   std::vector<Ticket> tickets = DrawLots(graph, seed);
   Uses uses(graph);
-  ForEachLot(tickets, [&](std::span<const Ticket> group) {
-    Quota& emptiest = *std::ranges::min_element(quotas, {}, &Quota::Filled);
-    if (emptiest.Filled() >= 1 || !uses.Release(group)) return;
-    emptiest.taken += std::ssize(group);
-    for (const Ticket& ticket : group) places[ticket.position] = emptiest.split;
-  });
-  const std::vector<Triple> triples = std::exchange(graph.train, {});
-  for (int64_t i = 0; i < total; ++i) graph[places[i]].push_back(triples[i]);
+  const auto emptiest = [&] { return std::ranges::min_element(quotas, {}, &Quota::Filled); };
+  // The quotas are usually filled from the lowest few lots, so only those are sorted.
+  std::span<Ticket> left = tickets;
+  for (int zeros = kFirstLotsZeros; zeros >= 0 && emptiest()->Filled() < 1; --zeros) {
+    const std::span<Ticket> higher = std::ranges::partition(
+        left, [&](const Ticket& ticket) { return ticket.lot <= UINT64_MAX >> zeros; });
+    ForEachLot(left.first(left.size() - higher.size()), [&](std::span<const Ticket> group) {
+      Quota& quota = *emptiest();
+      if (quota.Filled() >= 1 || !uses.Release(group)) return;
+      quota.taken += std::ssize(group);
+      for (const Ticket& ticket : group) places[ticket.position] = quota.split;
+    });
+    left = higher;
+  }
+  size_t kept = 0;
+  for (int64_t i = 0; i < total; ++i) {
+    if (places[i] == GraphSplit::kTrain) {
+      graph.train[kept++] = graph.train[i];
+    } else {
+      graph[places[i]].push_back(graph.train[i]);
+    }
+  }
+  graph.train.resize(kept);
   graph.split_seed = seed;
   for (const Quota& quota : quotas) {
     if (quota.taken >= quota.wanted) continue;

@@ -38,6 +38,7 @@ GraphTask::GraphTask(const GraphTaskInputs& inputs)
       statistics_(in_.device, in_.net, in_.parameters),
       ranker_(in_.device, in_.net, in_.parameters, in_.graph, in_.validation.filter,
               in_.validation.ties, in_.objective.score_memory.bytes) {
+  ranker_.AskOnly(in_.graph.valid);
   StartEpoch(0);
 }
 

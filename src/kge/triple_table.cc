@@ -23,6 +23,16 @@ size_t FilledWidth(std::span<const std::string_view> fields) {
   return width;
 }
 
+bool MayMarkMissingValue(std::string_view name) {
+  constexpr size_t kLongest = std::ranges::max(kMissingValues, {}, &std::string_view::size).size();
+  return name.size() <= kLongest && std::ranges::count(kMissingValues, name) > 0;
+}
+
+// Whether TableReader::CheckNewName could find fault with it.
+bool IsOdd(std::string_view name) {
+  return name.empty() || MayMarkMissingValue(name) || name.find('\n') != std::string_view::npos;
+}
+
 class TableReader {
  public:
   TableReader(LineReader& lines, const GraphOptions& options, Vocabulary& names)
@@ -31,7 +41,8 @@ class TableReader {
         options_(options),
         names_(names),
         known_entities_(names.entities.size()),
-        known_relations_(names.relations.size()) {}
+        known_relations_(names.relations.size()),
+        collected_(names) {}
 
   std::vector<Triple> Read() {
     if (!rows_.Next()) return {};
@@ -40,6 +51,7 @@ class TableReader {
     while (rows_.Next()) {
       if (!RepeatsHeader()) AddRow();
     }
+    triples_ = collected_.Take();
     if (triples_.empty()) return {};
     if (!columns_.is_stated) CheckOrder();
     if (!options_.header) CheckFirstTriple();
@@ -86,7 +98,7 @@ class TableReader {
   void DropMargin(std::vector<std::string_view>& fields) {
     size_t margin = 0;
     while (FilledWidth(fields) - margin > most_ && fields[margin].empty()) ++margin;
-    if (triples_.empty()) first_margin_ = margin;
+    if (collected_.size() == 0) first_margin_ = margin;
     if (rows_.delimiter() != '\t' && margin != first_margin_) return;
     fields.erase(fields.begin(), fields.begin() + margin);
   }
@@ -99,7 +111,7 @@ class TableReader {
       Fail("{}: {} may be a comment or a triple; remove it, or put the name in quotes",
            rows_.Place(), Excerpt(rows_.text()));
     }
-    if (triples_.empty()) first_triple_ = {rows_.line_number(), std::string(rows_.text())};
+    if (collected_.size() == 0) first_triple_ = {rows_.line_number(), std::string(rows_.text())};
     if (columns_.has_header && !options_.header && options_.columns.empty() &&
         fields[columns_.of_slot[kRelation]] == Heading(kRelation)) {
       Fail(
@@ -107,16 +119,20 @@ class TableReader {
           "--header=false",
           rows_.Place(), Excerpt(Heading(kRelation)));
     }
-    Triple& triple = triples_.emplace_back();
+    std::array<std::string_view, 3> triple;
+    for (const Slot slot : kSlots) triple[slot] = fields[columns_.of_slot[slot]];
+    const bool is_odd = std::ranges::any_of(triple, IsOdd);
+    if (is_odd) collected_.Flush();
+    collected_.Add(triple);
+    if (!is_odd) return;
     for (const Slot slot : kSlots) {
       const int32_t next_id = names_[slot].size();
-      triple[slot] = names_[slot].Add(fields[columns_.of_slot[slot]]);
-      if (triple[slot] == next_id) CheckNewName(slot, names_[slot][next_id]);
+      if (names_[slot].Add(triple[slot]) == next_id) CheckNewName(slot, names_[slot][next_id]);
     }
   }
 
   std::string TitleHint() const {
-    if (columns_.has_header || triples_.size() > 1) return "";
+    if (columns_.has_header || collected_.size() > 1) return "";
     return "; --skip-lines passes over a title";
   }
 
@@ -142,7 +158,7 @@ class TableReader {
           "of the names",
           rows_.Place(), Excerpt(name));
     }
-    if (std::ranges::count(kMissingValues, name) > 0) {
+    if (MayMarkMissingValue(name)) {
       Warn("{}: took {} for the name of {}, though it may mark a missing value", rows_.Place(),
            Excerpt(name), kSlotNames[slot]);
     }
@@ -212,6 +228,8 @@ class TableReader {
   size_t most_ = std::size(kSlots);
   size_t first_margin_ = 0;
   std::pair<int64_t, std::string> first_triple_;
+  TripleCollector collected_;
+  // Once all rows are read.
   std::vector<Triple> triples_;
 };
 

@@ -2,6 +2,7 @@
 #include <map>
 
 #include "base/random.h"
+#include "kge/name_table.h"
 #include "kge/sample_graphs.h"
 #include "support/testing.h"
 
@@ -30,6 +31,23 @@ class Splitting : public ::testing::Test {
   const TempDir dir_;
   Facts facts_ = RandomFacts(2, 40, 5, 400);
 };
+
+// Among so many names, some share their 32 bits of hash.
+TEST(TripleCollector, NumbersNamesByFirstAppearance) {
+  constexpr int32_t kCount = 150'000;
+  Vocabulary names;
+  TripleCollector collector(names);
+  std::vector<Triple> expected;
+  for (int32_t i = 0; i < kCount; ++i) {
+    expected.push_back({2 * i, i % 3, 2 * i + 1});
+    collector.Add({std::to_string(2 * i), std::to_string(i % 3), std::to_string(2 * i + 1)});
+    collector.Add({std::to_string(i), "0", std::to_string(2 * i)});
+    expected.push_back({i, 0, 2 * i});
+  }
+  EXPECT_TRUE(collector.Take() == expected);
+  EXPECT_EQ(names.entities.Find("12345"), 12345);
+  EXPECT_EQ(names.entities.Find("-1"), kNoId);
+}
 
 TEST_F(Splitting, KeepsNamesInTrainAndReversedPairsTogether) {
   for (int seed = 0; seed < 20; ++seed) {

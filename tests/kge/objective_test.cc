@@ -392,6 +392,22 @@ TEST_P(ObjectiveTest, RanksOfEveryTypeLieBetweenTheBestAndTheWorstInSmallBlocks)
   }
 }
 
+TEST_P(ObjectiveTest, ARankerFollowsTheTriplesThatItIsGiven) {
+  const Architecture net = {.dimension = 6, .entity_count = 40, .relation_count = 2};
+  const auto scene = RandomScene(net, 200);
+  const Parameters parameters = UploadModel(device(), scene.model, net.MakeLayout());
+  const std::span<const Triple> triples = std::span(scene.graph.train).first(12);
+  Ranker plain(device(), net, parameters, scene.graph, Filter::kAll, Ties::kBest);
+  const std::vector<Placing> expected = plain.Rank(kObjectQuery, triples);
+  Ranker ranker(device(), net, parameters, scene.graph, Filter::kAll, Ties::kBest);
+  ranker.AskOnly(triples);
+  for (const int first : {0, 0, 6, 0}) {
+    EXPECT_TRUE(std::ranges::equal(ranker.Rank(kObjectQuery, triples.subspan(first, 6)),
+                                   std::span(expected).subspan(first, 6), {}, &Placing::rank,
+                                   &Placing::rank));
+  }
+}
+
 TEST_P(ObjectiveTest, AScoreThatIsNotANumberRanksLast) {
   const Architecture net = {.dimension = 4, .entity_count = 20, .relation_count = 1};
   auto scene = RandomScene(net, 5);

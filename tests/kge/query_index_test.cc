@@ -120,6 +120,20 @@ TEST(QueryIndex, AgreesWithAMapOnRandomGraphs) {
   }
 }
 
+TEST(QueryIndex, ForSomeQueriesHasAllTheirAnswersAndFewOthers) {
+  const std::vector<Triple> triples = RandomTriples(Random(1, "triples"), 900, 200, 5000);
+  const std::span<const Triple> queries = std::span(triples).first(10);
+  for (const char* name : {"sp_", "s_o", "^p_", "_^o", "s^_2"}) {
+    const QueryType type = QueryType::Parse(name);
+    const QueryIndex whole(type, triples);
+    const QueryIndex part = QueryIndex::For(queries, type, triples);
+    for (const Triple& query : queries) {
+      EXPECT_TRUE(std::ranges::equal(part.AnswersTo(query), whole.AnswersTo(query))) << name;
+    }
+    EXPECT_TRUE(type.hops > 1 || part.size() < whole.size() / 5) << name;
+  }
+}
+
 TEST(QueryIndex, RefusesAHugeIndexFromASample) {
   std::vector<Triple> star;
   for (int32_t leaf = 1; leaf <= 20'000; ++leaf)
