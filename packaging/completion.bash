@@ -8,7 +8,7 @@ _hone() {
   local tool=${1##*/} before=${COMP_LINE:0:COMP_POINT} word words candidates
   local typed=${before##*[[:space:]]}
   COMPREPLY=()
-  [[ $typed == -* ]] || return 0
+  [[ $typed == -* && $typed == *"$2" ]] || return 0
 
   candidates=${_hone_words[$tool]-}
   read -ra words <<<"$COMP_LINE"

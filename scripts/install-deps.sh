@@ -26,7 +26,7 @@ for group in "$@"; do
       ;;
     deb) debian+=(build-essential debhelper) ;;
     demo) debian+=(stockfish) ;;
-    test) debian+=(curl libgtest-dev stockfish time wordnet-base zstd) ;;
+    test) debian+=(curl groff-base libgtest-dev stockfish time wordnet-base zstd) ;;
     fuzz) debian+=(clang-19 libclang-rt-19-dev llvm-19) ;;
     graphs) debian+=(ca-certificates curl wordnet-base) ;;
     slurm) debian+=(iproute2 munge slurm-wlm stockfish) ;;
