@@ -104,13 +104,18 @@ BackgroundTask::~BackgroundTask() {
 }
 
 void BackgroundTask::Start(std::function<void()> work) {
-  // What the work has captured must end within its scope too.
-  auto task = [&hand_over = group_->hand_over,
-               held = std::make_unique<std::function<void()>>(std::move(work))] {
+  HandOver& hand_over = group_->hand_over;
+  // Another thread ends what the work has captured, even if it is cancelled.
+  const auto drop = [&hand_over](std::function<void()>* ended) {
     const auto scope = hand_over.Working();
-    std::exchange(*held, nullptr)();
+    delete ended;
   };
-  group_->hand_over.Give();
+  std::unique_ptr<std::function<void()>, decltype(drop)> held(new auto(std::move(work)), drop);
+  auto task = [&hand_over, held = std::move(held)] {
+    const auto scope = hand_over.Working();
+    (*held)();
+  };
+  hand_over.Give();
   Arena().execute([&] { group_->tasks.run(std::move(task)); });
 }
 
