@@ -78,13 +78,9 @@ int64_t CountLookalikes(const std::vector<std::string>& names) {
 Sieve SieveOfRepeats(const Graph& graph) {
   Sieve seen(graph.train.size() + graph.valid.size() + graph.test.size());
   std::vector<Triple> again;
-  for (const GraphSplit split : kSplits) {
-    for (const Triple& triple : graph[split]) {
-      if (seen.Add(triple)) again.push_back(triple);
-    }
-  }
+  for (const GraphSplit split : kSplits) AppendChosen(graph[split], seen.Add(graph[split]), again);
   Sieve repeated(again.size());
-  for (const Triple& triple : again) repeated.Add(triple);
+  repeated.Add(again);
   return repeated;
 }
 
@@ -109,8 +105,9 @@ Repeats RemoveRepeats(Graph& graph, const std::string& source) {
   std::vector<Entry> entries;
   const Sieve repeated = SieveOfRepeats(graph);
   for (const GraphSplit split : {GraphSplit::kTrain, GraphSplit::kTest, GraphSplit::kValid}) {
+    const std::vector<bool> may_repeat = repeated.MayHold(graph[split]);
     for (int64_t i = 0; i < std::ssize(graph[split]); ++i) {
-      if (repeated.MayHold(graph[split][i])) entries.push_back({graph[split][i], split, i});
+      if (may_repeat[i]) entries.push_back({graph[split][i], split, i});
     }
   }
   std::ranges::stable_sort(entries, {}, &Entry::triple);

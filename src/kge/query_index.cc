@@ -127,10 +127,10 @@ QueryIndex QueryIndex::For(std::span<const Triple> queries, QueryType type,
                            std::span<const Triple> triples) {
   if (type.hops > 1) return {type, triples};
   Sieve asked(queries.size());
-  for (const Triple& query : queries) asked.Add(KeyOf(type, query));
+  const auto key = [&](const Triple& triple) { return KeyOf(type, triple); };
+  asked.Add(queries, key);
   std::vector<Triple> answering;
-  std::ranges::copy_if(triples, std::back_inserter(answering),
-                       [&](const Triple& triple) { return asked.MayHold(KeyOf(type, triple)); });
+  AppendChosen(triples, asked.MayHold(triples, key), answering);
   return {type, answering};
 }
 

@@ -49,7 +49,10 @@ std::vector<Ticket> DrawLots(const Graph& graph, uint64_t seed) {
   const std::vector<uint64_t> entities = HashNames(graph.entities, random.Bits(0));
   const std::vector<uint64_t> relations = HashNames(graph.relations, random.Bits(1));
   Sieve links(graph.train.size());
-  for (const Triple& triple : graph.train) links.Add({triple.subject, kNoId, triple.object});
+  links.Add(graph.train,
+            [](const Triple& link) { return Triple{link.subject, kNoId, link.object}; });
+  const std::vector<bool> may_be_reversed = links.MayHold(
+      graph.train, [](const Triple& link) { return Triple{link.object, kNoId, link.subject}; });
   // The triples of a pair that is linked both ways share its lot. Others draw one each.
   const auto own_lot = [&](const Ticket& ticket) {
     return MixBits(ticket.lot + relations[graph.train[ticket.position].relation]);
@@ -60,7 +63,7 @@ std::vector<Ticket> DrawLots(const Graph& graph, uint64_t seed) {
   for (int64_t position = 0; position < std::ssize(graph.train); ++position) {
     const Triple& triple = graph.train[position];
     const Ticket ticket = {MixBits(entities[triple.subject] + entities[triple.object]), position};
-    if (links.MayHold({triple.object, kNoId, triple.subject})) {
+    if (may_be_reversed[position]) {
       *--unsure = ticket;
     } else {
       *sure++ = {own_lot(ticket), position};
