@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "base/build_config.h"
 #include "base/error.h"
 #include "base/values.h"
 
@@ -25,8 +26,10 @@ Launch Launch::FromEnvironment() {
 void Launch::Refuse(const std::string& reason) const {
   Fail(
       "this is one of {} processes ({}), but {}, so each would train alone and overwrite the "
-      "others. Start them with Open MPI's mpirun or with srun --mpi=pmix, or start only one",
-      processes, variable, reason);
+      "others. {}, or start only one",
+      processes, variable, reason,
+      kBuiltWithMpi ? "Start them with Open MPI's mpirun or with srun --mpi=pmix"
+                    : "Build again with Open MPI installed");
 }
 
 }  // namespace hone
