@@ -4,7 +4,6 @@
 #include <array>
 #include <atomic>
 #include <mutex>
-#include <numeric>
 
 #include "base/threads.h"
 #include "binpack/game_reader.h"
@@ -12,22 +11,41 @@
 namespace hone::binpack {
 
 BlockMaker::BlockMaker(const DataSet& data, const ValidationSet& validation, BlockPlan plan,
-                       uint64_t seed)
+                       uint64_t seed, int slices)
     : data_(data),
       validation_(validation),
       plan_(std::move(plan)),
       seed_(seed),
       // Room for the usual scatter, which is at least a few segments.
-      most_positions_(static_cast<uint64_t>(1.25 * plan_.block_positions() + 1e6)) {}
+      most_positions_(static_cast<uint64_t>(1.25 * plan_.block_positions() + 1e6)),
+      slices_(slices) {}
 
 void BlockMaker::StartAt(uint64_t block, int turn, int makers) {
   makers_ = makers;
   turns_to_wait_ = turn;
   next_block_ = block;
   parts_left_.clear();
+  next_slice_ = 0;
 }
 
 void BlockMaker::MakeNext(Block& block) {
+  block.verdicts = {};
+  if (next_slice_ == 0) DecodeNext(block);
+  block.number = next_block_ - 1;
+  block.first_position = next_position_;
+  block.buffer.Reserve(most_positions_);
+  block.positions =
+      shuffler_.Shuffle(Random(seed_, "shuffle").Fork(block.number).Fork(decoded_from_),
+                        next_slice_, slices_, block.buffer);
+  next_position_ += block.positions.size();
+  next_slice_ = (next_slice_ + 1) % slices_;
+  block.ends_block = next_slice_ == 0 && parts_left_.empty();
+  if (slices_ == 1) return;
+  block.positions_by_file.assign(data_.training_files(), 0);
+  for (const TrainingPosition& position : block.positions) ++block.positions_by_file[position.file];
+}
+
+void BlockMaker::DecodeNext(Block& block) {
   while (parts_left_.empty()) {
     std::vector<Piece> pieces = plan_.Pieces(next_block_++);
     if (pieces.empty() || turns_to_wait_-- > 0) continue;
@@ -44,16 +62,7 @@ void BlockMaker::MakeNext(Block& block) {
     parts_left_.insert(parts_left_.end(), halves.begin(), halves.end());
   }
   parts_left_.pop_back();
-
-  const uint64_t size = std::reduce(block.positions_by_file.begin(), block.positions_by_file.end());
-  block.number = next_block_ - 1;
-  block.first_position = next_position_;
-  block.ends_block = parts_left_.empty();
-  block.buffer.Reserve(std::max(size, most_positions_));
-  block.positions = {block.buffer.data(), size};
-  shuffler_.ShuffleInto(block.positions,
-                        Random(seed_, "shuffle").Fork(block.number).Fork(next_position_));
-  next_position_ += size;
+  decoded_from_ = next_position_;
 }
 
 bool BlockMaker::Decode(std::span<const Piece> pieces, Block& block) {

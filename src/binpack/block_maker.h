@@ -12,7 +12,7 @@
 
 namespace hone::binpack {
 
-// A block, or a part of one that turned out too large for memory.
+// A block, or a part of one: a slice, or a half of one that turned out too large for memory.
 struct Block {
   uint64_t number = 0;
   uint64_t first_position = 0;  // Of this part within its block.
@@ -25,7 +25,9 @@ struct Block {
 
 class BlockMaker {
  public:
-  BlockMaker(const DataSet& data, const ValidationSet& validation, BlockPlan plan, uint64_t seed);
+  // What is decoded together is handed out in `slices` parts, which does not change its order.
+  BlockMaker(const DataSet& data, const ValidationSet& validation, BlockPlan plan, uint64_t seed,
+             int slices = 1);
 
   // Only a block that cannot be split holds more.
   uint64_t most_positions() const { return most_positions_; }
@@ -37,6 +39,7 @@ class BlockMaker {
   void MakeNext(Block& block);
 
  private:
+  void DecodeNext(Block& block);
   // Hands the pieces' positions to the shuffler, and counts them, unless they are too many.
   bool Decode(std::span<const Piece> pieces, Block& block);
   uint64_t DecodePiece(const Piece& piece, size_t producer, VerdictCounts& verdicts);
@@ -46,12 +49,15 @@ class BlockMaker {
   BlockPlan plan_;
   uint64_t seed_;
   uint64_t most_positions_;
+  int slices_;
   Shuffler shuffler_;
 
   int makers_ = 1;
   int turns_to_wait_ = 0;
   uint64_t next_block_ = 0;
   uint64_t next_position_ = 0;
+  uint64_t decoded_from_ = 0;  // Where in the block the shuffler's positions begin.
+  int next_slice_ = 0;
   std::vector<std::vector<Piece>> parts_left_;  // Of the current block, the next one last.
 };
 

@@ -45,6 +45,8 @@ PositionStream::PositionStream(BlockMaker& maker, size_t files, const Readers& r
       dealers_(readers.in_step ? readers.ranks : Ranks::Alone()),
       tally_{std::vector<int64_t>(files)} {
   Restart();
+  // Loading a checkpoint, which may come next, takes memory of its own.
+  if (!readers.short_of_memory) Prefetch();
 }
 
 int64_t PositionStream::Read(int64_t batch, std::span<TrainingPosition> room) {
@@ -85,20 +87,21 @@ PositionStream::Tally PositionStream::tally() const {
 }
 
 void PositionStream::Restart() {
-  background_.emplace();
+  background_.reset();
   Uncount(std::exchange(unread_, {}), tally_.read_by_file);
   stretches_.clear();
   next_maker_ = 0;
   maker_.StartAt(cursor_.block, ranks_.rank(), ranks_.size());
-  Prefetch();
 }
 
 void PositionStream::Prefetch() {
+  if (!background_) background_.emplace();
   background_->Start([this] { maker_.MakeNext(made_); });
 }
 
 void PositionStream::HoldRound(int64_t offset) {
   const Stopwatch wait;
+  if (!background_) Prefetch();
   background_->Wait();
   AgreeOnStretches();
   const auto own = std::ranges::find(stretches_, dealers_.rank(), &Stretch::maker);

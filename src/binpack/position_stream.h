@@ -70,7 +70,8 @@ class PositionStream {
   Block made_;
   Tally tally_;
 
-  std::optional<BackgroundTask> background_;  // Last, so that it stops before the rest goes.
+  // Empty until the making starts. Last, so that it stops before the rest goes.
+  std::optional<BackgroundTask> background_;
 };
 
 }  // namespace hone::binpack

@@ -38,9 +38,10 @@ class Shuffler {
     pile.pages.back()[pile.size++ % kPagePositions] = position;
   }
 
-  // `output` must have the size of all that was added. The order depends on `random` and on what
-  // each producer added, not on when.
-  void ShuffleInto(std::span<TrainingPosition> output, Random random) const;
+  // Puts one of `slices` consecutive slices of the shuffled positions in `buffer`. The order
+  // depends on `random` and on what each producer added: not on when, nor on the number of slices.
+  std::span<TrainingPosition> Shuffle(Random random, int slice, int slices,
+                                      PositionBuffer& buffer) const;
 
  private:
   static constexpr size_t kPagePositions = 512;

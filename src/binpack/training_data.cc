@@ -16,6 +16,9 @@
 namespace hone::binpack {
 namespace {
 
+// Beside a block as it was decoded, two slices are in memory: one being read, and the next.
+constexpr int kSlicesToSaveMemory = 16;
+
 void CheckOptions(const TrainingDataOptions& options, size_t files) {
   const std::vector<double>& weights = options.weights;
   if (!weights.empty() && weights.size() != files) {
@@ -91,7 +94,8 @@ struct TrainingData::State {
         validation(data, options.selection.validation_fraction.value_or(kDefaultValidationFraction),
                    options.validation_size, options.weights),
         sources(Mix(data, validation, options.weights)),
-        maker(data, validation, BlockPlan(sources, options.shuffle_size, seed), seed),
+        maker(data, validation, BlockPlan(sources, options.shuffle_size, seed), seed,
+              readers.short_of_memory ? kSlicesToSaveMemory : 1),
         stream(maker, files.size(), readers) {}
 
   Ranks& ranks;

@@ -27,6 +27,8 @@ struct Readers {
   // Otherwise Read does not talk to the other ranks. Each then reads whole blocks of its own, and
   // has a cursor of its own.
   bool in_step = true;
+  // Gives the same stream in less than half the memory, but decodes little ahead of the reader.
+  bool short_of_memory = false;
 };
 
 // An endless stream that depends on the seed but not on the number of threads or ranks. For one

@@ -38,6 +38,12 @@ ClusterOptions ClusterOf(const TaskInputs& inputs) {
   return inputs.trainer != nullptr ? inputs.trainer->cluster : ClusterOptions();
 }
 
+// Whether the weights, their gradients and two moments take over a gibibyte of the host's memory.
+// Steps then take so long that decoding ahead gains nothing.
+bool FillsHost(const TaskInputs& inputs) {
+  return !inputs.device.is_gpu() && 4 * inputs.parameters.weights.bytes() > size_t{1} << 30;
+}
+
 // The mean loss of positions that arrive in pieces of any size.
 class Scorer {
  public:
@@ -85,7 +91,8 @@ class NnueTask : public Task {
         loss_(loss.loss()),
         lambda_(loss.lambda()),
         lambdas_(lambda_, inputs.seed),
-        data_(inputs.files, data, inputs.seed, loss.score_model(), {ranks_, !cluster_.async}),
+        data_(inputs.files, data, inputs.seed, loss.score_model(),
+              {ranks_, !cluster_.async, FillsHost(inputs)}),
         network_(inputs.device, net, inputs.parameters, loss_,
                  Capacity(std::max(inputs.batch_size, kValidationBatch))),
         identity_(loss.Identity()) {

@@ -88,7 +88,7 @@ class Stream : public ::testing::Test {
 
   // Batches of these sizes from `start` on give each rank its share of what one process reads.
   void ExpectShares(int size, const Names& files, const std::vector<int64_t>& batches,
-                    DataCursor start = {}) const {
+                    DataCursor start = {}, bool short_of_memory = false) const {
     TrainingData alone = Open(files);
     alone.Seek(start);
     std::vector<std::pair<Positions, DataCursor>> expected;
@@ -98,7 +98,7 @@ class Stream : public ::testing::Test {
     }
     const uint64_t fingerprint = alone.Fingerprint();
     OnThreadRanks(size, [&](Ranks& ranks) {
-      TrainingData data = OpenOn({ranks}, files);
+      TrainingData data = OpenOn({ranks, true, short_of_memory}, files);
       data.Seek(start);
       for (const auto& [batch, cursor] : expected) {
         const Share share = ranks.ShareOf(std::ssize(batch));
@@ -202,6 +202,12 @@ TEST_F(Stream, RanksGetTheirSharesOfTheSameBatches) {
   ExpectShares(3, {other_}, std::vector<int64_t>(9, 20000));
 }
 
+TEST_F(Stream, IsTheSameWhenShortOfMemory) {
+  options_.shuffle_size = 100000;
+  for (const int size : {1, 3})
+    ExpectShares(size, {large_, small_}, std::vector<int64_t>(12, 9000), {1, 12345}, true);
+}
+
 TEST_F(Stream, RanksOutOfStepReadBlocksOfTheirOwn) {
   options_.selection.validation_fraction = 0;
   std::array<Positions, 2> read;
@@ -221,10 +227,10 @@ TEST_F(Stream, RanksOutOfStepReadBlocksOfTheirOwn) {
 }
 
 TEST_F(Stream, TheSummaryOfRanksIsThatOfOneProcess) {
-  const auto summary = [&](int size) {
+  const auto summary = [&](int size, bool short_of_memory = false) {
     ::testing::internal::CaptureStderr();
     OnThreadRanks(size, [&](Ranks& ranks) {
-      TrainingData data = OpenOn({ranks}, {large_, small_});
+      TrainingData data = OpenOn({ranks, true, short_of_memory}, {large_, small_});
       data.Seek({1, 500});
       for (const int batch : {7000, 7000, 30001}) Read(data, batch);
       data.LogSummary();
@@ -234,6 +240,7 @@ TEST_F(Stream, TheSummaryOfRanksIsThatOfOneProcess) {
     return log.substr(start, log.find('\n', start) - start);
   };
   EXPECT_EQ(summary(3), summary(1));
+  EXPECT_EQ(summary(2, true), summary(1));
 }
 
 TEST_F(Stream, RanksNeedTheSameFiles) {
