@@ -7,6 +7,7 @@
 #include <exception>
 #include <map>
 #include <mutex>
+#include <utility>
 
 #include "base/error.h"
 #include "base/threads.h"
@@ -16,7 +17,9 @@
 namespace hone::binpack {
 namespace {
 
-constexpr uint64_t kPrefetchedChains = 8;
+constexpr uint64_t kPrefetchedChains = 32;
+constexpr uint64_t kHugePageBytes = 2 << 20;
+constexpr int kPopulateWrite = 23;  // Older C libraries lack MADV_POPULATE_WRITE.
 
 }  // namespace
 
@@ -47,6 +50,14 @@ uint64_t ChainBatch::CapacityOf(uint64_t memory_bytes) {
 
 uint64_t ChainBatch::MemoryFor(uint64_t payload_bytes) {
   return (payload_bytes / kChainHeaderBytes + 1) * (kChainHeaderBytes + sizeof(Place));
+}
+
+// Otherwise the kernel would clear new pages while one thread reads and the others wait for it.
+void ChainBatch::FaultInAhead(uint64_t start, uint64_t end) const {
+  const uint64_t page = end / kHugePageBytes;
+  const bool enters_page = start / kHugePageBytes < page;
+  if (!enters_page || (page + 2) * kHugePageBytes > capacity_) return;
+  madvise(&payloads_[(page + 1) * kHugePageBytes], kHugePageBytes, kPopulateWrite);  // Only a hint.
 }
 
 void ChainBatch::Fill(Progress& progress) {
@@ -94,6 +105,7 @@ void ChainBatch::Fill(Progress& progress) {
         progress.Update(static_cast<double>(input_.offset()), "reading");
         if (chunk.payload.empty()) continue;
         lock.unlock();
+        FaultInAhead(start, start + chunk.payload.size());
         const uint64_t count = list_chains(chunk, start);
         lock.lock();
         waiting[start] = {start + chunk.payload.size(), count};
@@ -108,14 +120,35 @@ void ChainBatch::Fill(Progress& progress) {
   if (error) std::rethrow_exception(error);
 }
 
-void ChainBatch::ForEachChain(FunctionRef<void(std::span<const uint8_t>)> visit) const {
-  for (uint64_t i = 0; i < chains_; ++i) {
-    const Place ahead = places_[std::min(i + kPrefetchedChains, chains_ - 1)];
-    for (const uint64_t line : {0, 64, 128, 192}) {
-      __builtin_prefetch(&payloads_[ahead.offset + std::min<uint64_t>(line, ahead.size - 1)]);
-    }
-    visit({&payloads_[places_[i].offset], places_[i].size});
+// Random::Shuffle, with a second copy of the draws running ahead to fetch their places.
+void ChainBatch::Shuffle(Random random) {
+  Random ahead = random;
+  for (uint64_t i = 0; i < kPrefetchedChains; ++i) ahead.Next();
+  for (uint64_t size = chains_; size > 1; --size) {
+    __builtin_prefetch(&places_[ahead.Below(size - std::min(size, kPrefetchedChains))], 1);
+    std::swap(places_[size - 1], places_[random.Below(size)]);
   }
+}
+
+void ChainBatch::Write(size_t length_bytes, const PieceSink& sink) const {
+  uint64_t next = 0;
+  const auto fill = [&](ChainPiece& piece, std::unique_lock<std::mutex>& lock) {
+    const uint64_t begin = next;
+    uint64_t end = begin;
+    for (size_t size = 0; end < chains_ && !ChainPiece::IsFull(size); ++end)
+      size += length_bytes + places_[end].size;
+    next = end;
+    lock.unlock();
+    for (uint64_t i = begin; i < end; ++i) {
+      const Place ahead = places_[std::min(i + kPrefetchedChains, end - 1)];
+      for (const uint64_t line : {0, 64, 128, 192})
+        __builtin_prefetch(&payloads_[ahead.offset + std::min<uint64_t>(line, ahead.size - 1)]);
+      const size_t length = places_[i].size;
+      if (length_bytes > 0) piece.Append(&length, length_bytes);
+      piece.Append(&payloads_[places_[i].offset], length);
+    }
+  };
+  WritePieces(fill, sink);
 }
 
 }  // namespace hone::binpack

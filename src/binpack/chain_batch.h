@@ -5,11 +5,10 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <span>
 
-#include "base/function_ref.h"
 #include "base/progress.h"
 #include "base/random.h"
+#include "binpack/chain_pieces.h"
 #include "io/input.h"
 
 namespace hone::binpack {
@@ -30,8 +29,9 @@ class ChainBatch {
   // does not depend on the number of threads.
   void Fill(Progress& progress);
 
-  void Shuffle(Random random) { random.Shuffle(std::span(places_.get(), chains_)); }
-  void ForEachChain(FunctionRef<void(std::span<const uint8_t>)> visit) const;
+  void Shuffle(Random random);
+  // Each chain comes after `length_bytes` that hold its length.
+  void Write(size_t length_bytes, const PieceSink& sink) const;
   uint64_t chains() const { return chains_; }
 
  private:
@@ -48,6 +48,7 @@ class ChainBatch {
 
   template <class T>
   static Block<T> Map(size_t count);
+  void FaultInAhead(uint64_t start, uint64_t end) const;
 
   Input& input_;
   uint64_t capacity_;

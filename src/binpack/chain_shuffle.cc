@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "base/machine.h"
 #include "base/progress.h"
 #include "base/threads.h"
 #include "binpack/chain_batch.h"
@@ -37,6 +38,11 @@ class Budget {
   uint64_t data_bytes() const { return memory_ - memory_ / kThreadsPart - kProgramBytes; }
   uint64_t batch_capacity() const { return ChainBatch::CapacityOf(data_bytes()); }
   uint64_t most_threads() const { return memory_ / kThreadsPart / kBytesPerThread; }
+  // The program's own part has room for two pieces.
+  int writing_threads() const {
+    const uint64_t more = (most_threads() - ThreadCount()) * kBytesPerThread / ChainPiece::kBytes;
+    return static_cast<int>(std::min<uint64_t>(ThreadCount(), 2 + more));
+  }
 
   void RequireChunkFits(const std::string& file, uint64_t offset, uint64_t payload) const {
     if (payload <= batch_capacity()) return;
@@ -88,34 +94,10 @@ void CheckAhead(const std::string& path, const Budget& budget, const std::string
                        "a temporary copy of the input (see --temp-dir)");
 }
 
-// Writes chains as they come, and shows how far that is.
-class ChainSink {
- public:
-  ChainSink(Output& output, uint64_t bytes)
-      : output_(output), writer_(output), progress_("bytes", static_cast<double>(bytes)) {
-    output.Reserve(bytes);
-  }
-
-  void Write(std::span<const uint8_t> chain) {
-    writer_.WriteChain(chain);
-    if (++chains_ % 4096 == 0) progress_.Update(static_cast<double>(output_.offset()), "writing");
-  }
-
-  uint64_t Finish() {
-    writer_.Flush();
-    return chains_;
-  }
-
- private:
-  Output& output_;
-  Writer writer_;
-  Progress progress_;
-  uint64_t chains_ = 0;
-};
-
 }  // namespace
 
 void ChainShuffleOptions::Register(OptionSet& options) {
+  memory.bytes = std::max(kLeastMemory, FitToMemory(memory.bytes, 2));
   options.Add("memory", &memory, "Most memory that the process takes; at least 16M");
   options.Add("temp-dir", &temp_dir,
               "Folder for a temporary copy of an input that does not fit in memory; by default "
@@ -136,24 +118,31 @@ ChainShuffleSummary ShuffleChains(const std::string& input_name, const ChainShuf
   const Random random(seed, "shuffle-batch");
   std::optional<ChainBatch> batch(std::in_place, input, budget.data_bytes());
   Progress progress("bytes", static_cast<double>(input.size().value_or(0)));
+  uint64_t chains = 0;
   while (const std::optional<uint32_t> payload = batch->next_payload()) {
     budget.RequireChunkFits(input.name(), input.offset() - kChunkHeaderBytes, *payload);
     budget.RequireRunsFit(input.name(), runs.count() + 1);
     batch->Fill(progress);
+    chains += batch->chains();
     batch->Shuffle(random.Fork(runs.count()));
-    if (runs.count() > 0 || batch->next_payload()) runs.Add(*batch);
+    if (runs.count() > 0 || batch->next_payload()) runs.Add(*batch, budget.writing_threads());
   }
   if (batch->chains() == 0) Fail("{}: expected entries, found only empty chunks", input.name());
 
-  ChainSink sink(output, input.offset());
-  const auto write = [&](std::span<const uint8_t> chain) { sink.Write(chain); };
+  output.Reserve(input.offset());
+  Progress writing("bytes", static_cast<double>(input.offset()));
+  const auto write = [&](std::span<const uint8_t> payload) {
+    WriteChunk(output, payload);
+    writing.Update(static_cast<double>(output.offset()), "writing");
+  };
+  const PieceSink sink = {write, budget.writing_threads()};
   if (runs.count() == 0) {
-    batch->ForEachChain(write);
+    batch->Write(0, sink);
   } else {
     batch.reset();  // Its memory goes to the merge.
-    runs.Merge(budget.data_bytes(), Random(seed, "shuffle-merge"), write);
+    runs.Merge(budget.data_bytes(), Random(seed, "shuffle-merge"), sink);
   }
-  return {sink.Finish(), runs.count()};
+  return {chains, runs.count()};
 }
 
 }  // namespace hone::binpack

@@ -6,30 +6,29 @@ namespace {
 // As from bulletformat, or from a FEN whose move number is always 1.
 bool HasNoPly(const Entry& entry) { return entry.move.IsNone() && entry.ply <= 1; }
 
+// Without a branch for each: between shuffled positions, every condition is a toss of a coin.
+bool All(auto... conditions) { return (static_cast<unsigned>(conditions) & ...) != 0; }
+
 }  // namespace
 
 bool CouldFollow(const Entry& earlier, const Entry& later) {
-  if (chess::PopCount(later.position.Pieces(chess::kPawn)) >
-      chess::PopCount(earlier.position.Pieces(chess::kPawn))) {
-    return false;
-  }
+  const auto lost = [&](auto kind) {
+    return chess::PopCount(earlier.position.Pieces(kind)) -
+           chess::PopCount(later.position.Pieces(kind));
+  };
   if (HasNoPly(earlier) && HasNoPly(later)) {
-    return (later.result == 0) == (earlier.result == 0) &&
-           !later.position.SameBoard(earlier.position) &&
-           later.position.PieceCount() <= earlier.position.PieceCount();
+    return All(lost(chess::kPawn) >= 0, (later.result == 0) == (earlier.result == 0),
+               later.position.PieceCount() <= earlier.position.PieceCount()) &&
+           !later.position.SameBoard(earlier.position);
   }
   const int plies = later.ply - earlier.ply;
-  const bool same_mover = later.position.side_to_move() == earlier.position.side_to_move();
-  if (plies <= 0 || same_mover != (plies % 2 == 0) ||
-      later.result != (same_mover ? earlier.result : -earlier.result)) {
+  const int other_mover = later.position.side_to_move() ^ earlier.position.side_to_move();
+  if (!All(plies > 0, other_mover == plies % 2, lost(chess::kPawn) >= 0,
+           later.result == (1 - 2 * other_mover) * earlier.result)) {
     return false;
   }
-  for (const chess::Color color : {chess::kWhite, chess::kBlack}) {
-    const int lost = chess::PopCount(earlier.position.Pieces(color)) -
-                     chess::PopCount(later.position.Pieces(color));
-    if (lost < 0 || lost > (plies + 1) / 2) return false;
-  }
-  return true;
+  const auto could_lose = [&](int pieces) { return All(pieces >= 0, pieces <= (plies + 1) / 2); };
+  return could_lose(lost(chess::kWhite)) && could_lose(lost(chess::kBlack));
 }
 
 Chain GameDecoder::SkipGame() {

@@ -11,7 +11,6 @@ namespace {
 
 // Each chain is stored after its length, which saves decoding it again.
 constexpr size_t kLengthBytes = 3;
-constexpr size_t kWriteBytes = 1 << 19;
 constexpr size_t kLargestReadBytes = 1 << 19;
 constexpr size_t kSmallestReadBytes = 1 << 11;
 constexpr size_t kBookkeepingPerRun = 192;
@@ -94,29 +93,18 @@ uint64_t ShuffledRuns::MostRuns(uint64_t memory_bytes) {
   return memory_bytes / (kSmallestReadBytes + kBookkeepingPerRun);
 }
 
-void ShuffledRuns::Add(const ChainBatch& batch) {
+void ShuffledRuns::Add(const ChainBatch& batch, int threads) {
   const uint64_t begin = runs_.empty() ? 0 : runs_.back().end;
   uint64_t end = begin;
-  std::vector<uint8_t> buffer(kWriteBytes);  // More than the longest game.
-  size_t used = 0;
-  const auto flush = [&] {
-    file_.WriteAt(end, buffer.data(), used);
-    end += used;
-    used = 0;
+  const auto write = [&](std::span<const uint8_t> piece) {
+    file_.WriteAt(end, piece.data(), piece.size());
+    end += piece.size();
   };
-  batch.ForEachChain([&](std::span<const uint8_t> chain) {
-    const size_t length = chain.size();
-    if (used + kLengthBytes + length > buffer.size()) flush();
-    std::memcpy(&buffer[used], &length, kLengthBytes);
-    std::memcpy(&buffer[used + kLengthBytes], chain.data(), length);
-    used += kLengthBytes + length;
-  });
-  flush();
+  batch.Write(kLengthBytes, {write, threads});
   runs_.push_back({begin, end, batch.chains()});
 }
 
-void ShuffledRuns::Merge(uint64_t memory_bytes, Random random,
-                         FunctionRef<void(std::span<const uint8_t>)> visit) const {
+void ShuffledRuns::Merge(uint64_t memory_bytes, Random random, const PieceSink& sink) const {
   const size_t read_bytes =
       std::min(kLargestReadBytes, memory_bytes / count() - kBookkeepingPerRun);
   std::vector<uint8_t> buffers(count() * read_bytes);
@@ -129,7 +117,13 @@ void ShuffledRuns::Merge(uint64_t memory_bytes, Random random,
     urn.Add(i, runs_[i].chains);
   }
   std::vector<uint8_t> spare;
-  while (!urn.Empty()) visit(readers[urn.Draw(random)].NextChain(spare));
+  const auto fill = [&](ChainPiece& piece, std::unique_lock<std::mutex>& /*lock*/) {
+    while (!urn.Empty() && !ChainPiece::IsFull(piece.bytes().size())) {
+      const std::span<const uint8_t> chain = readers[urn.Draw(random)].NextChain(spare);
+      piece.Append(chain.data(), chain.size());
+    }
+  };
+  WritePieces(fill, sink);
 }
 
 }  // namespace hone::binpack

@@ -2,11 +2,9 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 #include <string>
 #include <vector>
 
-#include "base/function_ref.h"
 #include "base/random.h"
 #include "binpack/chain_batch.h"
 #include "io/file.h"
@@ -22,13 +20,12 @@ class ShuffledRuns {
   // How many runs Merge() can read within `memory_bytes`.
   static uint64_t MostRuns(uint64_t memory_bytes);
 
-  void Add(const ChainBatch& batch);
+  void Add(const ChainBatch& batch, int threads = 1);
   size_t count() const { return runs_.size(); }
 
   // Takes each next chain from a run chosen in proportion to the chains that it has left. All
   // interleavings are then equally likely, so uniformly shuffled runs give a uniform whole.
-  void Merge(uint64_t memory_bytes, Random random,
-             FunctionRef<void(std::span<const uint8_t>)> visit) const;
+  void Merge(uint64_t memory_bytes, Random random, const PieceSink& sink) const;
 
  private:
   struct Run {

@@ -4,6 +4,7 @@
 
 #include "base/threads.h"
 #include "binpack/chain_batch.h"
+#include "binpack/decoder.h"
 #include "binpack/shuffled_runs.h"
 #include "support/chains.h"
 #include "support/random_games.h"
@@ -35,9 +36,13 @@ std::vector<std::string> ShuffleInRuns(const std::string& path, uint64_t batch_b
     batch.Shuffle(Random(seed, "batch").Fork(runs.count()));
   }
   std::vector<std::string> chains;
-  runs.Merge(merge_bytes, Random(seed, "merge"), [&](std::span<const uint8_t> chain) {
-    chains.emplace_back(chain.begin(), chain.end());
-  });
+  const auto split = [&](std::span<const uint8_t> piece) {
+    for (ChunkDecoder decoder({piece, path}); !decoder.Done();) {
+      const std::span<const uint8_t> chain = decoder.SkipChain().bytes;
+      chains.emplace_back(chain.begin(), chain.end());
+    }
+  };
+  runs.Merge(merge_bytes, Random(seed, "merge"), {split});
   return chains;
 }
 
