@@ -4,6 +4,7 @@
 #include <exception>
 #include <mutex>
 
+#include "base/error.h"
 #include "base/progress.h"
 #include "base/threads.h"
 #include "binpack/game_decoder.h"
@@ -53,12 +54,17 @@ void ChunkStream::ForEach(int most_threads, FunctionRef<void(const ChunkView&, T
         if (!Next(slice)) break;
         progress.Update(static_cast<double>(input().offset()));
         lock.unlock();
-        if (slice.unchecked && !IsSound(slice.view)) {
-          const std::lock_guard for_counts(mutex);
-          Drop(slice);
-        }
         int turn = 0;
-        work(slice.view, [&](FunctionRef<void()> step) { turns.Take(number, turn++, step); });
+        const auto take_turn = [&](FunctionRef<void()> step) { turns.Take(number, turn++, step); };
+        try {
+          work(slice.view, take_turn);
+        } catch (const Error&) {
+          if (!slice.unchecked || IsSound(slice.view)) throw;
+          lock.lock();
+          Drop(slice);
+          lock.unlock();
+          work(slice.view, take_turn);
+        }
       } catch (...) {
         turns.Fail(number);
         break;

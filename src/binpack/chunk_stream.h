@@ -28,7 +28,8 @@ class ChunkStream {
   // After Head(): whether that was all.
   bool ended() const { return ended_; }
 
-  // Throws the error of the earliest slice that has one.
+  // Throws the error of the earliest slice that has one. To salvage, `work` must fail before its
+  // first turn on a slice that is not sound, and is then given an empty one.
   void ForEach(int most_threads, FunctionRef<void(const ChunkView&, TakeTurn)> work);
 
   const Input& input() const { return salvager_ ? salvager_->input() : reader_->input(); }

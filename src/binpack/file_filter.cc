@@ -5,10 +5,12 @@
 #include <vector>
 
 #include "base/log.h"
+#include "base/machine.h"
 #include "binpack/chunk_stream.h"
 #include "binpack/format_filters.h"
 #include "binpack/game_decoder.h"
 #include "binpack/game_reader.h"
+#include "binpack/legal_chain.h"
 #include "binpack/seen_positions.h"
 
 namespace hone::binpack {
@@ -19,25 +21,43 @@ constexpr uint64_t kLeastMemory = 1 << 20;
 // A marked entry takes about 22 bits, so a longer run of them costs more than a chain's header.
 constexpr ptrdiff_t kLongestMarkedRun = 11;
 
+// A function of its own, so that all that its loop changes stays in registers.
+template <bool kChecksMoves>
+[[gnu::flatten, gnu::noinline]] Chain JudgeEntries(const ChunkView& slice, ChunkDecoder& decoder,
+                                                   const Entry& stem, const Filter& filter,
+                                                   Filter::GameState& game, Entry* entries,
+                                                   Verdict* verdicts) {
+  Filter::GameState state = game;
+  const auto judge = [&](const Entry& entry) {
+    *entries++ = entry;
+    *verdicts++ = filter.Judge(entry, state);
+  };
+  const Chain chain = kChecksMoves ? DecodeLegalChain(slice, decoder, stem, judge)
+                                   : decoder.DecodeChain(stem, judge);
+  game = state;
+  return chain;
+}
+
 // One slice on its way through the filter.
 class SliceFilter {
  public:
-  SliceFilter(const ChunkView& slice, Format format)
-      : slice_(slice), longest_marked_run_(HasRuns(format) ? kLongestMarkedRun : 0) {}
+  SliceFilter(const ChunkView& slice, Format format, const FileFilterOptions& options)
+      : slice_(slice),
+        options_(options),
+        longest_marked_run_(HasRuns(format) ? kLongestMarkedRun : 0) {}
 
-  void Judge(const Filter& filter, Random draws, bool with_hashes) {
+  // Also encodes, unless duplicates are still to be dropped.
+  void Judge(const Filter& filter, Random draws) {
     for (GameDecoder games(slice_); !games.Done();) {
       Filter::GameState state = {draws.Fork(games.file_offset())};
-      games.DecodeGame([&](ChunkDecoder& decoder, const Entry& stem) {
-        kept_.resize(kept_.size() + decoder.NextChainEntries());
-        uint8_t* kept = &kept_[kept_.size() - decoder.NextChainEntries()];
-        return decoder.DecodeChain(stem, [&](const Entry& entry) {
-          const Verdict verdict = filter.Judge(entry, state);
-          ++verdicts_.of[verdict];
-          *kept++ = verdict == kKept;
-          if (with_hashes && verdict == kKept) hashes_.push_back(HashPosition(entry.position));
-        });
+      const Chain game = games.DecodeGame([&](ChunkDecoder& decoder, const Entry& stem) {
+        return JudgeChain(decoder, stem, filter, state);
       });
+      if (options_.remove_duplicates) {
+        waiting_.push_back({game.bytes, game.entries});
+      } else {
+        EndGame();
+      }
     }
   }
 
@@ -45,19 +65,25 @@ class SliceFilter {
     seen.ZeroRepeats(hashes_);
     duplicates_ = std::ranges::count(hashes_, 0);
     size_t next = 0;
-    for (uint8_t& kept : kept_) kept = kept != 0 && hashes_[next++] != 0;
+    for (Verdict& fate : fates_) {
+      if (fate == kKept && hashes_[next++] == 0) fate = kSkipped;
+    }
     hashes_ = std::vector<uint64_t>();
   }
 
-  void Encode() {
-    const uint8_t* kept = kept_.data();
-    for (GameDecoder games(slice_); !games.Done();) {
-      games.DecodeGame([&](ChunkDecoder& decoder, const Entry& stem) {
-        const uint8_t* first = kept;
-        kept += decoder.NextChainEntries();
-        return EncodeChain(decoder, stem, first, kept);
-      });
-      game_ends_.push_back(encoder_.bytes().size());
+  // Decodes again those games that waited and have anything left.
+  void EncodeWaiting() {
+    const Verdict* fates = fates_.data();
+    for (const WaitingGame& game : waiting_) {
+      const Verdict* const end = fates + game.entries;
+      for (ChunkDecoder decoder({game.bytes, slice_.file}); std::find(fates, end, kKept) != end;) {
+        Entry* next = Room(decoder.NextChainEntries());
+        const Chain chain = decoder.DecodeChain([&](const Entry& entry) { *next++ = entry; });
+        EncodeChain({entries_.data(), next}, fates);
+        fates += chain.entries;
+      }
+      fates = end;
+      EndGame();
     }
   }
 
@@ -73,34 +99,66 @@ class SliceFilter {
   }
 
  private:
-  Chain EncodeChain(ChunkDecoder& decoder, const Entry& stem, const uint8_t* kept,
-                    const uint8_t* end) {
-    // No chain can start at a later ply than this.
-    const uint8_t* const last_start =
-        kept + std::min<ptrdiff_t>(kMaxStemPly - stem.ply, end - kept);
-    const uint8_t* next_kept = std::find(kept, end, 1);
-    bool open = false;
-    return decoder.DecodeChain(stem, [&](const Entry& entry) {
-      const uint8_t* const here = kept++;
-      if (next_kept < here) next_kept = std::find(here, end, 1);
-      const bool bridges = next_kept != end && ((open && next_kept - here <= longest_marked_run_) ||
-                                                (here >= last_start && next_kept > last_start));
-      if (*here == 0 && !bridges) {
-        open = false;
-        return;
-      }
-      Entry written = entry;
-      if (*here == 0) written.score = kSkippedScore;
-      marked_ += *here == 0;
-      open ? encoder_.Extend(written) : encoder_.StartChain(written);
-      open = true;
-    });
+  struct WaitingGame {
+    std::span<const uint8_t> bytes;
+    unsigned entries;
+  };
+
+  Entry* Room(size_t entries) {
+    entries_.resize(std::max(entries_.size(), entries));
+    return entries_.data();
   }
 
+  Chain JudgeChain(ChunkDecoder& decoder, const Entry& stem, const Filter& filter,
+                   Filter::GameState& game) {
+    const size_t count = decoder.NextChainEntries();
+    const size_t first = options_.remove_duplicates ? fates_.size() : 0;
+    fates_.resize(first + count);
+    const auto judge = options_.salvage ? JudgeEntries<true> : JudgeEntries<false>;
+    const Chain chain = judge(slice_, decoder, stem, filter, game, Room(count), &fates_[first]);
+    for (const Verdict verdict : std::span(fates_).subspan(first)) ++verdicts_.of[verdict];
+    if (!options_.remove_duplicates) {
+      EncodeChain({entries_.data(), count}, fates_.data());
+      return chain;
+    }
+    for (size_t i = 0; i < count; ++i) {
+      if (fates_[first + i] == kKept) hashes_.push_back(HashPosition(entries_[i].position));
+    }
+    return chain;
+  }
+
+  // Writes runs that end with a kept entry, and marks the dropped ones within them.
+  void EncodeChain(std::span<Entry> chain, const Verdict* fates) {
+    // No chain can start at a later ply than this.
+    const ptrdiff_t last_start = kMaxStemPly - chain.front().ply;
+    ptrdiff_t begin = 0;
+    ptrdiff_t end = 0;
+    const auto end_run = [&] {
+      if (end > begin) encoder_.AddRun(chain.subspan(begin, end - begin));
+    };
+    for (ptrdiff_t i = 0; i < std::ssize(chain); ++i) {
+      if (fates[i] != kKept) continue;
+      const ptrdiff_t start = std::min(i, last_start);
+      if (end == begin || (i - end > longest_marked_run_ && start > end)) {
+        end_run();
+        begin = end = start;
+      }
+      marked_ += i - end;
+      for (; end < i; ++end) chain[end].score = kSkippedScore;
+      ++end;
+    }
+    end_run();
+  }
+
+  void EndGame() { game_ends_.push_back(encoder_.bytes().size()); }
+
   const ChunkView& slice_;
+  const FileFilterOptions& options_;
   ptrdiff_t longest_marked_run_;
-  std::vector<uint8_t> kept_;     // For each entry.
-  std::vector<uint64_t> hashes_;  // For each entry that the filters keep.
+  std::vector<Entry> entries_;    // Of one chain.
+  std::vector<Verdict> fates_;    // For each entry of that chain, or of all waiting games.
+  std::vector<uint64_t> hashes_;  // For each waiting entry that the filters keep.
+  std::vector<WaitingGame> waiting_;
   ChainEncoder encoder_;
   std::vector<size_t> game_ends_;
   VerdictCounts verdicts_;
@@ -113,6 +171,7 @@ class SliceFilter {
 void FileFilterOptions::Register(OptionSet& options) {
   options.Add("remove-duplicates", &remove_duplicates,
               "Of the entries that pass the filters, keep only the first of each position");
+  memory.bytes = FitToMemory(memory.bytes, 2);
   options.Add("memory", &memory, "Most memory for remembering positions, at 12 bytes each");
   options.Add("salvage", &salvage, "Pass over damaged chunks instead of failing");
   filter.Register(options);
@@ -137,10 +196,10 @@ FileFilterSummary FilterFile(const std::string& name, const FileFilterOptions& o
   if (options.remove_duplicates) seen.emplace(options.memory.bytes);
   FileFilterSummary summary;
   stream.ForEach(kMostThreads, [&](const ChunkView& view, TakeTurn take_turn) {
-    SliceFilter slice(view, stream.format());
-    slice.Judge(filter, Random(seed, "file filter"), seen.has_value());
+    SliceFilter slice(view, stream.format(), options);
+    slice.Judge(filter, Random(seed, "file filter"));
     if (seen) take_turn([&] { slice.DropDuplicates(*seen); });
-    slice.Encode();
+    slice.EncodeWaiting();
     take_turn([&] { slice.Write(writer, summary); });
   });
   writer.Finish();

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/hash.h"
+#include "base/huge_pages.h"
 
 namespace hone::binpack {
 namespace {
@@ -67,7 +68,9 @@ bool SeenPositions::AddIfNew(uint64_t hash) {
 void SeenPositions::Grow() {
   uint64_t count = most_slots_;
   while (count / kGrowth > std::max<uint64_t>(slots_.size(), kFewestSlots)) count /= kGrowth;
-  std::vector<uint64_t> old(count);
+  std::vector<uint64_t> old;
+  ReserveHugePages(old, count);
+  old.resize(count);
   slots_.swap(old);
   for (const uint64_t hash : old) {
     if (hash != 0) slots_[Find(hash)] = hash;
