@@ -40,7 +40,7 @@ std::vector<Probe> PlanProbes(std::span<const std::unique_ptr<DataFile>> files, 
 
 FileSample ReadProbe(const DataFile& file, const Probe& probe, const FormatFilters& filters) {
   FileSample sample;
-  GameReader reader(filters.For(file.format()), kFixedDraws);
+  GameReader reader(filters.For(file.format()), kFixedDraws, /*explain_all=*/probe.share == 1);
   const auto add_game = [&](const FilteredGame& game) {
     sample.games.push_back({game.hash, game.offset, game.bytes,
                             static_cast<uint32_t>(game.positions.size()),
