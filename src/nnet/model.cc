@@ -22,6 +22,21 @@ const Tensor* FindTensor(const Model& model, std::string_view name) {
   return found == model.tensors.end() ? nullptr : &*found;
 }
 
+bool IsFinite(float value) { return std::isfinite(value); }
+
+// How many leading values are finite, in whole stretches. Their fixed length lets the test
+// vectorise.
+size_t FiniteStretches(std::span<const float> values) {
+  constexpr size_t kStretch = 256;
+  size_t done = 0;
+  for (; done + kStretch <= values.size(); done += kStretch) {
+    int finite = 0;
+    for (size_t i = 0; i < kStretch; ++i) finite += static_cast<int>(IsFinite(values[done + i]));
+    if (finite < static_cast<int>(kStretch)) break;
+  }
+  return done;
+}
+
 // A GMM, too, starts with a transition model.
 bool HoldsNnet3(Input& input) {
   for (std::string line; input.ReadLine(line);) {
@@ -117,7 +132,7 @@ void Model::CheckFits(const Layout& layout) const {
 void CheckFinite(const Tensor& tensor, const std::string& file_name) {
   if (tensor.dtype != "F32") return;
   const std::span<const float> values = tensor.floats();
-  const auto bad = std::ranges::find_if(values, [](float value) { return !std::isfinite(value); });
+  const auto bad = std::ranges::find_if_not(values.subspan(FiniteStretches(values)), IsFinite);
   if (bad != values.end()) {
     Fail("{}: tensor {}, element {}: expected a finite weight, found {}", file_name,
          Excerpt(tensor.name), bad - values.begin(), *bad);
