@@ -9,31 +9,15 @@ namespace {
 
 using games::kSquares;
 
-constexpr int32_t kEmpty = -1;
-
 // A position must always round alike, or results would depend on what was cached. So the tower runs
-// on pieces of one size, and on a CPU a thread's share fills whole groups of rows in any of
-// OpenBLAS's kernels.
+// on pieces of one size, of which a CPU's threads take equal shares.
 int PieceSize(const Device& device, int most_subjects) {
   constexpr int kOnGpu = 256;
-  constexpr int kGroup = 12;
+  constexpr int kSmallestShare = 8;
+  constexpr int kLargestShare = 24;
   const int positions = 2 * most_subjects;
   if (device.is_gpu()) return std::min(positions, kOnGpu);
-  return ThreadCount() * (positions <= kGroup * ThreadCount() ? kGroup : 2 * kGroup);
-}
-
-// The order in which a piece takes positions, with gaps. OpenBLAS's AVX2 kernel sums in an order
-// that repeats every 12 rows, which are 3 positions, so each keeps its remainder by 3.
-std::vector<int32_t> Arrange(const Device& device, std::span<const int32_t> numbers) {
-  const size_t period = device.is_gpu() ? 1 : 3;
-  std::vector<size_t> taken(period);
-  std::vector<int32_t> order;
-  for (const int32_t number : numbers) {
-    const size_t slot = number % period + period * taken[number % period]++;
-    if (slot >= order.size()) order.resize(slot + 1, kEmpty);
-    order[slot] = number;
-  }
-  return order;
+  return ThreadCount() * std::clamp(positions / ThreadCount(), kSmallestShare, kLargestShare);
 }
 
 size_t BytesPerPosition(const Device& device, int channels) {
@@ -64,8 +48,7 @@ void TowerCache::Place(const Positions& positions, std::span<Subject* const> sub
       *position = entry->second;
     }
   }
-  const std::vector<int32_t> order = Arrange(device_, missing);
-  for (std::span<const int32_t> rest = order; !rest.empty();) {
+  for (std::span<const int32_t> rest = missing; !rest.empty();) {
     const size_t count = std::min<size_t>(piece_, rest.size());
     Compute(positions, rest.first(count));
     rest = rest.subspan(count);
@@ -77,22 +60,14 @@ void TowerCache::Place(const Positions& positions, std::span<Subject* const> sub
 void TowerCache::Compute(const Positions& positions, std::span<const int32_t> numbers) {
   games::SampleBatch piece;
   piece.planes.resize(piece_);
-  std::vector<int32_t> places(numbers.size(), kEmpty);
   for (size_t slot = 0; slot < numbers.size(); ++slot) {
-    if (numbers[slot] == kEmpty) continue;
     piece.planes[slot] = positions[numbers[slot]];
-    places[slot] = places_.at(numbers[slot]);
   }
   input_.Send(piece);
   replayer_->Run(piece_, [&] { piece_output_ = tower_.Encode(input_); });
-  // One copy for each run of places, which on a GPU is one for the piece.
-  for (int64_t first = 0, end = 1; first < std::ssize(places); first = end++) {
-    if (places[first] == kEmpty) continue;
-    while (end < std::ssize(places) && places[end] == places[end - 1] + 1) ++end;
-    device_.Copy(outputs_.Rows(int64_t{places[first]} * kSquares, 0).data,
-                 piece_output_.Rows(first * kSquares, 0).data,
-                 (end - first) * BytesPerPosition(device_, channels_));
-  }
+  // New positions get consecutive places.
+  device_.Copy(outputs_.Rows(int64_t{places_.at(numbers.front())} * kSquares, 0).data,
+               piece_output_.data, numbers.size() * BytesPerPosition(device_, channels_));
 }
 
 }  // namespace hone::commentary

@@ -8,7 +8,7 @@
 namespace hone::policy {
 namespace {
 
-// Enough rows for a product to repay OpenBLAS's packing of the kernel.
+// Enough rows for a product to repay reading the kernel.
 constexpr int kCpuPartPositions = 32;
 
 int PieceCount(int size, int piece) { return (size + piece - 1) / piece; }

@@ -16,8 +16,15 @@ struct ProductShape {
 };
 
 TEST_P(ComputeTest, MultipliesInEveryOrientation) {
-  for (const auto [rows, cols, inner] :
-       {ProductShape{1, 1, 1}, {7, 30, 13}, {600, 515, 9}, {3, 5, 13001}}) {
+  for (const auto [rows, cols, inner] : {ProductShape{1, 1, 1},
+                                         {7, 30, 13},
+                                         {600, 515, 9},
+                                         {3, 5, 13001},
+                                         {59, 141, 263},
+                                         {515, 3, 77},
+                                         {15, 514, 69},
+                                         {11, 160, 32},
+                                         {131, 48, 20}}) {
     const std::vector<float> a = RandomFloats(rows * inner, 1);
     const std::vector<float> b = RandomFloats(inner * cols, 2);
     const std::vector<float> start = RandomFloats(rows * cols, 3);

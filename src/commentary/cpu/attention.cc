@@ -8,7 +8,7 @@
 #include <cfloat>
 #include <vector>
 
-#include "commentary/cpu/small_product.h"
+#include "compute/cpu/product.h"
 #include "compute/cpu/simd.h"
 #include "compute/cpu/tasks.h"
 
@@ -59,7 +59,7 @@ class Band {
     for (int query = 0; query < count_; ++query) {
       attention_.log_sums[first_sum_ + query * sum_step_] = log_sums[query];
     }
-    MultiplySmall(Transposed(scores_.Cols(0, count_)), OfKeys(attention_.values),
+    cpu::Multiply(Transposed(scores_.Cols(0, count_)), OfKeys(attention_.values),
                   OfQueries(attention_.outputs), Write::kAssign);
   }
 
@@ -76,12 +76,12 @@ class Band {
       }
     });
     const Matrix of_scores = score_gradients_.Cols(0, count_);
-    MultiplySmall(Transposed(of_scores), OfKeys(attention_.keys), OfQueries(gradients.queries),
+    cpu::Multiply(Transposed(of_scores), OfKeys(attention_.keys), OfQueries(gradients.queries),
                   Write::kAssign);
     if (shared_) return;
     const Write write = first_ + count_ == head_.queries ? Write::kAssign : Write::kAdd;
-    MultiplySmall(of_scores, OfQueries(attention_.queries), OfKeys(gradients.keys), write);
-    MultiplySmall(scores_.Cols(0, count_), OfQueries(gradients.outputs), OfKeys(gradients.values),
+    cpu::Multiply(of_scores, OfQueries(attention_.queries), OfKeys(gradients.keys), write);
+    cpu::Multiply(scores_.Cols(0, count_), OfQueries(gradients.outputs), OfKeys(gradients.values),
                   write);
   }
 
@@ -112,7 +112,7 @@ class Band {
       HONE_UNROLL
       for (int query = 0; query < count_; ++query) to[query] = own.FloatRow(query)[col];
     }
-    MultiplySmall(OfKeys(by_key), transposed_, products, Write::kAssign);
+    cpu::Multiply(OfKeys(by_key), transposed_, products, Write::kAssign);
   }
 
   template <class Lane>

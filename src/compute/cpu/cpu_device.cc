@@ -1,64 +1,33 @@
 #include "compute/cpu/cpu_device.h"
 
-#include <cblas.h>
 #include <sys/mman.h>
 
 #include <algorithm>
 #include <cstring>
 
 #include "base/error.h"
+#include "base/machine.h"
 #include "base/threads.h"
 #include "compute/buffer.h"
 #include "compute/cpu/instruction_set.h"
-#include "compute/cpu/open_blas.h"
+#include "compute/cpu/product.h"
 #include "compute/cpu/tasks.h"
 #include "compute/matrix_ops.h"
 
 namespace hone::cpu {
 namespace {
 
-HONE_IMPORT(OpenBlas, cblas_sgemm);
-
 constexpr size_t kCacheLine = 64;
 constexpr size_t kHugePage = size_t{2} << 20;
 constexpr size_t kBytesPerTask = size_t{1} << 20;
-// Products are cut into tiles of a size that does not depend on the thread count.
-constexpr int64_t kTileSide = 512;
-// A product of few tiles and long sums is cut into slices of those sums, to occupy the threads.
+// A product of few tasks and long sums is cut into slices of those sums, to occupy the threads.
 constexpr int64_t kEnoughTasks = 32;
 constexpr int64_t kShortestSlice = 4096;
-
-int64_t PieceCount(int64_t size, int64_t piece) { return (size + piece - 1) / piece; }
 
 void ForEachRange(size_t bytes, FunctionRef<void(size_t offset, size_t size)> action) {
   RunTasks(PieceCount(bytes, kBytesPerTask), [&](int64_t index) {
     const size_t offset = index * kBytesPerTask;
     action(offset, std::min(kBytesPerTask, bytes - offset));
-  });
-}
-
-CBLAS_TRANSPOSE Order(const Factor& factor) {
-  return factor.transposed ? CblasTrans : CblasNoTrans;
-}
-
-const float* ElementAt(const Factor& factor, int64_t row, int64_t col) {
-  return factor.transposed ? factor.matrix.FloatRow(col) + row : factor.matrix.FloatRow(row) + col;
-}
-
-// Sums over the inner indices [begin, end).
-void MultiplyTiles(const Factor& left, const Factor& right, int64_t begin, int64_t end,
-                   const Matrix& product, Write write) {
-  const int64_t tiles_across = PieceCount(product.cols, kTileSide);
-  RunTasks(PieceCount(product.rows, kTileSide) * tiles_across, [&](int64_t tile) {
-    const std::unique_lock lock = LockBlas();
-    const FlushDenormals flush;
-    const int64_t row = tile / tiles_across * kTileSide;
-    const int64_t col = tile % tiles_across * kTileSide;
-    cblas_sgemm(CblasRowMajor, Order(left), Order(right), std::min(kTileSide, product.rows - row),
-                std::min(kTileSide, product.cols - col), end - begin, 1,
-                ElementAt(left, row, begin), left.matrix.stride, ElementAt(right, begin, col),
-                right.matrix.stride, write == Write::kAdd ? 1 : 0, product.FloatRow(row) + col,
-                product.stride);
   });
 }
 
@@ -88,6 +57,7 @@ class CpuDevice : public Device {
   }
 
   void* Allocate(size_t bytes) override {
+    RequireMemory(bytes);
     void* memory = nullptr;
     if (posix_memalign(&memory, bytes >= kHugePage ? kHugePage : kCacheLine, bytes) != 0) {
       Fail("out of memory: cannot allocate {} MiB", bytes >> 20);
@@ -114,18 +84,19 @@ class CpuDevice : public Device {
 
   void Multiply(const Factor& left, const Factor& right, const Matrix& product,
                 Write write) override {
-    const int64_t tiles = PieceCount(product.rows, kTileSide) * PieceCount(product.cols, kTileSide);
+    const int64_t tasks =
+        PieceCount(product.rows, kProductTaskSide) * PieceCount(product.cols, kProductTaskSide);
     const int64_t slices =
-        std::min(left.cols() / kShortestSlice, kEnoughTasks / std::max<int64_t>(tiles, 1));
-    if (slices < 2) return MultiplyTiles(left, right, 0, left.cols(), product, write);
+        std::min(left.cols() / kShortestSlice, kEnoughTasks / std::max<int64_t>(tasks, 1));
+    if (slices < 2) return cpu::Multiply(left, right, product, write);
 
     const MatrixBuffer partial(*this, (slices - 1) * product.rows, product.cols);
     RunTasks(slices, [&](int64_t slice) {
       const int64_t begin = left.cols() * slice / slices;
-      const int64_t end = left.cols() * (slice + 1) / slices;
-      if (slice == 0) return MultiplyTiles(left, right, begin, end, product, write);
-      MultiplyTiles(left, right, begin, end, partial.Rows((slice - 1) * product.rows, product.rows),
-                    Write::kAssign);
+      const int64_t count = left.cols() * (slice + 1) / slices - begin;
+      cpu::Multiply(ColsOf(left, begin, count), RowsOf(right, begin, count),
+                    slice == 0 ? product : partial.Rows((slice - 1) * product.rows, product.rows),
+                    slice == 0 ? write : Write::kAssign);
     });
     SumShared(*this, partial, product);
   }
