@@ -25,7 +25,7 @@ int main(int argc, char** argv) {
     tool.options().Add("overwrite", &overwrite, "Replace OUT if it exists");
     const std::vector<std::string> files = tool.Parse(2, 2);
     Output output = OpenDataOutput(files[1], std::span(files).first(1), overwrite);
-    output.Write(policy::Export(ReadModel(files[0]), format));
+    policy::Export(ReadModel(files[0]), format, output);
     output.Commit();
     Log("Wrote {}", output.name());
   });

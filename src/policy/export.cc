@@ -1,5 +1,7 @@
 #include "policy/export.h"
 
+#include <algorithm>
+
 #include "games/move_index.h"
 #include "policy/frozen_network.h"
 #include "policy/lc0_adapter.h"
@@ -59,7 +61,7 @@ class Layers {
 
  private:
   std::string Weights(const std::string& name) {
-    return graph_.Floats(name, layout_[name].shape, model_[name]);
+    return graph_.BorrowedFloats(name, layout_[name].shape, model_[name]);
   }
 
   std::string Dense(const std::string& input, const std::string& layer) {
@@ -74,27 +76,26 @@ class Layers {
                        {{"epsilon", kNormEpsilon}});
   }
 
-  // ONNX wants a kernel as [outputs][inputs][rank][file].
+  // ONNX wants a kernel as [outputs][inputs][rank][file]. It is reordered in place.
   std::string Convolution(const std::string& input, const std::string& layer,
                           std::span<const float> bias) {
-    const std::span<const float> kernel = model_[layer + kKernel];
+    const std::span<float> kernel = model_[layer + kKernel];
     const Integers& shape = layout_[layer + kKernel].shape;
     const int64_t outputs = shape[0];
     const int64_t side = shape[1];
     const int64_t inputs = shape[3];
     const int64_t taps = side * side;
-    std::vector<float> reordered;
-    reordered.reserve(kernel.size());
+    std::vector<float> before(taps * inputs);
     for (int64_t out = 0; out < outputs; ++out) {
+      const std::span<float> own = kernel.subspan(out * before.size(), before.size());
+      std::ranges::copy(own, before.begin());
       for (int64_t in = 0; in < inputs; ++in) {
-        for (int64_t tap = 0; tap < taps; ++tap) {
-          reordered.push_back(kernel[(out * taps + tap) * inputs + in]);
-        }
+        for (int64_t tap = 0; tap < taps; ++tap) own[in * taps + tap] = before[tap * inputs + in];
       }
     }
     std::vector<std::string> operands = {
-        input, graph_.Floats(layer + kKernel, {outputs, inputs, side, side}, reordered)};
-    if (!bias.empty()) operands.push_back(graph_.Floats(layer + kBias, {outputs}, bias));
+        input, graph_.BorrowedFloats(layer + kKernel, {outputs, inputs, side, side}, kernel)};
+    if (!bias.empty()) operands.push_back(graph_.BorrowedFloats(layer + kBias, {outputs}, bias));
     return graph_.Node("Conv", operands,
                        {{"kernel_shape", Integers(2, side)}, {"pads", Integers(4, side / 2)}});
   }
@@ -113,7 +114,7 @@ class Layers {
 
 }  // namespace
 
-std::string Export(Model model, ExportFormat format) {
+void Export(Model model, ExportFormat format, Output& output) {
   OnnxGraph graph;
   Layers layers(std::move(model), graph);
   const bool for_lc0 = format == ExportFormat::kLc0;
@@ -139,7 +140,7 @@ std::string Export(Model model, ExportFormat format) {
     graph.Output("search_value", layers.Value(tower, 1), {1},
                  "The same for the value of a search, if the training data had those");
   }
-  return graph.Serialize();
+  graph.Write(output);
 }
 
 }  // namespace hone::policy

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string>
-
 #include "nnet/model.h"
 
 namespace hone::policy {
@@ -13,7 +11,7 @@ enum class ExportFormat {
   kLc0,
 };
 
-// The bytes of an ONNX file.
-std::string Export(Model model, ExportFormat format);
+// Writes an ONNX file. The caller commits the output.
+void Export(Model model, ExportFormat format, Output& output);
 
 }  // namespace hone::policy

@@ -1,9 +1,11 @@
 #include "policy/onnx_graph.h"
 
 #include <protozero/pbf_writer.hpp>
+#include <utility>
 
 #include "base/error.h"
 #include "base/log.h"
+#include "io/output.h"
 
 namespace hone::policy {
 namespace {
@@ -45,15 +47,30 @@ void AddValueInfo(std::string& graph, GraphField field, const std::string& name,
   for (const int64_t size : sizes) pbf_writer(shape, kDimension).add_int64(kSize, size);
 }
 
-void AddInitializer(std::string& graph, const std::string& name, const OnnxGraph::Integers& shape,
-                    DataType type, std::span<const std::byte> bytes) {
-  if (graph.size() + bytes.size() > kLargestGraph) Fail("an ONNX file cannot hold more than 2 GiB");
-  pbf_writer fields(graph);
-  pbf_writer tensor(fields, kInitializer);
-  for (const int64_t size : shape) tensor.add_int64(kDims, size);
+// Starts a field whose `size` bytes the caller appends.
+void BeginField(std::string& message, uint32_t field, size_t size) {
+  const auto wire_type = static_cast<uint32_t>(protozero::pbf_wire_type::length_delimited);
+  protozero::add_varint_to_buffer(&message, field << 3 | wire_type);
+  protozero::add_varint_to_buffer(&message, size);
+}
+
+// All but the `size` bytes of its data, which come last.
+void BeginInitializer(std::string& graph, const std::string& name, const OnnxGraph::Integers& shape,
+                      DataType type, size_t size) {
+  std::string head;
+  pbf_writer tensor(head);
+  for (const int64_t side : shape) tensor.add_int64(kDims, side);
   tensor.add_int32(kDataType, type);
   tensor.add_string(kTensorName, name);
-  tensor.add_bytes(kRawData, reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  BeginField(head, kRawData, size);
+  BeginField(graph, kInitializer, head.size() + size);
+  graph += head;
+}
+
+void AddInitializer(std::string& graph, const std::string& name, const OnnxGraph::Integers& shape,
+                    DataType type, std::span<const std::byte> bytes) {
+  BeginInitializer(graph, name, shape, type, bytes.size());
+  graph.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
 }
 
 void AddAttribute(pbf_writer& node, const OnnxGraph::Attribute& attribute) {
@@ -97,6 +114,13 @@ std::string OnnxGraph::Floats(const std::string& name, const Integers& shape,
   return name;
 }
 
+std::string OnnxGraph::BorrowedFloats(const std::string& name, const Integers& shape,
+                                      std::span<const float> values) {
+  BeginInitializer(graph_, name, shape, kFloat32, values.size_bytes());
+  parts_.push_back({std::exchange(graph_, {}), std::as_bytes(values)});
+  return name;
+}
+
 std::string OnnxGraph::Indexes(const Integers& values) {
   std::string name = NewName("Indexes");
   AddInitializer(graph_, name, {std::ssize(values)}, kInt64, std::as_bytes(std::span(values)));
@@ -126,17 +150,30 @@ std::string OnnxGraph::Reshape(const std::string& value, Integers shape) {
   return Node("Reshape", {value, Indexes(shape)});
 }
 
-std::string OnnxGraph::Serialize() const {
+void OnnxGraph::Write(hone::Output& output) const {
   std::string name;
   pbf_writer(name).add_string(kGraphName, "policy");
-  std::string bytes;
-  pbf_writer model(bytes);
+  size_t size = name.size() + graph_.size();
+  for (const Part& part : parts_) size += part.own.size() + part.borrowed.size();
+  if (size > kLargestGraph) Fail("an ONNX file cannot hold more than 2 GiB");
+
+  std::string head;
+  pbf_writer model(head);
   model.add_int64(kIr, kIrVersion);
   model.add_string(kProducer, "hone");
   model.add_string(kProducerVersion, kVersion.data(), kVersion.size());
-  model.add_bytes_vectored(kGraph, name, graph_);
-  pbf_writer(model, kImport).add_int64(kImportVersion, kOperatorSet);
-  return bytes;
+  BeginField(head, kGraph, size);
+  std::string tail = graph_;
+  pbf_writer last_fields(tail);
+  pbf_writer(last_fields, kImport).add_int64(kImportVersion, kOperatorSet);
+
+  output.Reserve(size);
+  output.Write(head + name);
+  for (const Part& part : parts_) {
+    output.Write(part.own);
+    output.Write(part.borrowed.data(), part.borrowed.size());
+  }
+  output.Write(tail);
 }
 
 }  // namespace hone::policy

@@ -9,6 +9,10 @@
 #include <variant>
 #include <vector>
 
+namespace hone {
+class Output;
+}
+
 namespace hone::policy {
 
 // A value is known by its name. All but indexes and shapes are fp32.
@@ -26,6 +30,9 @@ class OnnxGraph {
               std::string_view description);
 
   std::string Floats(const std::string& name, const Integers& shape, std::span<const float> values);
+  // Makes no copy, so `values` must stay as they are until Write.
+  std::string BorrowedFloats(const std::string& name, const Integers& shape,
+                             std::span<const float> values);
   std::string Indexes(const Integers& values);
   // Returns its one output.
   std::string Node(const std::string& type, const std::vector<std::string>& inputs,
@@ -33,15 +40,20 @@ class OnnxGraph {
   // Again without the batch.
   std::string Reshape(const std::string& value, Integers shape);
 
-  // The bytes of the file.
-  std::string Serialize() const;
+  void Write(hone::Output& output) const;
 
  private:
+  struct Part {
+    std::string own;
+    std::span<const std::byte> borrowed;
+  };
+
   std::string NewName(const std::string& type);
   void AddNode(const std::string& type, const std::vector<std::string>& inputs,
                const std::string& output, const std::vector<Attribute>& attributes);
 
-  // The fields of a GraphProto so far.
+  // The fields of a GraphProto so far: those parts, and then these bytes.
+  std::vector<Part> parts_;
   std::string graph_;
   int names_ = 0;
 };
