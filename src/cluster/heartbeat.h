@@ -12,12 +12,14 @@ namespace hone {
 // is noticed even while everybody waits for it in a collective, and slow work is no alarm.
 class Heartbeat {
  public:
-  // `on_silence` gets the silent rank, and must end the process.
-  Heartbeat(Cluster& cluster, int timeout_seconds, std::function<void(int)> on_silence);
+  // It must end the process.
+  using OnSilence = std::function<void(int rank, int seconds)>;
+
+  Heartbeat(Cluster& cluster, int timeout_seconds, OnSilence on_silence);
   ~Heartbeat();
 
  private:
-  void Run(int timeout_seconds, const std::function<void(int)>& on_silence);
+  void Run(int timeout_seconds, const OnSilence& on_silence);
 
   Cluster& cluster_;
   std::promise<void> stop_;

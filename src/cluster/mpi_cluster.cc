@@ -8,6 +8,7 @@
 #include "base/build_config.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "base/signals.h"
 #include "base/threads.h"
 #include "cluster/cuda/nccl_exchange.h"
 #include "cluster/heartbeat.h"
@@ -18,8 +19,9 @@ namespace hone::mpi {
 namespace {
 
 constexpr int kErrorStatus = 255;
-// Follows those of Cluster::Channel.
+// These follow those of Cluster::Channel.
 constexpr int kDealTag = 100;
+constexpr int kUnusedTag = 101;
 
 // Operations that have been started.
 class Requests {
@@ -48,6 +50,14 @@ class Requests {
  private:
   std::vector<MPI_Request> requests_;
 };
+
+// The sender of a message that is waiting.
+std::optional<int> Probe(int tag) {
+  int found = 0;
+  MPI_Status status;
+  MPI_Iprobe(MPI_ANY_SOURCE, tag, MPI_COMM_WORLD, &found, &status);
+  return found != 0 ? std::optional(status.MPI_SOURCE) : std::nullopt;
+}
 
 int RankIn(MPI_Comm group) {
   int rank = 0;
@@ -83,10 +93,10 @@ class MpiCluster final : public Cluster {
     const int rivals = RivalsForCores(machine);
     MPI_Comm_free(&machine);
     if (options.divides_cores) SetThreadCount(std::max(1, AvailableCores() / rivals));
-    heartbeat_.emplace(*this, options.timeout_seconds, [options](int silent) {
+    heartbeat_.emplace(*this, options.timeout_seconds, [](int silent, int seconds) {
       WriteLogLine("ERROR", std::source_location::current(),
-                   fmt::format("rank {} has shown no sign of life for {} seconds (--rank-timeout)",
-                               silent, options.timeout_seconds));
+                   fmt::format("rank {} has shown no sign of life for {} seconds{}", silent,
+                               seconds, StopSignal() == 0 ? " (--rank-timeout)" : ""));
       MPI_Abort(MPI_COMM_WORLD, kErrorStatus);
     });
   }
@@ -167,15 +177,11 @@ class MpiCluster final : public Cluster {
     pieces.Wait();
   }
 
-  // A probe that finds nothing is what makes MPI look at the network, so a second may find more.
+  // Only a probe that finds nothing makes MPI look at the network. Without one first, a rank's
+  // messages to itself would overtake all others.
   std::optional<int> NextSender(Channel channel) override {
-    for (int attempt = 0; attempt < 2; ++attempt) {
-      int found = 0;
-      MPI_Status status;
-      MPI_Iprobe(MPI_ANY_SOURCE, static_cast<int>(channel), MPI_COMM_WORLD, &found, &status);
-      if (found != 0) return status.MPI_SOURCE;
-    }
-    return std::nullopt;
+    Probe(kUnusedTag);
+    return Probe(static_cast<int>(channel));
   }
 
  private:

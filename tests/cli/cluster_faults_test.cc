@@ -34,8 +34,12 @@ class ClusterFaultsTest : public ::testing::Test {
     const std::string before = Newest();
     Job job(dir_, Endless("--checkpoint-seconds=0.2 " + options));
     EXPECT_TRUE(job.WaitUntil([&] { return Newest() != before; }));
-    kill(std::stoi(ReadFile(dir_ / ("pid." + std::to_string(rank)))), signal);
+    Signal(rank, signal);
     return job.Finish();
+  }
+
+  void Signal(int rank, int signal) const {
+    kill(std::stoi(ReadFile(dir_ / ("pid." + std::to_string(rank)))), signal);
   }
 
   std::string Newest() const { return NewestCheckpoint(dir_ / "m.checkpoints"); }
@@ -65,6 +69,25 @@ TEST_F(ClusterFaultsTest, ARankThatDiesOrFreezesEndsTheJob) {
   EXPECT_NE(frozen.status, 0);
   EXPECT_NE(frozen.status, kHung);
   ShellOk(dir_, "model-info m.checkpoints/" + Newest());
+}
+
+// As under srun --kill-on-bad-exit, which answers a rank's death with SIGTERM to the others.
+TEST_F(ClusterFaultsTest, ARankThatIsToStopWaitsOnlyBrieflyForASilentOne) {
+  Job job(dir_, Endless("--checkpoint-seconds=0.2 --rank-timeout=1000"));
+  EXPECT_TRUE(job.WaitUntil([&] { return !Newest().empty(); }));
+  Signal(1, SIGSTOP);
+  Signal(0, SIGTERM);
+  const Outcome outcome = job.Finish();
+  EXPECT_TRUE(outcome.Logged("rank 1 has shown no sign of life")) << outcome.err;
+  EXPECT_NE(outcome.status, 0);
+}
+
+TEST_F(ClusterFaultsTest, AFinishedModelOutlivesALastCheckpointThatFails) {
+  ShellOk(dir_, Trainer("--steps=6 --stop-at-step=4") + " && mv m stage");
+  ShellOk(dir_, "mkdir -p m.checkpoints/checkpoint-000000006.safetensors/in-the-way");
+  const Outcome outcome = ShellOk(dir_, Mpirun(2) + Trainer("--steps=6"));
+  EXPECT_TRUE(outcome.Logged("The last checkpoint is not written")) << outcome.err;
+  ShellOk(dir_, "model-info m");
 }
 
 TEST_F(ClusterFaultsTest, RanksWithDifferentSettingsAreRefused) {
