@@ -93,8 +93,6 @@ void ExampleTask::Report(const StepResult& result) { frames_ += std::abs(result.
 
 OptionValues ExampleTask::Identity() const {
   OptionValues identity = ValuesOf(options_);
-  // A cursor holds for any size.
-  identity.erase("minibatch-size");
   const std::string outline = OutlineOf(start_);
   identity["the components' settings"] =
       fmt::format("{:016x}", HashBytes(outline.data(), outline.size()));

@@ -22,12 +22,16 @@ constexpr int64_t kOpenEndedLogInterval = 100;
 constexpr double kTrainingPerValidation = 20;
 constexpr int64_t kFewestSteeringValidations = 20;
 
+// Ranks that work apart must meet for a validation, so none is planned between two averages, or
+// where there would be nothing to score or to draw.
 int64_t DefaultValidationInterval(const TrainerOptions& options, int64_t steps,
-                                  double share_of_step) {
+                                  double share_of_step, int ranks) {
+  if (share_of_step == 0 && options.log_dir.empty()) return steps;
   auto interval =
       std::max(steps / kCurvePoints, static_cast<int64_t>(kTrainingPerValidation * share_of_step));
   if (options.ValidationSteers()) interval = std::min(interval, steps / kFewestSteeringValidations);
-  return std::max<int64_t>(interval, 1);
+  const int64_t grain = ranks > 1 ? options.cluster.sync_interval : 1;
+  return std::max<int64_t>((interval + grain - 1) / grain, 1) * grain;
 }
 
 void CheckCanValidate(const TrainerOptions& options, int64_t validation_examples) {
@@ -176,10 +180,10 @@ RunPlan::RunPlan(const TrainerOptions& options, const Task& task, bool on_gpu, i
                             : validation_examples;
   validation_interval =
       scaled(options.validation_interval)
-          .value_or(open_ended
-                        ? steps
-                        : DefaultValidationInterval(options, steps,
-                                                    scored * steps_per_epoch / examples_per_epoch));
+          .value_or(open_ended ? steps
+                               : DefaultValidationInterval(
+                                     options, steps, scored * steps_per_epoch / examples_per_epoch,
+                                     ranks));
   log_interval = scaled(options.log_interval)
                      .value_or(full_batch   ? 1
                                : open_ended ? kOpenEndedLogInterval
@@ -219,6 +223,8 @@ OptionValues IdentityOf(TrainerOptions options, const RunPlan& plan) {
   identity["batch-size"] = FormatValue(options.batch_size);
   identity["steps (or epochs)"] =
       options.steps ? FormatValue(options.steps) : FormatValue(options.epochs) + " epochs";
+  // A place in a plan says nothing about a run that has none, and the other way round.
+  if (plan.open_ended) identity["the end of the run"] = "that of the data";
   identity[kBatchesKey] =
       fmt::format("{} of {}", plan.batches_in_step, plan.batch_of_all_ranks / options.batch_size);
   identity["scale-with-ranks"] = FormatValue(options.cluster.scale_with_ranks);
@@ -234,7 +240,8 @@ OptionValues IdentityOf(TrainerOptions options, const RunPlan& plan) {
 void ExcuseOtherRanks(OptionValues& before, OptionValues& now) {
   if (before[kBatchesKey] == now[kBatchesKey]) return;
   // The last two may have been worked out from epochs.
-  for (const char* key : {kBatchesKey, "batch-size", "validation-interval", "warmup-steps"}) {
+  for (const char* key :
+       {kBatchesKey, "batch-size", "minibatch-size", "validation-interval", "warmup-steps"}) {
     before.erase(key);
     now.erase(key);
   }

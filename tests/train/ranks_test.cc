@@ -157,6 +157,13 @@ TEST_F(RanksTest, ACheckpointResumesOnAnyNumberOfRanks) {
       EXPECT_TRUE(Alone(options + folder + " --batch-size=100").reports.empty());
       EXPECT_FAILS(Alone("--epochs=3 --schedule=linear --batch-size=100" + folder), "was 2 epochs");
     });
+
+    // Under --async, speech counts the data that it otherwise only reads to the end.
+    folder = Checkpoints();
+    OnLeader([&] {
+      Alone("--batch-size=100 --stop-at-step=3" + folder, {.streamed_examples = 902});
+      EXPECT_FAILS(Alone("--batch-size=100" + folder), "the end of the run was that of the data");
+    });
   });
 }
 
@@ -189,6 +196,10 @@ TEST_F(RanksTest, AveragingModelsLearnsAsWell) {
     EXPECT_NEAR(*averaged.valid_loss / *summed.valid_loss, 1, 0.05);
     EXPECT_EQ(averaged.examples(), summed.examples());
     Together("--batch-size=100 --sync-interval=8", {.streamed_examples = 902});
+
+    // The default validations bring no averages of their own.
+    const std::string rare = "--batch-size=100 --steps=200 --sync-interval=90";
+    EXPECT_EQ(Together(rare).weights, Together(rare + " --validation-interval=200").weights);
   });
 }
 
