@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <numeric>
 
 #include "base/log.h"
 #include "optim/saved_state.h"
@@ -12,6 +13,20 @@ namespace {
 using enum Cluster::Channel;
 
 constexpr int kServer = 0;
+// With fewer steps for each rank, their shares say little.
+constexpr int64_t kFewestStepsToJudge = 20;
+
+// Others do not take over a rank's data, but go on to their own shares of the next pass.
+void WarnOfIdleRank(const std::vector<int64_t>& applied) {
+  const int64_t total = std::reduce(applied.begin(), applied.end());
+  const int64_t due = total / std::ssize(applied);
+  const auto fewest = std::ranges::min_element(applied);
+  if (due < kFewestStepsToJudge || 2 * *fewest >= due) return;
+  Warn(
+      "Rank {} gave only {} of the {} applied gradients, so most of its share of the data went "
+      "unused. Without --async all of it would count",
+      fewest - applied.begin(), *fewest, total);
+}
 
 // Every rank, the leader too, works at its own pace: it offers the server a gradient, and gets the
 // newest weights. A step is one update by the server, of which a rank may learn many at once. At a
@@ -94,6 +109,7 @@ class AsyncStepper : public Stepper {
     Log("Applied {} gradients, which had missed {:.3g} updates on average and {} at most; dropped "
         "{} that had missed more than {}",
         counts.applied, mean, counts.most_missed, counts.dropped, server_->max_staleness());
+    WarnOfIdleRank(server_->applied_of_ranks());
     LogForScripts("mean-staleness", mean);
     LogForScripts("dropped-gradients", counts.dropped);
   }

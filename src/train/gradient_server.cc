@@ -31,7 +31,8 @@ GradientServer::GradientServer(const StepperInputs& run)
       host_(cpu::NewDevice()),
       model_(CopyOnto(*host_, run)),
       updater_(run, *host_, model_),
-      sums_(run.task.traits().metrics.size()) {}
+      sums_(run.task.traits().metrics.size()),
+      applied_of_ranks_(cluster_.size()) {}
 
 GradientServer::~GradientServer() {
   abandoned_ = true;
@@ -100,6 +101,7 @@ Answer GradientServer::Consider(int worker, const Offer& offer) {
 UpdateOutcome GradientServer::Apply(int worker, const Offer& offer) {
   const int64_t missed = step_ - offer.based_on;
   ++counts_.applied;
+  ++applied_of_ranks_[worker];
   counts_.missed += missed;
   counts_.most_missed = std::max(counts_.most_missed, missed);
 

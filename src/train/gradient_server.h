@@ -60,6 +60,8 @@ class GradientServer {
   const Buffer<float>& weights() const { return model_.weights; }
   Updater& updater() { return updater_; }
   StalenessCounts& counts() { return counts_; }
+  // By rank, since this process started.
+  const std::vector<int64_t>& applied_of_ranks() const { return applied_of_ranks_; }
   int64_t max_staleness() const { return max_staleness_; }
 
  private:
@@ -78,6 +80,7 @@ class GradientServer {
   int64_t step_ = 0;
   int64_t meet_at_ = 0;
   StalenessCounts counts_;
+  std::vector<int64_t> applied_of_ranks_;
 
   // Guards the weights and the results.
   std::mutex mutex_;

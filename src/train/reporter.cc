@@ -26,10 +26,43 @@ std::vector<Scalar> Named(const std::vector<std::string>& tags,
   return scalars;
 }
 
+// A task that forms its own batches need not go by --batch-size.
+std::string ExamplesInStep(const StepperInputs& in) {
+  return in.task.batches_per_pass() > 0
+             ? fmt::format("{:.4g} on average",
+                           in.plan.examples_per_epoch / in.plan.steps_per_epoch)
+             : FormatValue(in.options.batch_size * in.plan.batches_in_step);
+}
+
+void LogRanks(const StepperInputs& in) {
+  const int ranks = in.ranks().size();
+  if (in.options.cluster.async) {
+    Log("{} ranks take part, and each step is the batch of one of them", ranks);
+  } else if (in.plan.open_ended) {
+    Log("{} ranks take a batch each in every step", ranks);
+  } else {
+    Log("{} ranks take a batch each, so the global batch is {}", ranks, ExamplesInStep(in));
+  }
+  if (in.plan.step_scale > 1) Log("Rates and counts of steps are scaled for these ranks");
+}
+
 }  // namespace
 
 Reporter::Reporter(const StepperInputs& inputs)
     : in_(inputs), tags_(in_.task.traits().metrics), sums_(tags_.size()) {}
+
+void Reporter::LogPlan(const std::string& schedule) const {
+  if (in_.cluster != nullptr) LogRanks(in_);
+  const RunPlan& plan = in_.plan;
+  const std::string length =
+      plan.open_ended ? "until the data ends"
+                      : fmt::format("for {} steps ({:.4g} epochs) in batches of {}", plan.steps,
+                                    plan.steps / plan.steps_per_epoch, ExamplesInStep(in_));
+  const std::optional<double> rate = in_.options.optimizer.learning_rate;
+  Log("Training {} weights {}, with {}{}", in_.parameters.layout.TrainedWeights(), length,
+      in_.options.optimizer.MethodName(),
+      rate ? fmt::format(" at rate {:g}, schedule {}", *rate, schedule) : "");
+}
 
 void Reporter::Open(int64_t step, bool validated) {
   const std::string& folder = in_.options.log_dir;

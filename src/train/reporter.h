@@ -14,6 +14,7 @@ class Reporter {
  public:
   explicit Reporter(const StepperInputs& inputs);
 
+  void LogPlan(const std::string& schedule) const;
   // Opens --log-dir for a run that stands at `step`, whose validation may still be to come.
   void Open(int64_t step, bool validated);
   // Throughput is measured from here on.

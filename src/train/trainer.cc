@@ -73,7 +73,7 @@ class Loop {
 
   // Leaves the weights that are to be kept in the parameters.
   TrainingResult Run() {
-    LogPlan();
+    reporter_.LogPlan(run_.identity.at("schedule"));
     Resume();
     if (step_ > plan_.stop_at_step.value_or(step_)) {
       return {.steps = step_, .finished = finished_, .past_stage = true};
@@ -81,6 +81,7 @@ class Loop {
     if (AtEnd() && validated_step_ == step_) {
       Log("This {} is already complete", finished_ ? "run" : "stage");
     } else {
+      checkpoints_.CheckRoom(run_);
       reporter_.Open(step_, validated_step_ == step_);
       RunSteps();
       Collect();
@@ -109,30 +110,10 @@ class Loop {
 
   bool AtEnd() const { return finished_ || step_ >= plan_.stop_at_step.value_or(plan_.steps); }
 
-  void LogPlan() const {
-    const std::string size =
-        in_.task.batches_per_pass() > 0
-            ? fmt::format("{:.4g} on average", plan_.examples_per_epoch / plan_.steps_per_epoch)
-            : FormatValue(options_.batch_size * plan_.batches_in_step);
-    const std::string length =
-        plan_.open_ended ? "until the data ends"
-                         : fmt::format("for {} steps ({:.4g} epochs) in batches of {}", plan_.steps,
-                                       plan_.steps / plan_.steps_per_epoch, size);
-    if (in_.cluster != nullptr) {
-      Log("{} ranks take {} examples each, so the global batch is {}", in_.ranks().size(),
-          options_.batch_size, options_.batch_size * plan_.batches_in_step);
-    }
-    if (plan_.step_scale > 1) Log("Rates and counts of steps are scaled for these ranks");
-    const std::optional<double> rate = options_.optimizer.learning_rate;
-    Log("Training {} weights {}, with {}{}", in_.parameters.layout.TrainedWeights(), length,
-        options_.optimizer.MethodName(),
-        rate ? fmt::format(" at rate {:g}, schedule {}", *rate, run_.identity.at("schedule")) : "");
-  }
-
   void Resume() {
     if (!checkpoints_.Resume(run_)) return;
     plan_.CarryOn(step_, planned_steps_, shift_);
-    if (plan_.planned_steps() != planned_steps_) {
+    if (plan_.planned_steps() != planned_steps_ && !finished_) {
       Log("With this number of ranks, the rest of the run takes {} steps", plan_.steps - step_);
     }
     planned_steps_ = plan_.planned_steps();
@@ -278,6 +259,9 @@ class Loop {
 
 TrainingResult Train(const TrainingJob& job, const TrainerOptions& options,
                      FunctionRef<void()> save) {
+  uint64_t weights = 0;
+  for (const Segment& segment : job.parameters.layout.segments()) weights += segment.size;
+  job.output.RequireRoom(weights * sizeof(float));
   Checkpointer checkpoints(job, options, RanksOf(job.cluster));
   if (checkpoints.enabled()) CatchStopSignals();
   // The task's own constraints must see what is frozen. A copy leaves each Segment where it is.
