@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/exception.h"
 #include "base/log.h"
 #include "base/signals.h"
 #include "compute/cpu/cpu_device.h"
@@ -14,6 +15,15 @@ namespace {
 
 // Between pieces of this many batches, a validation gives way to a signal.
 constexpr int64_t kBatchesPerPiece = 16;
+
+// A slow task may give way within a piece, which must not cost the checkpoint.
+std::optional<Evaluation> ScoreUnlessStopped(Task& task, int64_t first, int64_t count) {
+  try {
+    return task.Validate(first, count);
+  } catch (const Stopped&) {
+    return std::nullopt;
+  }
+}
 
 }  // namespace
 
@@ -37,10 +47,11 @@ std::optional<std::vector<double>> Validator::Score(int64_t first, int64_t count
     const int64_t start = (first + own.first + done) % size;
     const int64_t piece =
         std::min({own.count - done, size - start, kBatchesPerPiece * in_.options.batch_size});
-    const Evaluation part = in_.task.Validate(start, piece);
-    const double weight = part.weight > 0 ? part.weight : part.examples;
+    const std::optional<Evaluation> part = ScoreUnlessStopped(in_.task, start, piece);
+    if (!part) break;
+    const double weight = part->weight > 0 ? part->weight : part->examples;
     for (size_t i = 0; i + 1 < sums.size() && weight > 0; ++i)
-      sums[i] += part.metrics.at(i) * weight;
+      sums[i] += part->metrics.at(i) * weight;
     sums.back() += weight;
     done += piece;
   }
