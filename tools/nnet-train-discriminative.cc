@@ -1,5 +1,6 @@
 #include "base/tool.h"
 #include "compute/device_options.h"
+#include "io/shared_input.h"
 #include "nnet/model.h"
 #include "speech/discriminative.h"
 #include "train/site.h"
@@ -33,6 +34,7 @@ int main(int argc, char** argv) {
     Site site(tool.options(), options.loop.cluster);
     if (stands_in) Log("This is Hone's nnet-train-discriminative, called by Kaldi's name");
 
+    CheckEveryRankCanRead(files[0], site.ranks());
     CheckNotAnInput(files[2], std::span(files).first(2));
     const auto output = site.OpenModelOutput(files[2]);
     const auto device = site.OpenDevice(device_options);

@@ -1,4 +1,5 @@
 #include "compute/device_options.h"
+#include "io/shared_input.h"
 #include "nnet/transfer.h"
 #include "tasks/kinds.h"
 #include "tasks/model_file.h"
@@ -31,6 +32,7 @@ int main(int argc, char** argv) {
     options.Finish(tool.options());
 
     Site site(tool.options(), options.cluster);
+    CheckEveryRankCanRead(files.front(), site.ranks());
     Model model = start.Take();
     // Training in place would make a rerun train the trained model again.
     CheckNotAnInput(files.back(), {files.begin(), files.end() - 1});
