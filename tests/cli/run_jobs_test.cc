@@ -138,6 +138,11 @@ TEST_F(RunJobsTest, TheSmallestLimitOnJobsCounts) {
   EXPECT_TRUE(outcome.Logged("--mem has no effect"));
 }
 
+TEST_F(RunJobsTest, TakesGridEngineOptionsOfNoValueOrTwo) {
+  ASSERT_EQ(Launch("-V -pe smp 2 a.log true").status, 0);
+  EXPECT_NE(ReadFile(dir_ / "a.log").find("threads=2"), std::string::npos);
+}
+
 TEST_F(RunJobsTest, JobsDivideTheCores) {
   if (AvailableCores() < 2) GTEST_SKIP() << "one core";
   const std::string report = " nproc '>cores.JOB' '&&' taskset -p '$$' \\| cut -d: -f2 '>mask.JOB'";
