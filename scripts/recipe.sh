@@ -45,6 +45,10 @@ set_option() {
 # A file's lines without comments, whichever system's editor saved it.
 config_lines() { sed '1s/^\xef\xbb\xbf//; s/\r$//' <"$1" | tr '\r' '\n' | sed 's/#.*//'; }
 
+require_text() {
+  [[ $(head -c 2 <"$1" | od -An -tx1) != @(" ff fe"|" fe ff") ]] || die "$1 is UTF-16; save it as UTF-8"
+}
+
 # As in the tools, --config=FILE holds options, one a line, and the command line wins.
 parse_options() {
   local word line
@@ -54,6 +58,7 @@ parse_options() {
       exit 0
     elif [[ $word == --config=* ]]; then
       [[ -f ${word#*=} ]] || die "cannot read the config file ${word#*=}"
+      require_text "${word#*=}"
       while read -r line || [[ -n $line ]]; do
         [[ -z $line ]] || set_option "$line"
       done < <(config_lines "${word#*=}")

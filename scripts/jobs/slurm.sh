@@ -46,6 +46,7 @@ prepare_slurm() {
   [[ -n $config || ! -e conf/slurm.conf ]] || config=conf/slurm.conf
   if [[ -n $config ]]; then
     [[ -r $config && ! -d $config ]] || die "cannot read the config file $config"
+    [[ ! -f $config ]] || require_text "$config"
     read_config < <(config_lines "$config")
   else
     config="the built-in configuration"

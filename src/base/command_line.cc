@@ -6,6 +6,7 @@
 #include <fstream>
 #include <sstream>
 
+#include "base/line_fault.h"
 #include "base/log.h"
 
 namespace hone {
@@ -56,6 +57,15 @@ std::optional<std::string> ValueOf(const po::option& token) {
 
 bool IsConfig(const po::option& token) { return Lowercase(token.string_key) == "config"; }
 
+// Whether a value is in quotes, or has swallowed the option after it.
+bool IsWrittenForAShell(std::string_view value, OptionSet& options) {
+  const auto is_option = [&](std::string_view word) {
+    return word.starts_with("--") && options.Find(word.substr(2, word.find('=') - 2)) != nullptr;
+  };
+  const bool is_quoted = value.find_first_of("'\"") == 0 && value.back() == value.front();
+  return is_quoted || std::ranges::any_of(Split(value), is_option);
+}
+
 }  // namespace
 
 CommandLine::CommandLine(const std::vector<std::string>& words) {
@@ -72,7 +82,13 @@ CommandLine::CommandLine(const std::vector<std::string>& words) {
 }
 
 void CommandLine::ApplyTo(OptionSet& options) const {
-  for (const Setting& setting : settings_) Apply(setting, options);
+  for (const Setting& setting : settings_) {
+    Apply(setting, options);
+    if (!setting.place.empty() && setting.value && IsWrittenForAShell(*setting.value, options)) {
+      Warn("{}the value of --{} is all of {}; a config file has one option a line, and no quoting",
+           setting.place, setting.name, Excerpt(*setting.value));
+    }
+  }
 }
 
 void CommandLine::ApplyKnownTo(OptionSet& options) const {
@@ -103,8 +119,7 @@ void CommandLine::ReadConfigFile(const std::string& path) {
     const std::string_view word = Trim(text.substr(0, text.find('#')));
     const std::string place = fmt::format("{}, line {}: ", path, number);
     try {
-      // A lone carriage return would let a comment hide the options after it.
-      if (Trim(text).find('\r') != text.npos) FailUsage("lines must end with LF or CRLF, not CR");
+      if (const auto fault = FaultOfLine(text)) FailUsage("{}", *fault);
       if (word.empty()) continue;
       if (!word.starts_with("--") || word == "--") {
         FailUsage("expected --name=value in UTF-8, found {}", Excerpt(word));

@@ -18,7 +18,7 @@ int16_t ToScore(double pawns, const chess::ScoreUnits& units, const chess::Posit
 // An engine's own score comes from the search that chose the move, but an analyst's [%eval] is of
 // the position after it.
 bool EvaluatesNextPosition(std::string_view comment) {
-  return comment.find("[%eval ") != std::string_view::npos;
+  return comment.find("[%eval") != std::string_view::npos;
 }
 
 }  // namespace

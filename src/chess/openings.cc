@@ -2,9 +2,11 @@
 
 #include <cstdlib>
 
+#include "base/line_fault.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "chess/moves.h"
+#include "chess/position_list.h"
 #include "io/input.h"
 
 namespace hone::chess {
@@ -17,9 +19,8 @@ std::optional<Fen> ParseBookLine(std::string_view text, const std::string& file,
                                  uint64_t offset) {
   try {
     if (text.starts_with('[')) Fail("expected one FEN or EPD a line, found PGN: {}", Excerpt(text));
-    // A lone carriage return would hide the positions after it.
-    if (text.find('\r') != text.npos) Fail("lines must end with LF or CRLF, not CR");
-    if (text.empty() || text.starts_with('#')) return std::nullopt;
+    if (const auto fault = FaultOfLine(text)) Fail("{}", *fault);
+    if (IsBlankOrComment(text)) return std::nullopt;
     return ParseFen(text);
   } catch (const Error& error) {
     Fail("{}, line {} (offset {}): {}", file, line, offset, error.what());

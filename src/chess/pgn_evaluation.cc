@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 
 #include "base/parse_number.h"
@@ -18,14 +19,25 @@ std::optional<double> ParseScore(std::string_view text) {
   return text[0] == '-' || *moves < 0 ? -INFINITY : INFINITY;
 }
 
+// Lines may have been wrapped around the score, and a depth may follow it, as in 0.42,20.
+std::optional<double> ParseLeadingScore(std::string_view text) {
+  // The last two bytes are a no-break space.
+  text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n\xc2\xa0"), text.size()));
+  const std::string_view score = text.substr(0, text.find_first_of("], \t\r\n"));
+  const std::string_view rest = text.substr(score.size());
+  // 1,25 has either a decimal comma, or centipawns and a depth.
+  const bool has_depth = rest.size() > 1 && rest[0] == ',' && rest[1] >= '0' && rest[1] <= '9';
+  if (has_depth && score.find_first_of(".#M") == std::string_view::npos) return std::nullopt;
+  return ParseScore(score);
+}
+
 }  // namespace
 
 std::optional<double> FindEvaluation(std::string_view comment, Color mover) {
-  for (const std::string_view key : {"[%eval ", " wv="}) {
+  for (const std::string_view key : {"[%eval", " wv=", "\nwv="}) {
     const size_t at = comment.find(key);
     if (at == std::string_view::npos) continue;
-    const std::string_view text = comment.substr(at + key.size());
-    const std::optional<double> pawns = ParseScore(text.substr(0, text.find_first_of("], ")));
+    const std::optional<double> pawns = ParseLeadingScore(comment.substr(at + key.size()));
     return pawns && mover == kBlack ? -*pawns : pawns;
   }
   // A point or a mate tells a score from a fraction in prose.

@@ -26,7 +26,11 @@ std::unordered_set<std::string> ReadWordList(const std::string& name) {
   std::unordered_set<std::string> words;
   try {
     Input input(name);
-    const std::string text = ToPlainLine(input.ReadAll());
+    const std::string bytes = input.ReadAll();
+    if (bytes.find('\0') != kNowhere) {
+      Fail("{}: expected words in UTF-8, found {}", input.name(), Excerpt(bytes));
+    }
+    const std::string text = ToPlainLine(bytes);
     for (const std::string_view word : Split(text)) {
       // Names are no prose, and most single letters stand for files and pieces.
       if (word.size() > 1 && word == Lowercase(word)) words.emplace(word);

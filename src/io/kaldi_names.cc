@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "base/line_fault.h"
 #include "base/parse_number.h"
 #include "base/text.h"
 #include "io/replaced_file.h"
@@ -150,9 +151,12 @@ std::string ArchiveKey(std::string_view text) {
 }
 
 bool ReadScriptLine(Input& script, std::string& key, std::string& name) {
-  const uint64_t offset = script.offset();
+  uint64_t offset = 0;
   std::string text;
-  if (!script.ReadLine(text)) return false;
+  do {
+    offset = script.offset();
+    if (!script.ReadLine(text)) return false;
+  } while (Trim(text).empty());
   const std::string_view line = Trim(text);
   key = line.substr(0, line.find_first_of(" \t"));
   name = Trim(line.substr(key.size()));
@@ -160,6 +164,8 @@ bool ReadScriptLine(Input& script, std::string& key, std::string& name) {
     Fail("{}, offset {}: expected a line with a key and the name of a file, found {}",
          script.name(), offset, Excerpt(line));
   }
+  if (const auto fault = FaultOfLine(line))
+    Fail("{}, offset {}: {}", script.name(), offset, *fault);
   return true;
 }
 

@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <iterator>
 
+#include "base/line_fault.h"
 #include "base/threads.h"
 #include "chess/notation.h"
+#include "chess/position_list.h"
 #include "io/input.h"
 
 namespace hone::nnue {
@@ -36,7 +38,7 @@ std::vector<Line> ReadBatch(Input& input, int64_t& line_number) {
   };
   for (std::string text; wants_more() && input.ReadLine(text);) {
     ++line_number;
-    if (!Trim(text).empty()) lines.push_back({line_number, text});
+    if (!chess::IsBlankOrComment(text)) lines.push_back({line_number, text});
   }
   return lines;
 }
@@ -45,10 +47,7 @@ std::vector<Line> ReadBatch(Input& input, int64_t& line_number) {
 std::string Parse(std::span<const Line> lines, std::vector<binpack::TrainingPosition>& positions) {
   for (const Line& line : lines) {
     try {
-      // All lines after the first would pass for its tail, and go unanswered.
-      if (Trim(line.text).find('\r') != std::string::npos) {
-        Fail("lines must end with LF or CRLF, not CR");
-      }
+      if (const auto fault = FaultOfLine(line.text)) Fail("{}", *fault);
       positions.push_back(binpack::MakeTrainingPosition(chess::ParseFen(line.text).position));
     } catch (const Error& error) {
       return fmt::format("line {}: {}", line.number, error.what());

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/line_fault.h"
 #include "base/text.h"
 #include "chess/notation.h"
 #include "chess/san.h"
@@ -71,10 +72,7 @@ chess::Move ParseMove(const chess::Position& position, std::string_view text) {
 }  // namespace
 
 games::History ParsePositionLine(std::string_view line) {
-  // All lines after the first would pass for moves, or for its tail.
-  if (Trim(line).find('\r') != std::string_view::npos) {
-    Fail("lines must end with LF or CRLF, not CR");
-  }
+  if (const auto fault = FaultOfLine(line)) Fail("{}", *fault);
   const std::vector<std::string_view> all = Split(line, " \t\r\n");
   Words words = all;
   games::History game(TakeStart(words));

@@ -6,6 +6,7 @@
 
 #include "chess/moves.h"
 #include "chess/notation.h"
+#include "chess/position_list.h"
 #include "games/move_index.h"
 #include "policy/position_line.h"
 
@@ -78,7 +79,7 @@ int64_t Predictor::AnswerLines(Input& input) {
   int64_t answered = 0;
   for (std::string line; input.ReadLine(line);) {
     ++number;
-    if (!Trim(line).empty()) {
+    if (!chess::IsBlankOrComment(line)) {
       try {
         Queue(line);
       } catch (const Error& error) {

@@ -186,7 +186,11 @@ TEST(Pgn, ReadsEvaluationsForTheMover) {
   EXPECT_EQ(FindEvaluation("d=33, wv=-M12, R50=50", kWhite), -INFINITY);
   EXPECT_EQ(FindEvaluation("+0.15/26 28s", kBlack), 0.15);
   EXPECT_EQ(FindEvaluation("+M3/127 0.002s", kBlack), INFINITY);
-  for (const char* comment : {"", "book", "1/2 a point", "0.5", "[%eval nan]", "Mr. X/Y"}) {
+  for (const char* wrapped : {"[%eval\n2.5]", "[%eval\u00a02.5\r\n]", "d=33,\nwv=2.5,\nR50=50"}) {
+    EXPECT_EQ(FindEvaluation(wrapped, kWhite), 2.5) << wrapped;
+  }
+  for (const char* comment :
+       {"", "book", "1/2 a point", "0.5", "[%eval nan]", "[%eval 1,25]", "[%eval", "Mr. X/Y"}) {
     EXPECT_EQ(FindEvaluation(comment, kWhite), std::nullopt) << comment;
   }
 }

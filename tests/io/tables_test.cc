@@ -161,7 +161,7 @@ TEST_F(Tables, ScriptsHoldOffsetsRangesAndPipes) {
   }
   const std::string failing = "a cat " + Format("single.mat") + "; false |";
   EXPECT_FAILS(ReadAll(Save("bad.scp", failing), ReadMatrix), "failed with status 1");
-  EXPECT_FAILS(ReadAll(Save("bad.scp", "\n"), ReadMatrix), "expected a line with a key");
+  EXPECT_FAILS(ReadAll(Save("bad.scp", "a\n"), ReadMatrix), "expected a line with a key");
   EXPECT_FAILS(ReadAll(Format("single.mat"), ReadMatrix), "a single object without a key");
 }
 
