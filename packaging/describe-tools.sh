@@ -25,6 +25,7 @@ make_models() (
   echo '1. e4 {The pawn takes the centre and opens two lines.} *' >game.pgn
   quietly commentary-prepare --word-list=none --validation-fraction=0 game.pgn words
   quietly nnet-init --width=16 nnue
+  quietly nnet-init --style=stockfish-master --width=2 master
   quietly nnet-init --kind=policy --blocks=1 --channels=16 policy
   quietly nnet-init --kind=commentary --tower=policy --vocabulary=words --layers=1 --width=64 commentary
   quietly nnet-init --kind=tdnn --pdfs=2 --width=16 speech
@@ -46,7 +47,10 @@ table() {
       done
       ;;
     nnet-train | nnet-evaluate)
-      rows "for NNUE models, with the bullet style's defaults" "$1" "$models/nnue"
+      kind="for NNUE models, with the bullet style's defaults"
+      rows "$kind" "$1" "$models/nnue" | tee "$models/bullet"
+      rows "$kind" "$1" "$models/master" | awk -F '\t' -v OFS='\t' 'NR == FNR { shown[$3]; next }
+        !($3 in shown) { $2 = "For the style stockfish-master only"; print }' "$models/bullet" -
       for kind in policy commentary speech; do rows "for $kind models" "$1" "$models/$kind"; done
       ;;
     *) rows "" "$1" ;;
