@@ -22,10 +22,11 @@ int main(int argc, char** argv) {
     file.RegisterStockfish(tool.options());
     const std::vector<std::string> files = tool.Parse(2, 2);
     CheckNotAnInput(files[1], std::span(files).first(1));
-    const Model model = ReadModel(files[0]);
+    Model model = ReadModel(files[0]);
     file.Check(tool.options(), nnue::Architecture::FromHeader(model.header, model.source).style,
                model.source);
     const nnue::EngineNet net = nnue::ExportNet(model, file);
+    model = {};  // Its memory is no longer needed.
     const nnue::Written written = nnue::WriteNet(net, files[1]);
     for (const auto& [key, value] : nnue::DescribeNet(net, written.bytes)) {
       if (written.to_file) {

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <cstring>
 
+#include "base/huge_pages.h"
+
 namespace hone::nnue {
 namespace {
 
@@ -66,11 +68,14 @@ int32_t Wrap(int64_t value) { return static_cast<int32_t>(value); }
 // The numbers of the file, in the order of the model's tensor.
 template <class Value>
 std::vector<Value> Load(const EngineNet& net, const std::string& tensor) {
-  std::vector<Value> values(net.architecture.MakeLayout()[tensor].size + kTile);
+  const size_t size = net.architecture.MakeLayout()[tensor].size + kTile;
+  std::vector<Value> values;
+  ReserveHugePages(values, size);
+  values.resize(size);
   for (const FileArray& array : net.layout.arrays) {
     if (array.tensor != tensor) continue;
-    ForEachStored(array, net.bytes, [&](int64_t element, auto stored) {
-      values[element] = stored;  // NOLINT(bugprone-signed-char-misuse): int8 is a number here.
+    ForEachStored(array, net.bytes, [to = values.data()](int64_t element, auto stored) {
+      to[element] = stored;  // NOLINT(bugprone-signed-char-misuse): int8 is a number here.
     });
   }
   return values;

@@ -1,9 +1,11 @@
 #include "nnue/leb128.h"
 
+#include <array>
 #include <cstring>
 #include <limits>
 
 #include "base/error.h"
+#include "base/huge_pages.h"
 #include "base/text.h"
 
 namespace hone::nnue {
@@ -15,8 +17,25 @@ constexpr int kMore = 1 << kBits;
 constexpr int kSign = kMore / 2;
 constexpr int kMostBytes = 5;
 
+// Most weights take one byte or two, and which cannot be predicted.
+char* Encode(int32_t value, char* next) {
+  for (; value < -kSign * kMore || value >= kSign * kMore; value >>= kBits)
+    *next++ = static_cast<char>(value | kMore);
+  const int has_second = static_cast<int>(static_cast<unsigned>(value + kSign) >= kMore);
+  next[0] = static_cast<char>((value & (kMore - 1)) | has_second << kBits);
+  next[1] = static_cast<char>(value >> kBits & (kMore - 1));
+  return next + 1 + has_second;
+}
+
 // A number that does not fit any type if the bytes end first, or go on for too long.
-int64_t Decode(const char*& next, const char* end) {
+inline int64_t Decode(const char*& next, const char* end) {
+  if (end - next >= 2 && (next[0] & next[1] & kMore) == 0) [[likely]] {
+    const int has_second = next[0] >> kBits & 1;
+    const int digits = (next[0] & (kMore - 1)) | (next[1] & -has_second) << kBits;
+    const int sign = kSign << kBits * has_second;
+    next += 1 + has_second;
+    return (digits ^ sign) - sign;
+  }
   int64_t value = 0;
   for (int shift = 0; shift < kMostBytes * kBits && next != end; shift += kBits) {
     const int byte = static_cast<uint8_t>(*next++);
@@ -43,7 +62,9 @@ std::string ReadBlock(const FileArray& array, const File& file, uint64_t& offset
   }
   offset += header.size();
   RequireBytes(file, offset + length, "more of " + array.tensor);
-  std::string block(length, '\0');
+  std::string block;
+  ReserveHugePages(block, length);
+  block.resize(length);
   file.ReadAt(offset, block.data(), length);
   return block;
 }
@@ -54,11 +75,17 @@ void AppendCompressed(const FileArray& array, std::string_view net, std::string&
   uint32_t length = 0;
   file.append(kSignature).append(sizeof length, '\0');
   const size_t start = file.size();
-  ForEachStored(array, net, [&](int64_t /*element*/, int64_t value) {
-    for (; value < -kSign || value >= kSign; value >>= kBits) {
-      file += static_cast<char>(value | kMore);
+  WithElementType(array.type, [&]<class Stored>(Stored stored) {
+    std::array<char, 4096> piece;
+    const char* const end = net.data() + array.end();
+    for (const char* from = &net[array.offset]; from != end;) {
+      char* next = piece.data();
+      for (; from != end && next < piece.end() - kMostBytes; from += sizeof stored) {
+        std::memcpy(&stored, from, sizeof stored);
+        next = Encode(static_cast<int32_t>(stored), next);
+      }
+      file.append(piece.data(), next);
     }
-    file += static_cast<char>(value & (kMore - 1));
   });
   length = file.size() - start;
   std::memcpy(&file[start - sizeof length], &length, sizeof length);
@@ -71,17 +98,22 @@ uint64_t ReadCompressed(const FileArray& array, const File& file, uint64_t offse
   const char* const end = next + block.size();
   net.resize(array.end());
   WithElementType(array.type, [&]<class Stored>(Stored stored) {
-    for (char* to = &net[array.offset]; to != net.data() + net.size(); to += sizeof stored) {
-      const uint64_t place = offset + (next - block.data());
-      const int64_t value = Decode(next, end);
+    // Copies, which a store through `to` cannot change.
+    const char* from = next;
+    const char* const last = end;
+    for (char *to = &net[array.offset], *full = net.data() + net.size(); to != full;
+         to += sizeof stored) {
+      const char* const number = from;
+      const int64_t value = Decode(from, last);
       stored = static_cast<Stored>(value);
       if (stored != value) {
-        Fail("{}, offset {}: expected an {} of {}, found {}", file.name(), place,
-             NameOf(array.type), array.tensor,
-             next == end ? "the end of its block" : "a larger number");
+        Fail("{}, offset {}: expected an {} of {}, found {}", file.name(),
+             offset + (number - block.data()), NameOf(array.type), array.tensor,
+             from == last ? "the end of its block" : "a larger number");
       }
       std::memcpy(to, &stored, sizeof stored);
     }
+    next = from;
   });
   if (next != end) {
     Fail("{}, offset {}: expected the end of {}, found {} more bytes", file.name(),

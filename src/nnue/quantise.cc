@@ -1,11 +1,17 @@
 #include "nnue/quantise.h"
 
+#include <immintrin.h>
+
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <map>
+#include <optional>
 
+#include "base/huge_pages.h"
 #include "base/log.h"
+#include "base/threads.h"
 
 namespace hone::nnue {
 namespace {
@@ -27,40 +33,111 @@ template <class Stored>
       limit, limit / array.scale, array.OffsetOf(row, column));
 }
 
-template <class Stored, class Round>
-void QuantiseArray(const Model& model, const FileArray& array, const Round& round, char* file) {
+// Weights go through the quantiser this many at a time.
+constexpr int kLanes = 4;
+constexpr int64_t kWeightsPerTask = 1 << 18;
+
+enum class Direction { kToZero, kTiesToEven, kTiesAway };
+
+inline __m256d Round(__m256d values, Direction direction) {
+  if (direction == Direction::kTiesToEven)
+    return _mm256_round_pd(values, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+  if (direction == Direction::kTiesAway) {
+    // With a whole half, the sum's own rounding would carry the number just below a tie over it.
+    const __m256d sign = _mm256_and_pd(values, _mm256_set1_pd(-0.0));
+    values += _mm256_or_pd(sign, _mm256_set1_pd(0x1.fffffffffffffp-2));
+  }
+  return _mm256_round_pd(values, _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC);
+}
+
+// Returns the place of the first weight that does not fit, if one does not.
+template <class Stored>
+std::optional<size_t> QuantiseRow(std::span<const float> weights, double scale, Direction direction,
+                                  Stored* numbers) {
   using Limits = std::numeric_limits<Stored>;
+  for (size_t first = 0; first < weights.size(); first += kLanes) {
+    __m256d scaled = _mm256_cvtps_pd(_mm_loadu_ps(&weights[first]));
+    if constexpr (Limits::is_integer) scaled = Round(scaled * scale, direction);
+    // The range is checked after rounding, so a weight that sits on its clamp always fits.
+    const unsigned fits = _mm256_movemask_pd(std::bit_cast<__m256d>(
+        (scaled >= double{Limits::lowest()}) & (scaled <= double{Limits::max()})));
+    if (fits != (1 << kLanes) - 1) return first + std::countr_one(fits);
+    if constexpr (Limits::is_integer) {
+      __m128i packed = _mm256_cvtpd_epi32(scaled);
+      if constexpr (sizeof(Stored) <= 2) packed = _mm_packs_epi32(packed, packed);
+      if constexpr (sizeof(Stored) == 1) packed = _mm_packs_epi16(packed, packed);
+      std::memcpy(numbers + first, &packed, kLanes * sizeof(Stored));
+    } else {
+      std::copy_n(&weights[first], kLanes, numbers + first);
+    }
+  }
+  return std::nullopt;
+}
+
+// Adds up the row's two parts. `weights` keeps the zeros that fill its last lanes.
+void LoadRow(const FileArray& array, int64_t row, std::span<const float> own,
+             std::span<const float> shared, float* weights) {
+  const int64_t start = array.row_starts[row];
+  const float* const values = &own[start];
+  const float* const addends = shared.empty() ? nullptr : &shared[start % shared.size()];
+  int64_t column = 0;
+  for (; array.column_step == 1 && column + 8 <= array.columns; column += 8) {
+    const __m256 some = _mm256_loadu_ps(values + column);
+    _mm256_storeu_ps(weights + column, addends ? some + _mm256_loadu_ps(addends + column) : some);
+  }
+  for (; column < array.columns; ++column) {
+    const int64_t step = column * array.column_step;
+    weights[column] = addends ? values[step] + addends[step] : values[step];
+  }
+}
+
+template <class Stored>
+void QuantiseArray(const Model& model, const FileArray& array, Direction direction, char* file) {
   const std::span<const float> own = model[array.tensor];
   const auto shared = array.addend.empty() ? std::span<const float>() : model[array.addend];
-  for (int64_t row = 0; row < array.rows(); ++row) {
-    char* const bytes = file + array.OffsetOf(row);
-    const size_t start = array.row_starts[row];
-    const float* const addends = shared.empty() ? nullptr : &shared[start % shared.size()];
-    for (int64_t column = 0; column < array.columns; ++column) {
-      const int64_t step = column * array.column_step;
-      const float weight = addends ? own[start + step] + addends[step] : own[start + step];
-      // The range is checked after rounding, so a weight that sits on its clamp always fits.
-      const double scaled = Limits::is_integer ? round(weight * array.scale) : weight;
-      const bool fits = scaled >= Limits::lowest() && scaled <= Limits::max();
-      if (!fits) FailOverflow<Stored>(model, array, row, column, weight);
-      const auto stored = static_cast<Stored>(scaled);
-      std::memcpy(bytes + column * sizeof stored, &stored, sizeof stored);
+  struct Overflow {
+    int64_t row;
+    size_t column;
+    float weight;
+  };
+  const int64_t rows_per_task = kWeightsPerTask / array.columns + 1;
+  std::vector<std::optional<Overflow>> overflows(array.rows() / rows_per_task + 1);
+  ParallelFor(std::ssize(overflows), [&](int64_t task) {
+    std::vector<float> weights((array.columns + kLanes - 1) / kLanes * kLanes);
+    std::vector<Stored> numbers(weights.size());
+    const int64_t end = std::min(array.rows(), (task + 1) * rows_per_task);
+    for (int64_t row = task * rows_per_task; row < end && !overflows[task]; ++row) {
+      LoadRow(array, row, own, shared, weights.data());
+      if (const auto column = QuantiseRow(weights, array.scale, direction, numbers.data()))
+        overflows[task] = {row, *column, weights[*column]};
+      std::memcpy(file + array.OffsetOf(row), numbers.data(), array.columns * sizeof(Stored));
     }
+  });
+  for (const std::optional<Overflow>& found : overflows) {
+    if (found) FailOverflow<Stored>(model, array, found->row, found->column, found->weight);
   }
 }
 
 // Moves the middle of each weight's range over the buckets into the part that they share. No other
 // split keeps more weights within +-limit.
 void SplitEvenly(std::span<float> own, std::span<float> shared, float limit) {
-  for (size_t i = 0; i < shared.size(); ++i) {
-    float lowest = own[i];
-    float highest = own[i];
-    for (size_t j = i; j < own.size(); j += shared.size()) {
-      lowest = std::min(lowest, own[j]);
-      highest = std::max(highest, own[j]);
+  // A stretch of each bucket at a time, since one weight of each would share a cache set.
+  constexpr size_t kStretch = 1024;
+  for (size_t first = 0; first < shared.size(); first += kStretch) {
+    const size_t count = std::min(kStretch, shared.size() - first);
+    std::vector<float> lowest(&own[first], &own[first] + count);
+    std::vector<float> highest = lowest;
+    for (size_t start = first; start < own.size(); start += shared.size()) {
+      for (size_t i = 0; i < count; ++i) {
+        lowest[i] = std::min(lowest[i], own[start + i]);
+        highest[i] = std::max(highest[i], own[start + i]);
+      }
     }
-    shared[i] = std::clamp((lowest + highest) / 2, -limit, limit);
-    for (size_t j = i; j < own.size(); j += shared.size()) own[j] -= shared[i];
+    for (size_t i = 0; i < count; ++i)
+      shared[first + i] = std::clamp((lowest[i] + highest[i]) / 2, -limit, limit);
+    for (size_t start = first; start < own.size(); start += shared.size()) {
+      for (size_t i = 0; i < count; ++i) own[start + i] -= shared[first + i];
+    }
   }
 }
 
@@ -75,13 +152,10 @@ void FitToClamps(const FileArray& array, const Architecture& net, Model& model) 
 
   // A clamp that moves a weight by less than half a step leaves its integer as it is.
   const double harmless = limit + (array.type == ElementType::kFloat32 ? 0 : 0.5 / array.scale);
-  int64_t damaged = 0;
-  float largest = 0;
-  for (const float weight : weights) {
-    damaged += std::abs(weight) > harmless;
-    largest = std::max(largest, std::abs(weight));
-  }
+  const auto is_damaged = [=](float weight) { return std::abs(weight) > harmless; };
+  const int64_t damaged = std::ranges::count_if(weights, is_damaged);
   if (damaged == 0) return;
+  const float largest = std::max(-std::ranges::min(weights), std::ranges::max(weights));
   Warn("{}: {} weights of {} reach up to {:.4g}, and training will clamp them to {:.4g}{}",
        model.source, damaged, array.tensor, largest, limit,
        is_split ? "; with --factorizer=false the clamp is twice as wide" : "");
@@ -101,18 +175,17 @@ void WarnUnlessReproduced(const EngineNet& net, const Model& model) {
 std::string Quantise(const Model& model, const Architecture& net, const FileLayout& layout,
                      Rounding rounding) {
   model.CheckFits(net.MakeLayout());
-  const bool ties_to_even = net.is_stockfish();
-  const auto round = [=](double value) {
-    if (rounding == Rounding::kTruncate) return std::trunc(value);
-    return ties_to_even ? std::nearbyint(value) : std::round(value);
-  };
-  std::string file(layout.size, '\0');
+  Direction direction = net.is_stockfish() ? Direction::kTiesToEven : Direction::kTiesAway;
+  if (rounding == Rounding::kTruncate) direction = Direction::kToZero;
+  std::string file;
+  ReserveHugePages(file, layout.size);
+  file.resize(layout.size);
   for (const FileMarker& marker : layout.markers) {
     std::ranges::copy(marker.bytes, file.data() + marker.offset);
   }
   for (const FileArray& array : layout.arrays) {
     WithElementType(array.type, [&]<class Stored>(Stored) {
-      QuantiseArray<Stored>(model, array, round, file.data());
+      QuantiseArray<Stored>(model, array, direction, file.data());
     });
   }
   return file;
@@ -126,10 +199,11 @@ Model Dequantise(const EngineNet& net) {
   std::map<std::string, const FileArray*> by_tensor;
   for (const FileArray& array : net.layout.arrays) {
     by_tensor[array.tensor] = &array;
-    const std::span<float> weights = model[array.tensor];
-    ForEachStored(array, net.bytes, [&]<class Stored>(int64_t element, Stored stored) {
+    float* const weights = model[array.tensor].data();
+    const double scale = array.scale;
+    ForEachStored(array, net.bytes, [=]<class Stored>(int64_t element, Stored stored) {
       if constexpr (std::is_integral_v<Stored>) {
-        weights[element] = (stored + margin * ((stored > 0) - (stored < 0))) / array.scale;
+        weights[element] = (stored + margin * ((stored > 0) - (stored < 0))) / scale;
       } else {
         weights[element] = stored;
       }

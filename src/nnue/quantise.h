@@ -2,6 +2,7 @@
 
 // Between a model's floats and the numbers in an engine's file.
 
+#include <array>
 #include <cstring>
 #include <span>
 #include <string>
@@ -36,12 +37,20 @@ Model Dequantise(const EngineNet& net);
 
 // Calls visit(element of the tensor, number in the file) for all of `array`.
 template <class Visit>
-void ForEachStored(const FileArray& array, std::string_view file, const Visit& visit) {
+void ForEachStored(const FileArray& array, std::string_view file, const Visit visit) {
   WithElementType(array.type, [&](auto stored) {
     for (int64_t row = 0; row < array.rows(); ++row) {
       const char* const bytes = file.data() + array.OffsetOf(row);
       const int64_t start = array.row_starts[row];
-      for (int64_t column = 0; column < array.columns; ++column) {
+      int64_t column = 0;
+      // Stretches of a fixed length let the compiler vectorise `visit`.
+      std::array<decltype(stored), 32> some;
+      for (; array.column_step == 1 && column + std::ssize(some) <= array.columns;
+           column += std::ssize(some)) {
+        std::memcpy(some.data(), bytes + column * sizeof stored, sizeof some);
+        for (int64_t i = 0; i < std::ssize(some); ++i) visit(start + column + i, some[i]);
+      }
+      for (; column < array.columns; ++column) {
         std::memcpy(&stored, bytes + column * sizeof stored, sizeof stored);
         visit(start + column * array.column_step, stored);
       }

@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 
+#include "base/huge_pages.h"
 #include "nnue/leb128.h"
 
 namespace hone::nnue {
@@ -224,7 +225,7 @@ bool IsStockfishFile(const File& file) {
 EngineNet ReadStockfishFile(const File& file) {
   EngineNet net = ReadHeader(file);
   // No number shrinks to less than a quarter.
-  net.bytes.reserve(std::min(net.layout.size, 4 * *file.Size()));
+  ReserveHugePages(net.bytes, std::min(net.layout.size, 4 * *file.Size()));
   uint64_t offset = 0;
   auto marker = net.layout.markers.begin();
   for (const FileArray& array : net.layout.arrays) {
@@ -240,7 +241,7 @@ EngineNet ReadStockfishFile(const File& file) {
 
 std::string Compress(const EngineNet& net) {
   std::string file;
-  file.reserve(net.bytes.size());
+  ReserveHugePages(file, net.bytes.size());
   uint64_t done = 0;
   for (const FileArray& array : net.layout.arrays) {
     if (!array.compressed) continue;
