@@ -30,7 +30,8 @@ float* ThreadBlock(size_t floats) {
   return block.front().values.data();
 }
 
-// kVectors lanes of one row, in registers. Only `cols` of them exist at the end of a row.
+// kVectors lanes of one row, in registers. Where a row ends after `cols`, which must fill a lane,
+// the last lanes move back to end there too, and so repeat some columns.
 template <class Lane, int kVectors>
 struct Slice {
   static constexpr int kCols = kVectors * Lane::kSize;
@@ -51,15 +52,16 @@ struct Slice {
   }
   HONE_INLINE void Add(const float* from, int cols) {
     if (cols == kCols) return Add(from);
-    std::array<float, kCols> padded = {};
-    std::copy_n(from, cols, padded.data());
-    Add(padded.data());
+#pragma GCC unroll 8
+    for (int i = 0; i < kVectors; ++i) lanes[i] = lanes[i] + Lane::Load(from + Place(i, cols));
   }
   HONE_INLINE void Store(float* to, int cols) const {
     if (cols == kCols) return Store(to);
-    std::array<float, kCols> padded;
-    Store(padded.data());
-    std::copy_n(padded.data(), cols, to);
+#pragma GCC unroll 8
+    for (int i = 0; i < kVectors; ++i) lanes[i].Store(to + Place(i, cols));
+  }
+  HONE_INLINE static int Place(int lane, int cols) {
+    return std::min(lane * Lane::kSize, cols - Lane::kSize);
   }
   HONE_INLINE void Round(const Grid& grid) {
     if (!grid) return;
@@ -115,7 +117,7 @@ struct ForwardPass {
         if (table.adds) {
           sum.Add(table.sums.FloatRow(group.views[i]), cols);
         } else {
-          sum.Add(bias.data());
+          sum.Add(bias.data(), cols);
         }
         sum.AddListed(block, group.rows_of_view[i]);
         sum.Store(table.sums.FloatRow(group.views[i]), cols);
@@ -148,18 +150,25 @@ struct BackwardPass {
   }
 };
 
-template <class Pass, class Lane, int kVectors = kMostVectors>
+template <class Pass, class Lane, int kVectors>
 HONE_INLINE void RunNarrowest(const Part& part, float* block) {
   if constexpr (kVectors > 1) {
     if (part.table.sums.cols <= kVectors / 2 * Lane::kSize) {
       return RunNarrowest<Pass, Lane, kVectors / 2>(part, block);
     }
-  } else if constexpr (Lane::kSize > 8) {
-    if (part.table.sums.cols <= 8) {
-      return RunNarrowest<Pass, typename Lane::template Capped<8>, 1>(part, block);
-    }
   }
   Pass::template Run<Slice<Lane, kVectors>>(part, block);
+}
+
+template <class Pass, class Lane>
+HONE_INLINE void RunPart(const Part& part, float* block) {
+  const int cols = part.table.sums.cols;
+  if (cols < 8) return Pass::template Run<Slice<typename Lane::Single, 8>>(part, block);
+  if constexpr (Lane::kSize > 8) {
+    if (cols < Lane::kSize)
+      return RunNarrowest<Pass, typename Lane::template Capped<8>, Lane::kSize / 8>(part, block);
+  }
+  RunNarrowest<Pass, Lane, kMostVectors>(part, block);
 }
 
 SparseTable Restrict(SparseTable table, int bank, int first_col, int cols) {
@@ -178,7 +187,7 @@ void RunParts(std::span<const Part> parts, int slice_cols) {
   cpu::RunTasks(parts.size(), [&](int64_t part) {
     float* const block =
         ThreadBlock(std::max(parts[part].table.bank_rows, ViewGroup::kMostViews) * slice_cols);
-    cpu::Vectorized([&]<class Lane>() { RunNarrowest<Pass, Lane>(parts[part], block); });
+    cpu::Vectorized([&]<class Lane>() { RunPart<Pass, Lane>(parts[part], block); });
   });
 }
 

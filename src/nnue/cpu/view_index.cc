@@ -12,7 +12,10 @@ template <class AnyView>
 void Link(std::span<const AnyView> views, int bank_rows, ViewGroup& group) {
   Lists& forward = group.rows_of_view;
   forward.starts.assign(1, 0);
-  forward.items.resize(group.views.size() * AnyView::kSlots);
+  // Each view's slots are copied whole, and the next view overwrites those that are spare.
+  size_t links = 0;
+  for (const uint32_t number : group.views) links += views[number].count;
+  forward.items.resize(links + AnyView::kSlots);
   for (const uint32_t number : group.views) {
     const AnyView& view = views[number];
     std::memcpy(&forward.items[forward.starts.back()], view.rows, sizeof view.rows);
