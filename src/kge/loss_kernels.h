@@ -51,10 +51,13 @@ struct LossOp {
   template <class Lane, class Team>
   HONE_INLINE float Softmax(const ScoreRow<Lane, Team>& row, float uniform, float scale) const {
     float own_sum = 0;
-    const float normalizer = row.LogSumExp(own_sum);
+    // A CPU has the row in its cache, and so keeps the exponentials. A GPU computes them twice.
+    constexpr bool kKeeps = !Lane::kHasHalf;
+    float share = 0;
+    const float normalizer = kKeeps ? row.Exponentiate(own_sum, share) : row.LogSumExp(own_sum);
     for (int col = row.first(); col < scores.cols; col += row.step()) {
-      const Lane gradient = (Exp(row.Load(col) - normalizer) - uniform) * scale;
-      scores.Store(row.row, col, row.Masked(col, gradient, 0));
+      const Lane probability = kKeeps ? row.Load(col) * share : Exp(row.Load(col) - normalizer);
+      scores.Store(row.row, col, row.Masked(col, (probability - uniform) * scale, 0));
     }
     const float once = row.team.rank() == 0 ? normalizer + candidates * TimesLog(uniform) : 0;
     return once - uniform * own_sum;

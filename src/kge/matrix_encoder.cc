@@ -45,7 +45,7 @@ class MatrixEncoder : public Encoder {
 
   void Forward(const QueryBlock& block, bool predicts_relation, const Matrix& vectors) override {
     const Bilinear form = Gather(block, {});
-    if (predicts_relation) return Scatter(device_, Lines(block), ByRelationOp{form, vectors});
+    if (predicts_relation) return DeriveByRelation({form, vectors});
     DeriveByEntities(form);
     // One of the two is zero in each row.
     AddShared(device_, by_subject_.Rows(0, block.rows), by_object_, vectors);
@@ -57,12 +57,10 @@ class MatrixEncoder : public Encoder {
     const Extent extent = {block.rows, dimension_};
     Scatter(device_, extent, GatherBackwardOp{block, pass_.entities(), kSubject, by_subject_});
     Scatter(device_, extent, GatherBackwardOp{block, pass_.entities(), kObject, by_object_});
-    if (!predicts_relation) Scatter(device_, Lines(block), ByRelationOp{form, {}});
+    if (!predicts_relation) DeriveByRelation({form, {}});
   }
 
  private:
-  Extent Lines(const QueryBlock& block) const { return {block.rows * dimension_, dimension_}; }
-
   Bilinear Gather(const QueryBlock& block, const Matrix& gradients) {
     const Extent extent = {block.rows, dimension_};
     Map(device_, extent, GatherOp{block, pass_.entities(), kSubject, gradients, subjects_});
@@ -71,8 +69,13 @@ class MatrixEncoder : public Encoder {
   }
 
   void DeriveByEntities(const Bilinear& form) {
-    SumRows(device_, Lines(form.block), BySubjectOp{form}, by_subject_.FloatRow(0));
+    SumRows(device_, {form.block.rows * dimension_, dimension_}, BySubjectOp{form},
+            by_subject_.FloatRow(0));
     Map(device_, {form.block.rows, dimension_}, ByObjectOp{form, by_object_});
+  }
+
+  void DeriveByRelation(const ByRelationOp& op) {
+    Scatter(device_, {op.block.rows * op.bands(), dimension_}, op);
   }
 
   Pass pass_;

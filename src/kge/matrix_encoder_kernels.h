@@ -30,12 +30,12 @@ struct Bilinear {
   }
 };
 
-// For the operations that visit each line of each query's matrix.
-struct MatrixLine {
-  HONE_INLINE MatrixLine(int64_t index, int dimension)
-      : row(index / dimension), line(static_cast<int>(index - row * dimension)) {}
+// For the operations that visit each line, or each band of lines, of each query's matrix.
+struct MatrixPart {
+  HONE_INLINE MatrixPart(int64_t index, int parts)
+      : row(index / parts), part(static_cast<int>(index - row * parts)) {}
   int64_t row;
-  int line;
+  int part;
 };
 
 // s' M
@@ -47,9 +47,15 @@ struct ByObjectOp : Bilinear {
     Lane sum = 0.0F;
     if (Wants(kObject, row)) {
       const Query query = block[row];
-      for (int line = 0; line < dimension(); ++line) {
-        sum = sum + Element<Lane>(row, query, line, col) * subjects.FloatRow(row)[line];
+      const auto term = [&](int line) HONE_LAMBDA {
+        return Element<Lane>(row, query, line, col) * subjects.FloatRow(row)[line];
+      };
+      // Four terms at a time need not wait for each other's sums.
+      int line = 0;
+      for (; line + 4 <= dimension(); line += 4) {
+        sum = sum + ((term(line) + term(line + 1)) + (term(line + 2) + term(line + 3)));
       }
+      for (; line < dimension(); ++line) sum = sum + term(line);
     }
     out.Store(row, col, sum);
   }
@@ -59,7 +65,7 @@ struct ByObjectOp : Bilinear {
 struct BySubjectOp : Bilinear {
   template <class Lane>
   HONE_INLINE Lane At(int64_t index, int col) const {
-    const auto [row, line] = MatrixLine(index, dimension());
+    const auto [row, line] = MatrixPart(index, dimension());
     if (!Wants(kSubject, row)) return 0.0F;
     return Element<Lane>(row, block[row], line, col) * objects.Load<Lane>(row, col);
   }
@@ -67,17 +73,31 @@ struct BySubjectOp : Bilinear {
 
 // s o': a vector in the forward pass, and in the backward pass the gradient of M.
 struct ByRelationOp : Bilinear {
+  // Its rows are bands of so many lines, which share the look-up of their query.
+  static constexpr int kLines = 16;
+
   Matrix vectors;
+
+  HONE_INLINE int bands() const { return (dimension() + kLines - 1) / kLines; }
 
   template <class Lane>
   HONE_INLINE void At(int64_t index, int col) const {
-    const auto [row, line] = MatrixLine(index, dimension());
-    const Lane product = objects.Load<Lane>(row, col) * subjects.FloatRow(row)[line];
-    const int at = line * dimension() + col;
+    const auto [row, band] = MatrixPart(index, bands());
+    if (!vectors && !Wants(kRelation, row)) return;
+    const Lane object = objects.Load<Lane>(row, col);
+    const float* const subject = subjects.FloatRow(row);
+    const int end = (band + 1) * kLines < dimension() ? (band + 1) * kLines : dimension();
     if (vectors) {
-      vectors.Store(row, at, product);
-    } else if (Wants(kRelation, row)) {
-      relations.AddGradient(block[row].rows.relation, at, kRelation, block.Id(row), product);
+      for (int line = band * kLines; line < end; ++line) {
+        vectors.Store(row, line * dimension() + col, object * subject[line]);
+      }
+      return;
+    }
+    const int32_t relation = block[row].rows.relation;
+    const int64_t id = block.Id(row);
+    for (int line = band * kLines; line < end; ++line) {
+      relations.AddGradient(relation, line * dimension() + col, kRelation, id,
+                            object * subject[line]);
     }
   }
 };

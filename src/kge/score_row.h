@@ -54,6 +54,27 @@ struct ScoreRow {
     const float team_top = team.Max(top);
     return team_top + logf(team.Sum(Sum(exponentials) * expf(top - team_top)));
   }
+
+  // LogSumExp for a team of one. It overwrites the scores with numbers that, times `share`, are
+  // their softmax.
+  HONE_INLINE float Exponentiate(float& sum, float& share) const {
+    Lane tops = -FLT_MAX;
+    Lane sums = 0.0F;
+    for (int col = 0; col < candidates; col += Lane::kSize) {
+      tops = Max(tops, Masked(col, Load(col), -FLT_MAX));
+      sums = sums + Masked(col, Load(col), 0);
+    }
+    const float top = Largest(tops);
+    Lane exponentials = 0.0F;
+    for (int col = 0; col < candidates; col += Lane::kSize) {
+      const Lane exponential = Masked(col, Exp(Load(col) - top), 0);
+      scores.Store(row, col, exponential);
+      exponentials = exponentials + exponential;
+    }
+    sum = Sum(sums);
+    share = 1 / Sum(exponentials);
+    return top + logf(Sum(exponentials));
+  }
 };
 
 }  // namespace hone::kge
