@@ -52,7 +52,7 @@ std::string ShellQuote(std::string_view word) {
 std::string Excerpt(std::string_view text) {
   constexpr size_t kLongest = 100;
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
-    return fmt::format("{:?}... (UTF-16; save it as UTF-8)", text.substr(0, 2));
+    return fmt::format("{:?}... (UTF-16, not UTF-8)", text.substr(0, 2));
   }
   return fmt::format("{:?}{}", text.substr(0, kLongest), text.size() > kLongest ? "..." : "");
 }

@@ -47,8 +47,11 @@ std::string Suggest(std::string_view name, const NameTable& known) {
   shown.reserve(count);
   for (size_t i = 0; i < count; ++i)
     shown.push_back(Excerpt(known[near.empty() ? i : std::get<int32_t>(near[i])]));
-  return near.empty() ? "its names are like " + Join(shown, ", ")
-                      : "did you mean " + Join(shown, " or ") + "?";
+  if (near.empty()) return "its names are like " + Join(shown, ", ");
+  const std::string_view nearest = known[std::get<int32_t>(near.front())];
+  const bool looks_alike = LookalikeKey(nearest) == wanted && Lowercase(nearest) != Lowercase(name);
+  return "did you mean " + Join(shown, " or ") + "?" +
+         (looks_alike ? " Names that look alike differ, as do two encodings of an accent" : "");
 }
 
 size_t GivenCount(QueryType type) { return type.HasWildcard() ? 1 : 2; }

@@ -211,7 +211,9 @@ TEST_F(ModelTools, TakesAQueryInEveryWay) {
 
 TEST_F(ModelTools, PredictExplainsAMistake) {
   graph_.entities[0] = "Marie_Curie";
+  graph_.entities[1] = "Zoe\u0308";
   Save();
+  ExpectFailure("kge-predict model Zo\u00eb r0 _", 255, "two encodings of an accent");
   ExpectFailure("kge-predict model 'marie curry' r0 _", 255, "did you mean \"Marie_Curie\"?");
   ExpectFailure("kge-predict model Curie r0 _", 255, "did you mean \"Marie_Curie\"?");
   ExpectFailure("kge-predict model r0 Marie_Curie _", 255, "that is a relation");
