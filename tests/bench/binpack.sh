@@ -37,6 +37,17 @@ tenfold "binpack-filter --filter=nnue-pytorch" "$n" "binpack-filter $t --filter=
 for memory in 1G 16M; do
   want="0.5 0.8" tenfold "binpack-shuffle --memory=$memory" "$n" "binpack-shuffle $t --memory=$memory @.binpack out"
 done
+quietly binpack-convert "$(small_binpack)" games.txt
+shuf --random-source=10.binpack games.txt >positions.txt
+quietly binpack-convert positions.txt 1.ones.binpack
+repeated 10 1.ones.binpack >10.ones.binpack
+n=$(entries 10.ones.binpack)
+cost=read=34
+peer_run binpack-info "$n" "binpack-info $t 10.ones.binpack"
+for memory in 1G 16M; do
+  want="0.5 0.8" tenfold "binpack-shuffle --memory=$memory, chains of one" "$n" \
+    "binpack-shuffle $t --memory=$memory @.ones.binpack out"
+done
 peer_run cp "$size" "cp --reflink=never 10.binpack out"
 want="0.8 1" cost=read=2 tenfold "binpack-merge (bytes)" "2 * $size" "binpack-merge $t @.binpack @.binpack out"
 
