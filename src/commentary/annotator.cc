@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <optional>
 
 #include "base/hash.h"
 #include "base/progress.h"
@@ -29,23 +30,16 @@ struct WaitingGame {
   size_t bytes = 0;
 };
 
-Parameters UploadWeights(Device& device, const Model& model, Layout layout) {
-  Parameters parameters = UploadModel(device, model, std::move(layout));
-  parameters.gradients = {};
-  return parameters;
-}
-
 }  // namespace
 
 class Annotator::State {
  public:
   State(Device& device, const Model& model, const AnnotatorOptions& options, uint64_t seed)
-      : options_(options),
+      : device_(device),
+        options_(options),
         random_(seed, "comments"),
         model_(model),
-        parameters_(UploadWeights(device, model, model_.layout())),
-        tower_(device, model_.tower, options.batch_size),
-        sampler_(device, model_.shape, parameters_, options.sampling, options.batch_size) {}
+        parameters_(UploadWeights(device, model, model_.layout())) {}
 
   Annotated Annotate(Input& input, Output& output) {
     Annotated counts;
@@ -111,13 +105,22 @@ class Annotator::State {
     if (std::ssize(prompts_) == options_.batch_size) RunBatch();
   }
 
+  // An input of a few moves need not pay for a whole batch's memory.
+  void MakeRoom(int moves) {
+    if (moves <= capacity_) return;
+    capacity_ = capacity_ == 0 ? moves : options_.batch_size;
+    tower_.emplace(device_, model_.tower, capacity_);
+    sampler_.emplace(device_, model_.shape, parameters_, options_.sampling, capacity_);
+  }
+
   void RunBatch() {
     if (prompts_.empty()) return;
+    MakeRoom(std::ssize(prompts_));
     std::vector<Subject*> subjects;
     subjects.reserve(prompts_.size());
     for (Prompt& prompt : prompts_) subjects.push_back(&prompt.subject);
-    tower_.Place(positions_, subjects);
-    const auto tokens = sampler_.Generate(tower_.encodings(), prompts_);
+    tower_->Place(positions_, subjects);
+    const auto tokens = sampler_->Generate(tower_->encodings(), prompts_);
     for (size_t i = 0; i < tokens.size(); ++i) {
       const std::string text = ToSafeComment(model_.vocabulary.Decode(tokens[i]));
       if (text.empty()) continue;
@@ -142,12 +145,15 @@ class Annotator::State {
     if (output.offset() > before && output.folder().empty()) output.Flush();
   }
 
+  Device& device_;
   AnnotatorOptions options_;
   Random random_;
   Commentator model_;
   Parameters parameters_;
-  TowerCache tower_;
-  Sampler sampler_;
+  // The moves that these two have room for.
+  int capacity_ = 0;
+  std::optional<TowerCache> tower_;
+  std::optional<Sampler> sampler_;
 
   // The batch that is being filled.
   Positions positions_;

@@ -20,9 +20,7 @@ Parameters UploadFolded(Device& device, const Architecture& net, Model model) {
   for (const Stage& stage : net.Stages()) {
     if (Folds(stage)) FoldNorm(stage.convolution, stage.norm, model);
   }
-  Parameters parameters = UploadModel(device, model, net.layout());
-  parameters.gradients = {};
-  return parameters;
+  return UploadWeights(device, model, net.layout());
 }
 
 std::vector<float> Download(Device& device, const float* values, size_t count) {

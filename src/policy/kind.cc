@@ -182,6 +182,7 @@ class PolicyKind : public ModelKind {
   std::vector<std::string> EvaluationKeys() const override { return objective_.Keys(); }
 
   Evaluation Evaluate(const TaskInputs& inputs) const override {
+    inputs.parameters.gradients = {};
     Runner runner(inputs.device, net_, inputs.parameters, CheckedObjective(), inputs.batch_size);
     games::ReadEveryPosition(inputs.files, evaluation_data_, inputs.batch_size,
                              [&](const games::SampleBatch& samples) { runner.Score(samples); });

@@ -21,6 +21,10 @@ std::vector<float> DecaysOfBlocks(const Layout& layout) {
   return decays;
 }
 
+Use UseOf(const Parameters& parameters) {
+  return parameters.gradients.size() > 0 ? Use::kTraining : Use::kFrozen;
+}
+
 }  // namespace
 
 struct Network::Parts {
@@ -57,8 +61,8 @@ Network::Network(Device& device, const Architecture& net, const Parameters& para
     : parts_(new Parts{device,
                        parameters,
                        teacher,
-                       {device, net, parameters, capacity},
-                       {device, net, parameters, capacity, Use::kTraining},
+                       {device, net, parameters, capacity, UseOf(parameters)},
+                       {device, net, parameters, capacity, UseOf(parameters)},
                        {device, loss, capacity},
                        {device, parameters},
                        {device, DecaysOfBlocks(parameters.layout)}}) {}

@@ -17,7 +17,8 @@ namespace hone::policy {
 // work, and reads the weights as they are then. `metrics` are those of Loss::Add.
 class Network {
  public:
-  // `teacher` may be null. Otherwise it runs on every batch that is scored.
+  // `teacher` may be null. Otherwise it runs on every batch that is scored. If `parameters` have no
+  // gradients, it keeps nothing for a backward pass, and must not Step.
   Network(Device& device, const Architecture& net, const Parameters& parameters,
           const LossOptions& loss, int capacity, FrozenNetwork* teacher = nullptr);
   ~Network();

@@ -45,6 +45,7 @@ class SquareBuffer {
   // Scratch lasts only until its shard takes the next part.
   enum class Life { kScratch, kBatch };
 
+  SquareBuffer() = default;
   SquareBuffer(Device& device, const Partition& partition, int cols, Life life);
 
   Matrix Of(const Part& part) const;
@@ -53,7 +54,7 @@ class SquareBuffer {
 
  private:
   // 0 unless it is scratch.
-  int shard_positions_;
+  int shard_positions_ = 0;
   MatrixBuffer rows_;
 };
 

@@ -34,7 +34,7 @@ void Refresher::Apply(Model& average, size_t models, uint64_t seed) const {
   const Architecture net = Architecture::FromHeader(average.header, average.source);
   const games::TrainingData data(files_, {}, seed);
   const std::unique_ptr<Device> device = OpenDevice(device_);
-  const Parameters parameters = UploadModel(*device, average, net.layout());
+  const Parameters parameters = UploadWeights(*device, average, net.layout());
   Runner(*device, net, parameters, {}, kDefaultBatchSize).Refresh(data, positions_);
   average = DownloadModel(*device, average.header, parameters.layout, parameters.weights.data());
   Log("Measured the statistics of batch norm on {} positions", positions_);

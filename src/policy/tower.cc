@@ -5,24 +5,30 @@ namespace hone::policy {
 using Life = SquareBuffer::Life;
 using Shortcut = Stage::Shortcut;
 
-Tower::Tower(Device& device, const Architecture& net, const Parameters& parameters, int capacity)
+// A stage reads the sums of the two before it.
+constexpr int kSumsInUse = 3;
+
+Tower::Tower(Device& device, const Architecture& net, const Parameters& parameters, int capacity,
+             Use use)
     : device_(device),
       parameters_(parameters),
       stages_(net.Stages()),
       partition_(device, capacity),
-      kernels_(device, net, parameters, Use::kTraining),
-      convolutions_(NewConvolutions(device, partition_, kernels_.Filters())),
-      activation_gradient_(device, partition_, Padded(net.channels), Life::kBatch),
-      stream_gradient_(device, partition_, Padded(net.channels), Life::kBatch),
-      branch_gradient_(device, partition_, Padded(net.channels), Life::kScratch) {
+      kernels_(device, net, parameters, use),
+      convolutions_(NewConvolutions(device, partition_, kernels_.Filters())) {
   const int width = Padded(net.channels);
   for (int stage = 0; stage < stage_count(); ++stage) {
     inputs_.emplace_back(device, partition_, Padded(stages_[stage].inputs),
                          KeepsInput(stage) ? Life::kBatch : Life::kScratch);
-    sums_.emplace_back(device, partition_, width, Life::kBatch);
+    if (use == Use::kTraining || stage < kSumsInUse)
+      sums_.emplace_back(device, partition_, width, Life::kBatch);
     norms_.emplace_back(device, parameters, stages_[stage].norm, width, partition_.Parts(capacity));
   }
   inputs_.emplace_back(device, partition_, width, Life::kBatch);
+  if (use == Use::kFrozen) return;
+  activation_gradient_ = {device, partition_, width, Life::kBatch};
+  stream_gradient_ = {device, partition_, width, Life::kBatch};
+  branch_gradient_ = {device, partition_, width, Life::kScratch};
 }
 
 // By the value heads, or by a shortcut.
@@ -40,17 +46,17 @@ Shortcut Tower::ShortcutFrom(int stage) const {
 void Tower::MakeInput(const DeviceBatch& batch, int stage, const Part& part) const {
   const Matrix input = inputs_[stage].Of(part);
   if (stage == 0) return ExpandPlanes(device_, batch.planes() + part.first, input);
-  norms_[stage - 1].Activate(sums_[stage - 1].Of(part), input);
+  norms_[stage - 1].Activate(SumOf(stage - 1, part), input);
 }
 
 void Tower::ForwardStage(const DeviceBatch& batch, int stage, const Part& part,
                          bool measure) const {
-  const Matrix sum = sums_[stage].Of(part);
+  const Matrix sum = SumOf(stage, part);
   MakeInput(batch, stage, part);
   convolutions_->Forward(stage, part, inputs_[stage].Of(part), sum, Write::kAssign);
   Matrix shortcut;
   if (stages_[stage].shortcut == Shortcut::kActivation) shortcut = inputs_[stage - 1].Of(part);
-  if (stages_[stage].shortcut == Shortcut::kSum) shortcut = sums_[stage - 2].Of(part);
+  if (stages_[stage].shortcut == Shortcut::kSum) shortcut = SumOf(stage - 2, part);
   if (measure || shortcut) norms_[stage].Measure(part.index, sum, shortcut);
 }
 
@@ -76,13 +82,13 @@ void Tower::BackwardStage(const DeviceBatch& batch, int stage, const Part& part)
   const Matrix stream_gradient = stream_gradient_.Of(part);
   const Matrix sum_gradient =
       stages_[stage].shortcut == Shortcut::kNone ? branch_gradient_.Of(part) : stream_gradient;
-  norms_[stage].Backward(sums_[stage].Of(part), activation_gradient, sum_gradient,
+  norms_[stage].Backward(SumOf(stage, part), activation_gradient, sum_gradient,
                          ShortcutFrom(stage) == Shortcut::kSum ? Write::kAdd : Write::kAssign);
   if (!KeepsInput(stage)) MakeInput(batch, stage, part);
   convolutions_->Backward(stage, part, inputs_[stage].Of(part), sum_gradient,
                           stage == 0 ? Matrix() : activation_gradient);
   if (stage == 0) return;
-  norms_[stage - 1].MeasureGradient(part.index, sums_[stage - 1].Of(part), activation_gradient,
+  norms_[stage - 1].MeasureGradient(part.index, SumOf(stage - 1, part), activation_gradient,
                                     InputIsShared(stage) ? stream_gradient : Matrix());
 }
 

@@ -11,7 +11,8 @@ namespace hone::policy {
 // over the parts: it applies the last norm, convolves, and measures for the next.
 class Tower {
  public:
-  Tower(Device& device, const Architecture& net, const Parameters& parameters, int capacity);
+  Tower(Device& device, const Architecture& net, const Parameters& parameters, int capacity,
+        Use use);
 
   // See Norm::Fit for `record`.
   Features Forward(const DeviceBatch& batch, const BatchStatistics* record);
@@ -22,6 +23,7 @@ class Tower {
 
  private:
   int stage_count() const { return static_cast<int>(stages_.size()); }
+  Matrix SumOf(int stage, const Part& part) const { return sums_[stage % sums_.size()].Of(part); }
   bool InputIsShared(int stage) const;
   bool KeepsInput(int stage) const;
   Stage::Shortcut ShortcutFrom(int stage) const;
@@ -39,6 +41,7 @@ class Tower {
   std::vector<Norm> norms_;
   // Of each stage, and then of the policy's last layer.
   std::vector<SquareBuffer> inputs_;
+  // Of each stage; without a backward pass, of the last three.
   std::vector<SquareBuffer> sums_;
   SquareBuffer activation_gradient_;
   // Of the sums that have a shortcut, and of the others.
