@@ -86,7 +86,13 @@ struct alignas(64) Room {
   float left[(kProductTaskSide + kBandRows) * kDepth];
   float right[kDepth * kWidestStrip];
   float product[kBandRows * kWidestStrip];
+  float flipped_product[kProductTaskSide * kWidestStrip];
 };
+
+Room& OwnRoom() {
+  thread_local const auto room = std::make_unique<Room>();
+  return *room;
+}
 
 // Adds or assigns up to kDepth terms to one task's square, in strips that are a tile wide.
 template <class Lane>
@@ -159,15 +165,23 @@ class Block {
 };
 
 void MultiplyByBlocks(const Factor& left, const Factor& right, const Matrix& product, bool adds) {
-  thread_local const auto room = std::make_unique<Room>();
+  Room& room = OwnRoom();
   // An empty sum must still assign its zeros.
   for (int64_t term = 0; term == 0 || term < left.cols(); term += kDepth) {
     Vectorized([&]<class Lane>() {
       Block<Lane>(ColsOf(left, term, kDepth), RowsOf(right, term, kDepth), product,
-                  adds || term > 0, *room)
+                  adds || term > 0, room)
           .Run();
     });
   }
+}
+
+// Makes the product's transpose, so that the large factor is the left one, and is not copied.
+void MultiplyFlipped(const Factor& left, const Factor& right, const Matrix& product, bool adds) {
+  const Matrix flipped = Matrix::Of(OwnRoom().flipped_product, product.cols, product.rows);
+  if (adds) CopyTransposed(product, flipped);
+  MultiplyByBlocks(right.matrix, {left.matrix, !left.transposed}, flipped, adds);
+  CopyTransposed(flipped, product);
 }
 
 void MultiplyByDots(const Factor& left, const Factor& right, const Matrix& product, bool adds) {
@@ -177,12 +191,18 @@ void MultiplyByDots(const Factor& left, const Factor& right, const Matrix& produ
   Vectorized([&]<class Lane>() { DotProducts(dots).Run<Lane>(); });
 }
 
+auto MethodFor(const Factor& left, const Factor& right) {
+  if (left.transposed || !right.transposed || left.cols() < kShortestDot) return MultiplyByBlocks;
+  if (left.rows() <= kMostDottedRows || right.cols() <= kMostDottedCols) return MultiplyByDots;
+  const bool flips = left.rows() <= Room::kWidestStrip && left.cols() >= kDepth &&
+                     right.cols() >= kProductTaskSide;
+  return flips ? MultiplyFlipped : MultiplyByBlocks;
+}
+
 }  // namespace
 
 void Multiply(const Factor& left, const Factor& right, const Matrix& product, Write write) {
-  const bool by_dots = !left.transposed && right.transposed && left.cols() >= kShortestDot &&
-                       (product.rows <= kMostDottedRows || product.cols <= kMostDottedCols);
-  const auto multiply = by_dots ? MultiplyByDots : MultiplyByBlocks;
+  const auto multiply = MethodFor(left, right);
   const int64_t across = PieceCount(product.cols, kProductTaskSide);
   RunTasks(PieceCount(product.rows, kProductTaskSide) * across, [&](int64_t task) {
     const int64_t row = task / across * kProductTaskSide;

@@ -25,7 +25,9 @@ struct OuterProducts {
 
   template <class Lane, int kLanes = kTileLanes<Lane>>
   HONE_INLINE void Run() const {
-    if (product.cols == kLanes * Lane::kSize) return TilesFrom<Lane, kLanes, kTileRows>(0);
+    // Fewer than eight sums would wait for their own additions.
+    constexpr int kRows = kLanes == 1 ? 8 : kTileRows;
+    if (product.cols == kLanes * Lane::kSize) return TilesFrom<Lane, kLanes, kRows>(0);
     if constexpr (kLanes > 1) Run<Lane, kLanes - 1>();
   }
 
@@ -49,6 +51,8 @@ struct OuterProducts {
     const float* scalars = left.matrix.FloatRow(0) + first_row * row_step;
     Lane sums[kRows][kLanes];
     for (int64_t term = 0; term < right.rows; ++term, scalars += term_step) {
+      // The next tile's rows, in turn. A tile of one lane has no load to spare.
+      if constexpr (kLanes > 1) __builtin_prefetch(scalars + (kRows + term % 8) * row_step);
       HONE_UNROLL
       for (int row = 0; row < kRows; ++row) {
         const Lane scalar = scalars[row * row_step];
