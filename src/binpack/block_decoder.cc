@@ -41,6 +41,11 @@ void DecodeFixed(const ChunkView& records, EntryConsumer consume) {
   DecodeInBatches(consume, [&](const Entry& previous, Entry& entry) {
     if (at + size > records.payload.size()) return false;
     DecodeRecord(records, at, previous, entry);
+    // Training need not pay for this check, but the readers of other formats make it.
+    if (records.format == Format::kBullet && entry.position.OpponentInCheck()) {
+      FailAtOffset(records.file, records.offset + at, "a bulletformat record",
+                   "the side that is not to move in check");
+    }
     at += size;
     return true;
   });

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/threads.h"
 #include "binpack/file_filter.h"
+#include "binpack/fixed_records.h"
 #include "binpack/split.h"
 #include "binpack/statistics.h"
 #include "binpack/training_data.h"
@@ -257,6 +258,14 @@ TEST_F(Formats, AMoveIntoCheckIsRefused) {
   const chess::Position position = chess::ParseFen("3rk3/8/8/8/8/8/8/4K3 w - -").position;
   const Entry entry = {position, {chess::kE1, chess::MakeSquare(3, 0)}};
   EXPECT_FAILS(Make({entry}, "a.bin"), "offset 8: expected legal moves in this chain, found e1d1");
+}
+
+TEST_F(Formats, ABulletRecordWhoseMoverCouldTakeTheKingIsRefused) {
+  const chess::Position checked = chess::ParseFen("4k3/8/8/8/8/8/4R3/4K3 b - -").position;
+  const Entry entry = {{checked.types(), checked.Pieces(chess::kBlack), chess::kWhite}, {}};
+  std::array<uint8_t, 2 * kBulletBytes> bytes;
+  const std::string record(bytes.data(), EncodeBullet({&entry, 1}, bytes.data()));
+  EXPECT_FAILS(Parse("a.bf", record), "offset 0: expected a bulletformat record, found the side");
 }
 
 TEST_F(Formats, DamageGivesAnErrorOrLegalEntries) {
