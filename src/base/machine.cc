@@ -92,7 +92,8 @@ GroupLimits GroupLimits::Read(const std::string& root) {
 uint64_t MemoryLimit() {
   uint64_t bytes = RealMemory();
   for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
-    if (rlimit limit = {}; getrlimit(resource, &limit) == 0) bytes = std::min(bytes, limit.rlim_cur);
+    if (rlimit limit = {}; getrlimit(resource, &limit) == 0)
+      bytes = std::min(bytes, limit.rlim_cur);
   }
   return bytes;
 }

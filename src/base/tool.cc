@@ -65,7 +65,10 @@ std::string Explain(const std::exception& error) {
     return "cannot write standard output: " + system->code().message();
   }
   const std::string text = error.what();
-  if (!text.starts_with("pthread_create")) return text;
+  const bool lacks_thread = system != nullptr
+                                ? system->code() == std::errc::resource_unavailable_try_again
+                                : text.starts_with("pthread_create");
+  if (!lacks_thread) return text;
   return "out of memory or of threads; lower --num-threads: " + text;
 }
 
