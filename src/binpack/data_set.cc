@@ -50,8 +50,6 @@ DataSet::DataSet(const std::vector<std::string>& training_files,
   if (training_files.empty() || names.size() > UINT16_MAX) {
     FailUsage("expected from 1 to {} data files, found {}", UINT16_MAX, training_files.size());
   }
-  if (std::ranges::count(names, "-") > 1)
-    FailUsage("standard input can be only one of the data files");
   const FilterRules rules = options.filter.Rules();
   const auto scales =
       ParseScales(options.score_scale, training_files_, names.size(), model.reference_scale);

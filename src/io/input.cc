@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <csignal>
 #include <cstring>
 #include <filesystem>
@@ -32,6 +33,8 @@ Input::Input(const std::string& name) : name_(name) {
   const std::string_view trimmed = Trim(name);
   if (name.empty()) FailUsage("an input's name is empty");
   if (name == "-") {
+    static std::atomic<bool> taken = false;
+    if (taken.exchange(true)) FailUsage("standard input is named twice, but can be read only once");
     name_ = "standard input";
     file_ = File(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), name_);
   } else if (trimmed.starts_with('|')) {
