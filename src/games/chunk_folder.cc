@@ -31,10 +31,10 @@ ChunkFolder::ChunkFolder(const std::string& path, std::span<const std::string> i
   if (path.empty() || path == "-" || path.starts_with('|')) {
     FailUsage("expected a folder to write, found '{}'", path);
   }
-  if (fs::exists(path_) && !fs::is_directory(path_)) {
+  std::error_code error;
+  if (fs::exists(path_, error) && !fs::is_directory(path_)) {
     Fail("{}: expected the name of a folder to write, found a file", path);
   }
-  std::error_code error;
   created_ = fs::create_directories(path_, error);
   if (error) Fail("cannot create {}: {}", path, error.message());
   lock_ = File(open(path.c_str(), O_RDONLY | O_CLOEXEC), path);

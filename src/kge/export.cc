@@ -156,6 +156,8 @@ void ExportVectors(const std::string& model_file, const std::string& out, Export
       Output names = OpenDataOutput(options.names, inputs, options.overwrite);
       WriteNpy(vectors, output);
       for (const std::string& name : vectors.names) names.Write(options.cells(name) + "\n");
+      // A full disk must not leave new names beside old vectors.
+      output.Flush();
       names.Commit();
       Log("Wrote the names to {}", names.name());
     }
