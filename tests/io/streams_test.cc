@@ -130,5 +130,32 @@ TEST(StreamsTest, AFullDiskIsAnError) {
   EXPECT_FAILS(output.Commit(), "No space left");
 }
 
+TEST(StreamsTest, AnInputNoticesThatItsFileWasCutShort) {
+  const TempDir dir;
+  WriteFile(dir / "in", std::string(200'000, '\n'));
+  Input input(dir / "in");
+  input.Peek();
+  std::filesystem::resize_file(dir / "in", 100'000);
+  EXPECT_FAILS(input.ReadAll(), "expected the 200000 bytes that it had, found 100000");
+}
+
+TEST(StreamsTest, AReplacedFileKeepsItsPermissions) {
+  const TempDir dir;
+  ShellOk(dir, "echo old >out; chmod 600 out");
+  Output(dir / "out", IfExists::kReplace).Commit();
+  EXPECT_EQ(ShellOk(dir, "stat -c '%a %s' out").out, "600 0\n");
+}
+
+TEST(StreamsTest, AskingForRoomShowsThatNobodyReadsThePipe) {
+  std::array<int, 2> ends{};
+  ASSERT_EQ(pipe(ends.data()), 0);
+  File read_end(ends[0], "read end");
+  const File write_end(ends[1], "write end");
+  const Output output("/dev/fd/" + std::to_string(ends[1]), IfExists::kFail);
+  output.RequireRoom(1);
+  read_end.Close();
+  EXPECT_FAILS(output.RequireRoom(1), "Broken pipe");
+}
+
 }  // namespace
 }  // namespace hone::testing
