@@ -197,9 +197,9 @@ class CpuSparseLayer : public SparseLayer<AnyView> {
   explicit CpuSparseLayer(std::vector<SparseTable> tables) : tables_(std::move(tables)) {
     cpu::Vectorized([&]<class Lane>() { slice_cols_ = kMostVectors * Lane::kSize; });
     // Narrower slices are a little slower, but give every thread a task.
-    const Matrix& weights = tables_.front().weights;
+    const SparseTable& table = tables_.front();
     while (slice_cols_ > 2 * kFloatsPerLine &&
-           tables_.front().banks() * weights.cols < slice_cols_ * ThreadCount()) {
+           table.banks() * ((table.weights.cols - 1) / slice_cols_ + 1) < ThreadCount()) {
       slice_cols_ /= 2;
     }
   }
@@ -211,8 +211,8 @@ class CpuSparseLayer : public SparseLayer<AnyView> {
     parts_.clear();
     for (const ViewIndex::Bank& bank : index_.banks()) {
       for (const SparseTable& table : tables_) {
-        for (int col = 0; col < table.weights.cols; col += slice_cols_) {
-          const int cols = std::min(slice_cols_, table.weights.cols - col);
+        for (int col = 0, cols = 0; col < table.weights.cols; col += cols) {
+          cols = NextSliceCols(table.weights.cols - col);
           parts_.push_back({Restrict(table, bank.number, col, cols), bank.groups});
         }
       }
@@ -225,6 +225,12 @@ class CpuSparseLayer : public SparseLayer<AnyView> {
   }
 
  private:
+  // Leaves the last slice enough columns to fill a vector.
+  int NextSliceCols(int left) const {
+    if (left <= slice_cols_) return left;
+    return left < slice_cols_ + kFloatsPerLine ? slice_cols_ - kFloatsPerLine : slice_cols_;
+  }
+
   std::vector<SparseTable> tables_;
   int slice_cols_ = 0;
   ViewIndex index_;
