@@ -10,6 +10,10 @@ namespace {
 
 // Loads that a thread keeps in flight.
 constexpr int kUnroll = 4;
+// The slots of a view that go through the sort. In real games a view has 32 relations on average,
+// and under 1% of them lie beyond this.
+template <class AnyView>
+constexpr int kSortedSlots = AnyView::kSlots < 64 ? AnyView::kSlots : 64;
 constexpr Half kHalfOne = {0x3c00};
 
 // A thread sums one lane of the rows of one view.
@@ -35,8 +39,8 @@ struct GatherOp {
   }
 };
 
-// Every view fills all its slots, so that the work has one size whatever the positions are. The
-// spare ones get a row past the table, and so sort to the end.
+// Every view fills all its sorted slots, so that the work has one size whatever the positions are.
+// The spare ones get a row past the table, and so sort to the end.
 template <class AnyView>
 struct ListPairsOp {
   const AnyView* views;
@@ -46,10 +50,10 @@ struct ListPairsOp {
   uint16_t no_row;
 
   HONE_INLINE void operator()(int64_t pair) const {
-    const AnyView& view = views[pair / AnyView::kSlots];
-    const uint32_t slot = pair % AnyView::kSlots;
+    const AnyView& view = views[pair / kSortedSlots<AnyView>];
+    const uint32_t slot = pair % kSortedSlots<AnyView>;
     rows[pair] = slot < view.count ? view.bank * bank_rows + view.rows[slot] : no_row;
-    view_numbers[pair] = pair / AnyView::kSlots;
+    view_numbers[pair] = pair / kSortedSlots<AnyView>;
   }
 };
 
@@ -96,6 +100,24 @@ struct SumRunsOp {
       }
     }
     if (row < totals.rows) sum.AddTo(totals.FloatRow(row) + col);
+  }
+};
+
+// A thread adds one lane of a view's gradient to the rows that were left out of the sort.
+template <class AnyView>
+struct ScatterRestOp {
+  const AnyView* views;
+  SparseTable table;
+
+  template <class Lane>
+  HONE_INLINE void At(int64_t number, int col) const {
+    const AnyView& view = views[number];
+    if (view.count <= kSortedSlots<AnyView>) return;
+    const Lane gradient = table.sums.Load<Lane>(number, col);
+    for (uint32_t i = kSortedSlots<AnyView>; i < view.count; ++i) {
+      const int64_t row = int64_t{view.bank} * table.bank_rows + view.rows[i];
+      gradient.AddTo(table.weight_gradients.FloatRow(row) + col);
+    }
   }
 };
 
@@ -174,11 +196,13 @@ class CudaSparseLayer : public SparseLayer<AnyView> {
                   SumRunsOp<Element>{sorted_.rows.data(), sorted_.view_numbers.data(), pairs,
                                      stretch, gradients, table.weight_gradients});
       });
+      if constexpr (kSlots < AnyView::kSlots)
+        cuda::Map(device_, {count, table.sums.cols}, ScatterRestOp<AnyView>{views, table});
     }
   }
 
  private:
-  static constexpr int kSlots = AnyView::kSlots;
+  static constexpr int kSlots = kSortedSlots<AnyView>;
   static_assert(kSlots % kUnroll == 0);
 
   struct Pairs {
@@ -189,7 +213,8 @@ class CudaSparseLayer : public SparseLayer<AnyView> {
   void BackwardByProduct(const AnyView* views, int count) {
     const SparseTable& table = tables_.front();
     one_hot_.Zero();
-    cuda::ForEach(device_, int64_t{count} * kSlots, OneHotOp<AnyView>{views, one_hot_, kHalfOne});
+    cuda::ForEach(device_, int64_t{count} * AnyView::kSlots,
+                  OneHotOp<AnyView>{views, one_hot_, kHalfOne});
     device_.Multiply(Transposed(one_hot_.Rows(0, count)), table.sums.Rows(0, count),
                      table.weight_gradients, Write::kAdd);
   }
