@@ -120,7 +120,7 @@ struct L1BackwardOp {
         vectors[query] = elements.template Load<Lane>(block.vectors, row + query, col);
       }
       for (int i = 0; i < count; ++i) {
-        const Element candidate = packed[i];
+        const Element& candidate = packed[i];
         Element own = packed_gradients[i];
         HONE_UNROLL
         for (int query = 0; query < kQueries; ++query) {
