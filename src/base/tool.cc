@@ -64,7 +64,7 @@ std::string Explain(const std::exception& error) {
   if (system != nullptr && std::ferror(stdout) != 0) {
     return "cannot write standard output: " + system->code().message();
   }
-  const std::string text = error.what();
+  std::string text = error.what();
   const bool lacks_thread = system != nullptr
                                 ? system->code() == std::errc::resource_unavailable_try_again
                                 : text.starts_with("pthread_create");
