@@ -45,10 +45,13 @@ void RunFolder(const std::string& folder, const std::vector<std::string>& names,
 }
 
 Seeds LibKgeSeeds() {
-  return {
-      JoinParts({"dataset:\n  files.train.filename: 'train.del'\n  files.train.size: 2\n"
-                 "  num_entities: 2 # remark\n",
-                 "0\tann\n1\tbob\n", "0\tknows\n", "0\t0\t1\n1\t0\t0\n", "0\t0\t0\n"})};
+  const std::string description = R"(dataset:
+  files.train.filename: 'train.del'
+  files.train.size: 2
+  num_entities: 2 # remark
+)";
+  return {JoinParts(
+      {description, "0\tann\n1\tbob\n", "0\tknows\n", "0\t0\t1\n1\t0\t0\n", "0\t0\t0\n"})};
 }
 
 void RunLibKge(const std::string& bytes) {
