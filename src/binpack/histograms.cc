@@ -7,6 +7,7 @@
 
 #include "base/function_ref.h"
 #include "base/log.h"
+#include "base/round_up.h"
 
 namespace hone::binpack {
 namespace {
@@ -21,7 +22,7 @@ void ReportBins(std::span<const uint64_t> bins, FunctionRef<std::string(int)> ke
   uint64_t shown = 0;
   for (int bin = 0; shown < total; shown += bins[bin++]) {
     if (shown + bins[bin] == 0) continue;
-    const std::string bar((bins[bin] * kLongestBar + most - 1) / most, '#');
+    const std::string bar(DivideUp(bins[bin] * kLongestBar, most), '#');
     hone::Report(fmt::format("{:<{}}", key_of(bin), kKeyWidth),
                  fmt::format("{:>12} {:5.1f}% {}", bins[bin], 100.0 * bins[bin] / total, bar));
   }

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/machine.h"
+#include "base/round_up.h"
 #include "base/threads.h"
 
 namespace hone::binpack {
@@ -20,8 +21,7 @@ constexpr size_t kMostBuckets = 2048;
 
 void PositionBuffer::Reserve(size_t capacity) {
   if (capacity <= capacity_) return;
-  const size_t bytes =
-      (capacity * sizeof(TrainingPosition) + kHugePageBytes - 1) & ~(kHugePageBytes - 1);
+  const size_t bytes = RoundUp(capacity * sizeof(TrainingPosition), kHugePageBytes);
   data_.reset();
   capacity_ = 0;
   RequireMemory(bytes);

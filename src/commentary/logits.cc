@@ -1,6 +1,7 @@
 #include "commentary/logits.h"
 
 #include "base/error.h"
+#include "base/round_up.h"
 #include "commentary/logit_kernels.h"
 #include "compute/map.h"
 
@@ -14,7 +15,7 @@ int64_t RowsAtOnce(const Blueprint& blueprint, const DecoderOptions& options) {
 }  // namespace
 
 MatrixBuffer NewLogits(Device& device, int64_t rows, int vocabulary, ElementType type) {
-  MatrixBuffer logits(device, rows, (vocabulary + 7) / 8 * 8, type);
+  MatrixBuffer logits(device, rows, RoundUp(vocabulary, 8), type);
   logits.cols = vocabulary;
   return logits;
 }

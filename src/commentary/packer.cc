@@ -4,22 +4,19 @@
 #include <bit>
 
 #include "base/error.h"
+#include "base/round_up.h"
 #include "base/threads.h"
 #include "commentary/tokens.h"
 
 namespace hone::commentary {
 namespace {
 
-int64_t PieceCount(int64_t size, int64_t piece) { return (size + piece - 1) / piece; }
-
 // 16 sizes between one power of two and the next, so that about 2% of the rows are padding.
 int RoundingStep(int64_t tokens) {
   return std::max<int>(32, std::bit_floor(static_cast<uint64_t>(tokens)) / 16);
 }
 
-int64_t RoundedUp(int64_t tokens) {
-  return PieceCount(tokens, RoundingStep(tokens)) * RoundingStep(tokens);
-}
+int64_t RoundedUp(int64_t tokens) { return RoundUp(tokens, RoundingStep(tokens)); }
 
 // Each worker but the first needs gradients of its own. A model that is too large for that has
 // products large enough to be shared among the threads.
@@ -84,7 +81,7 @@ int64_t Packer::Send(std::span<const Comment> comments, const Random& dropout,
                      int64_t first_index) {
   const int64_t total = CheckedTokenCount(comments);
   // Equal shares, and equally many for each worker.
-  const int64_t shares = PieceCount(total, slicing_.span * slicing_.workers) * slicing_.workers;
+  const int64_t shares = DivideUp(total, slicing_.span * slicing_.workers) * slicing_.workers;
   PackedToken* tokens = tokens_.Acquire().data();
   PackedComment* packed = comments_.Acquire().data();
   slices_.clear();

@@ -9,6 +9,7 @@
 #include <numeric>
 
 #include "base/hash.h"
+#include "base/round_up.h"
 #include "base/threads.h"
 #include "games/move_index.h"
 #include "games/planes.h"
@@ -193,7 +194,7 @@ void PositionList::Read(int64_t count, FunctionRef<int64_t(int64_t)> number,
   constexpr int64_t kSlice = 64;
   batch.planes.resize(count);
   batch.targets.resize(count);
-  std::vector<std::vector<MoveShare>> policies((count + kSlice - 1) / kSlice);
+  std::vector<std::vector<MoveShare>> policies(DivideUp(count, kSlice));
   ParallelFor(std::ssize(policies), [&](int64_t slice) {
     const int64_t first = slice * kSlice;
     const int64_t length = std::min(kSlice, count - first);

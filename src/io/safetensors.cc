@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/huge_pages.h"
+#include "base/round_up.h"
 #include "base/text.h"
 #include "io/input.h"
 #include "io/output.h"
@@ -117,7 +118,7 @@ void WriteSafetensors(Output& output, Metadata metadata, std::vector<TensorView>
   metadata[kChecksumKey] = FormatChecksum(checksum);
   entries[kMetadataKey] = metadata;
   std::string header = entries.dump(-1, ' ', false, Json::error_handler_t::replace);
-  header.resize((header.size() + 7) / 8 * 8, ' ');
+  header.resize(RoundUp(header.size(), 8), ' ');
   const uint64_t length = header.size();
   output.Write(&length, sizeof length);
   output.Write(header);

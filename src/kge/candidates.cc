@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "base/round_up.h"
 #include "compute/map.h"
 #include "kge/candidate_kernels.h"
 
@@ -22,7 +23,7 @@ Dropout::Use UseOf(bool predicts_relation) {
 // The first rows of a table's gradients. For tensor cores they run on into what follows them among
 // the parameters, if anything does: the scores' padding adds only zeros there.
 Matrix OwnGradients(const Pass& pass, const Matrix& table, int count) {
-  const int rounded = (count + kTensorCoreSide - 1) / kTensorCoreSide * kTensorCoreSide;
+  const int rounded = RoundUp(count, kTensorCoreSide);
   const Buffer<float>& all = pass.parameters.gradients;
   const bool has_room = !std::less()(table.FloatRow(0), all.data()) &&
                         !std::less()(all.data() + all.size(), table.FloatRow(rounded));

@@ -1,6 +1,7 @@
 // ConvE. Features are stored with the channel last, so both of its layers are a product followed
 // by a normalisation of columns.
 
+#include "base/round_up.h"
 #include "compute/map.h"
 #include "kge/convolution_kernels.h"
 #include "kge/encoder.h"
@@ -54,7 +55,7 @@ class NormalizedLayer {
  private:
   int64_t Rows(const QueryBlock& block) const { return block.rows * rows_per_query_; }
   Extent Chunks(const QueryBlock& block) const {
-    return {(Rows(block) + kChunkRows - 1) / kChunkRows, out_.cols};
+    return {DivideUp(Rows(block), kChunkRows), out_.cols};
   }
   Normalization Of(const QueryBlock& block) const {
     return {block,       rows_per_query_, products_.Rows(0, Rows(block)), bias_, before_, after_,

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/round_up.h"
 #include "compute/cpu/map.h"
 #include "kge/comparison.h"
 #include "kge/distance_kernels.h"
@@ -146,9 +147,9 @@ class CpuL1Distances : public Comparison {
       : device_(device), candidates_(candidates), elements_{half} {}
 
   void Forward(const Compared& block) override {
-    const int64_t across = PiecesOf(candidates_.rows, kForwardCandidates);
+    const int64_t across = DivideUp(candidates_.rows, kForwardCandidates);
     const int64_t rows = block.scores.rows;
-    cpu::RunTasks(across * PiecesOf(rows, kQueriesPerForwardTask), [&](int64_t task) {
+    cpu::RunTasks(across * DivideUp(rows, kQueriesPerForwardTask), [&](int64_t task) {
       const int64_t first = task / across * kQueriesPerForwardTask;
       Score(block, {first, std::min(rows, first + kQueriesPerForwardTask)},
             task % across * kForwardCandidates);
@@ -160,10 +161,10 @@ class CpuL1Distances : public Comparison {
   void Backward(const Compared& block, const Matrix& gradients, Write write) override {
     Clear(block.vector_gradients);
     if (write == Write::kAssign) Clear(gradients);
-    const int64_t parts = std::min({PiecesOf(block.scores.rows, kFewestQueriesPerPart),
-                                    PiecesOf(candidates_.rows, kBackwardCandidates), kMostParts});
+    const int64_t parts = std::min({DivideUp(block.scores.rows, kFewestQueriesPerPart),
+                                    DivideUp(candidates_.rows, kBackwardCandidates), kMostParts});
     const auto part_of = [&](int64_t count, int64_t unit, int64_t part) {
-      const int64_t units = PiecesOf(count, unit);
+      const int64_t units = DivideUp(count, unit);
       return Range{units * part / parts * unit, std::min(count, units * (part + 1) / parts * unit)};
     };
     for (int64_t round = 0; round < parts; ++round) {
@@ -182,8 +183,6 @@ class CpuL1Distances : public Comparison {
   }
 
  private:
-  static int64_t PiecesOf(int64_t count, int64_t piece) { return (count + piece - 1) / piece; }
-
   void Clear(const Matrix& matrix) {
     device_.Zero(matrix.data, matrix.rows * matrix.stride * sizeof(float));
   }

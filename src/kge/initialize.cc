@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "base/random.h"
+#include "base/round_up.h"
 #include "base/threads.h"
 
 namespace hone::kge {
@@ -40,7 +41,7 @@ Distribution ForTable(const InitOptions& options, const Shape& shape) {
 }
 
 void Draw(std::span<float> values, const Distribution& from, const Random& stream) {
-  ParallelFor((values.size() + kPiece - 1) / kPiece, [&](int64_t piece) {
+  ParallelFor(DivideUp(values.size(), kPiece), [&](int64_t piece) {
     Random random = stream.Fork(piece);
     const std::span<float> rest = values.subspan(piece * kPiece);
     for (float& value : rest.first(std::min(kPiece, rest.size()))) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/round_up.h"
 #include "nnet/read_architecture.h"
 
 namespace hone::nnue {
@@ -209,7 +210,7 @@ FeatureMap Architecture::MakeFeatureMap() const {
       map.bank[square] = king_buckets[(mirror ? 4 : 8) * rank + file];
     }
   }
-  const int pieces_per_bucket = (chess::kMaxPieces + output_buckets - 1) / output_buckets;
+  const int pieces_per_bucket = DivideUp(chess::kMaxPieces, output_buckets);
   for (int pieces = 2; pieces <= chess::kMaxPieces; ++pieces) {
     map.output_bucket[pieces] = (pieces - (is_stockfish() ? 1 : 2)) / pieces_per_bucket;
   }

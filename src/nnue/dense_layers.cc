@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/round_up.h"
 #include "compute/map.h"
 #include "compute/matrix_ops.h"
 
@@ -36,7 +37,7 @@ HiddenLayer::HiddenLayer(Device& device, const Parameters& parameters, const std
   Fill(device, ones_, 1);
   const int rows = sharding.tile_positions;
   // Rows start on a multiple of 8, so that any leading part of them can be mapped.
-  const int padded_outputs = (outputs_ + 7) / 8 * 8;
+  const int padded_outputs = RoundUp(outputs_, 8);
   for (int shard = 0; shard < sharding.shards; ++shard) {
     shards_.push_back({MatrixBuffer(device, rows, weights_.cols, input_type),
                        MatrixBuffer(device, rows, buckets * outputs_),
@@ -136,7 +137,7 @@ void OutputLayer::Backward(int shard, const Buckets& buckets, const Activated& i
   // A GPU ends each group with atomic adds, but with few columns needs many groups to be busy. A
   // CPU streams through only a few rows well.
   const int group_size = device_.is_gpu() ? std::clamp(inputs.cols() / 4, 8, 32) : 4;
-  const int64_t groups = (buckets.positions + group_size - 1) / group_size;
+  const int64_t groups = DivideUp(buckets.positions, group_size);
   Map(device_, {groups * sides_, inputs.cols()},
       OutputBackwardOp{Terms(buckets, inputs), group_size, output_gradients,
                        weight_gradients_[shard].Reshaped(inputs.cols()),

@@ -6,6 +6,7 @@
 #include <iterator>
 
 #include "base/line_fault.h"
+#include "base/round_up.h"
 #include "base/threads.h"
 #include "chess/notation.h"
 #include "chess/position_list.h"
@@ -88,7 +89,7 @@ int64_t ScoreFens(const EngineEvaluator& evaluator, const std::string& fens_name
   int64_t line_number = 0;
   int64_t count = 0;
   for (std::vector<Line> lines; !(lines = ReadBatch(input, line_number)).empty();) {
-    std::vector<Answer> answers((lines.size() + kLinesPerTask - 1) / kLinesPerTask);
+    std::vector<Answer> answers(DivideUp(lines.size(), kLinesPerTask));
     ParallelFor(answers.size(), [&](int64_t task) {
       const std::span<const Line> rest = std::span(lines).subspan(task * kLinesPerTask);
       answers[task] =

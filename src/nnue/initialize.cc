@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/random.h"
+#include "base/round_up.h"
 #include "base/threads.h"
 
 namespace hone::nnue {
@@ -19,7 +20,7 @@ void FillRandom(std::span<float> values, const std::string& name, int buckets, u
                 const Draw& draw) {
   constexpr size_t kPiece = 1 << 16;
   const std::span<float> first = values.first(values.size() / buckets);
-  ParallelFor((first.size() + kPiece - 1) / kPiece, [&](int64_t piece) {
+  ParallelFor(DivideUp(first.size(), kPiece), [&](int64_t piece) {
     Random random = Random(seed, name).Fork(piece);
     const size_t end = std::min(first.size(), (piece + 1) * kPiece);
     for (size_t i = piece * kPiece; i < end; ++i) first[i] = draw(random);

@@ -4,6 +4,7 @@
 #include <array>
 #include <numeric>
 
+#include "base/round_up.h"
 #include "base/threads.h"
 #include "compute/map.h"
 #include "compute/matrix_ops.h"
@@ -64,7 +65,7 @@ Network::Plan Network::MakePlan(const Device& device, const Architecture& net, i
   const int pass = std::min<int64_t>(capacity, pass_bytes / position_bytes);
   const int shards = ThreadCount() == 1 ? 1 : kShardsPerThread * ThreadCount();
   const int tile = std::clamp(kTileBytes / position_bytes, 16, 256);
-  return {pass, {.shards = std::min(shards, (pass + tile - 1) / tile), .tile_positions = tile}};
+  return {pass, {.shards = std::min(shards, DivideUp(pass, tile)), .tile_positions = tile}};
 }
 
 Network::Network(Device& device, const Architecture& net, const Parameters& parameters,
@@ -159,7 +160,7 @@ void Network::Accumulate(const TrainingPosition* positions, int count) {
 
 void Network::RunHead(int first, int count, double* loss_sum, bool backward) {
   const int tile_size = plan_.head.tile_positions;
-  const int tiles = (count + tile_size - 1) / tile_size;
+  const int tiles = DivideUp(count, tile_size);
   const int shards = plan_.head.shards;
   const auto run_shard = [&](int shard, double* sum) {
     for (int index = tiles * shard / shards; index < tiles * (shard + 1) / shards; ++index) {

@@ -4,6 +4,7 @@
 #include <bit>
 #include <numeric>
 
+#include "base/round_up.h"
 #include "nnue/engine_eval.h"
 
 namespace hone::nnue {
@@ -28,7 +29,7 @@ void KeepBoth(Bits& kept, const Bits& other) {
 std::vector<Bits> FindZeros(const EngineNet& net,
                             std::span<const binpack::TrainingPosition> positions) {
   const EngineEvaluator evaluator(net);
-  std::vector<Bits> zeros(net.architecture.width / 2, Bits((2 * positions.size() + 63) / 64));
+  std::vector<Bits> zeros(net.architecture.width / 2, Bits(DivideUp(2 * positions.size(), 64)));
   for (size_t position = 0; position < positions.size(); ++position) {
     const std::vector<int16_t> inputs = evaluator.StockfishInputs(positions[position]);
     for (size_t i = 0; i < inputs.size(); ++i) {

@@ -11,6 +11,7 @@
 
 #include "base/huge_pages.h"
 #include "base/log.h"
+#include "base/round_up.h"
 #include "base/threads.h"
 
 namespace hone::nnue {
@@ -103,7 +104,7 @@ void QuantiseArray(const Model& model, const FileArray& array, Direction directi
   const int64_t rows_per_task = kWeightsPerTask / array.columns + 1;
   std::vector<std::optional<Overflow>> overflows(array.rows() / rows_per_task + 1);
   ParallelFor(std::ssize(overflows), [&](int64_t task) {
-    std::vector<float> weights((array.columns + kLanes - 1) / kLanes * kLanes);
+    std::vector<float> weights(RoundUp(array.columns, kLanes));
     std::vector<Stored> numbers(weights.size());
     const int64_t end = std::min(array.rows(), (task + 1) * rows_per_task);
     for (int64_t row = task * rows_per_task; row < end && !overflows[task]; ++row) {

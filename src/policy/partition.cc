@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/round_up.h"
 #include "base/threads.h"
 #include "compute/cpu/tasks.h"
 
@@ -11,21 +12,18 @@ namespace {
 // Enough rows for a product to repay reading the kernel.
 constexpr int kCpuPartPositions = 32;
 
-int PieceCount(int size, int piece) { return (size + piece - 1) / piece; }
-
 }  // namespace
 
 Partition::Partition(const Device& device, int capacity)
     : capacity_(capacity),
       threads_(device.is_gpu() ? 1 : ThreadCount()),
       largest_part_(device.is_gpu() ? capacity
-                                    : std::min(kCpuPartPositions, PieceCount(capacity, threads_))) {
-}
+                                    : std::min(kCpuPartPositions, DivideUp(capacity, threads_))) {}
 
 int Partition::Shards(int positions) const { return std::min(threads_, positions); }
 
 int Partition::Parts(int positions) const {
-  return Shards(positions) * PieceCount(positions, threads_ * largest_part_);
+  return Shards(positions) * DivideUp(positions, threads_ * largest_part_);
 }
 
 void Partition::ForEach(int positions, FunctionRef<void(const Part&)> work) const {

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "base/round_up.h"
 #include "compute/map.h"
 #include "compute/matrix_ops.h"
 #include "speech/affine_kernels.h"
@@ -50,7 +51,7 @@ class AffineLayer : public Layer {
     }
     const int64_t rows = operands.output.rows;
     if (device_.is_gpu() || weights_.rows > kWidestBand) return ForwardRows(operands, 0, rows);
-    cpu::RunTasks((rows + kBandRows - 1) / kBandRows, [&](int64_t band) {
+    cpu::RunTasks(DivideUp(rows, kBandRows), [&](int64_t band) {
       ForwardRows(operands, band * kBandRows, std::min(kBandRows, rows - band * kBandRows));
     });
   }

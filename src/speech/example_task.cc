@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "base/log.h"
+#include "base/round_up.h"
 #include "optim/saved_state.h"
 #include "speech/model_tensors.h"
 
@@ -66,8 +67,7 @@ TaskTraits ExampleTask::traits() const {
 // Ranks that are not in step make no step of an empty share.
 int64_t ExampleTask::batches_per_pass() const {
   if (!counted_) return 0;
-  return options_.in_step ? Summary().minibatches
-                          : (Summary().shares + rank_count_ - 1) / rank_count_;
+  return options_.in_step ? Summary().minibatches : DivideUp(Summary().shares, rank_count_);
 }
 
 void ExampleTask::CountPass(int64_t /*batch_size*/) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/round_up.h"
 #include "compute/map.h"
 #include "compute/matrix_ops.h"
 #include "speech/update_kernels.h"
@@ -33,7 +34,7 @@ Projector::Projector(Device& device, int dim, bool has_ones, int rank)
 bool Projector::Reserve(int64_t rows) {
   rows_ = rows;
   tile_rows_ = device_.is_gpu() ? rows : kCpuTileRows;
-  tiles_ = (rows + tile_rows_ - 1) / tile_rows_;
+  tiles_ = DivideUp(rows, tile_rows_);
   tasks_ = std::min(tiles_, kMostTasks);
   const size_t sums = tiles_ * sums_width();
   if (tasks_ * tile_rows_ <= projections_.rows && sums <= sums_.size()) return false;

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "base/options.h"
+#include "base/round_up.h"
 
 namespace hone::speech {
 namespace {
@@ -38,7 +39,7 @@ int ChunkFrames(const kaldi::Network& network, const ChunkOptions& options, int 
   const int wanted = options.frames_per_chunk.value_or(
       options.online_ivectors.empty() ? std::max(kShortestChunk, kChunkPerContext * context)
                                       : kChunkWithOnlineIvectors);
-  return (wanted + period - 1) / period * period;
+  return RoundUp(wanted, period);
 }
 
 void CheckFinite(const DenseMatrix& matrix, const std::string& key, std::string_view what) {
@@ -102,7 +103,7 @@ UtteranceChunker::UtteranceChunker(const kaldi::Network& network, const ChunkOpt
 }
 
 int UtteranceChunker::OutputFrames(int input_frames) const {
-  return (input_frames + options_.subsampling - 1) / options_.subsampling;
+  return DivideUp(input_frames, options_.subsampling);
 }
 
 void UtteranceChunker::Begin(const std::string& key, const DenseMatrix& features) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/round_up.h"
 #include "train/task.h"
 
 namespace hone {
@@ -31,7 +32,7 @@ int64_t DefaultValidationInterval(const TrainerOptions& options, int64_t steps,
       std::max(steps / kCurvePoints, static_cast<int64_t>(kTrainingPerValidation * share_of_step));
   if (options.ValidationSteers()) interval = std::min(interval, steps / kFewestSteeringValidations);
   const int64_t grain = ranks > 1 ? options.cluster.sync_interval : 1;
-  return std::max<int64_t>((interval + grain - 1) / grain, 1) * grain;
+  return std::max<int64_t>(DivideUp(interval, grain), 1) * grain;
 }
 
 void CheckCanValidate(const TrainerOptions& options, int64_t validation_examples) {

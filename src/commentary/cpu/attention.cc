@@ -8,6 +8,7 @@
 #include <cfloat>
 #include <vector>
 
+#include "base/round_up.h"
 #include "compute/cpu/product.h"
 #include "compute/cpu/simd.h"
 #include "compute/cpu/tasks.h"
@@ -31,7 +32,7 @@ class Band {
         shared_(attention.over == Attention::Over::kSharedMemory),
         first_(first),
         count_(std::min(kBandQueries, QueriesOf(attention, head) - first)),
-        cols_((count_ + kWidestLane - 1) / kWidestLane * kWidestLane),
+        cols_(RoundUp(count_, kWidestLane)),
         keys_(head.KeysSeenBy(first + count_ - 1)),
         sum_step_(shared_ ? 1 : attention.heads),
         first_sum_(int64_t{head.first_row} * attention.heads + head_index + first * sum_step_) {

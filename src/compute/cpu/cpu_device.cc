@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/machine.h"
+#include "base/round_up.h"
 #include "base/threads.h"
 #include "compute/buffer.h"
 #include "compute/cpu/instruction_set.h"
@@ -25,7 +26,7 @@ constexpr int64_t kEnoughTasks = 32;
 constexpr int64_t kShortestSlice = 4096;
 
 void ForEachRange(size_t bytes, FunctionRef<void(size_t offset, size_t size)> action) {
-  RunTasks(PieceCount(bytes, kBytesPerTask), [&](int64_t index) {
+  RunTasks(DivideUp(bytes, kBytesPerTask), [&](int64_t index) {
     const size_t offset = index * kBytesPerTask;
     action(offset, std::min(kBytesPerTask, bytes - offset));
   });
@@ -85,7 +86,7 @@ class CpuDevice : public Device {
   void Multiply(const Factor& left, const Factor& right, const Matrix& product,
                 Write write) override {
     const int64_t tasks =
-        PieceCount(product.rows, kProductTaskSide) * PieceCount(product.cols, kProductTaskSide);
+        DivideUp(product.rows, kProductTaskSide) * DivideUp(product.cols, kProductTaskSide);
     const int64_t slices =
         std::min(left.cols() / kShortestSlice, kEnoughTasks / std::max<int64_t>(tasks, 1));
     if (slices < 2) return cpu::Multiply(left, right, product, write);

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "base/round_up.h"
 #include "compute/cpu/product_tiles.h"
 #include "compute/cpu/tasks.h"
 
@@ -136,7 +137,7 @@ class Block {
   // Filled up with zeros to whole lanes.
   HONE_INLINE Matrix RightStrip(int col) const {
     const Factor strip = ColsOf(right_, col, kStripCols);
-    const int cols = PieceCount(strip.cols(), Lane::kSize) * Lane::kSize;
+    const int cols = RoundUp(strip.cols(), Lane::kSize);
     const bool in_place = product_.rows <= 2 * kTileRows || strip.matrix.stride <= kWidestInPlace;
     if (in_place && !strip.transposed && cols == strip.cols()) return strip.matrix;
 
@@ -203,8 +204,8 @@ auto MethodFor(const Factor& left, const Factor& right) {
 
 void Multiply(const Factor& left, const Factor& right, const Matrix& product, Write write) {
   const auto multiply = MethodFor(left, right);
-  const int64_t across = PieceCount(product.cols, kProductTaskSide);
-  RunTasks(PieceCount(product.rows, kProductTaskSide) * across, [&](int64_t task) {
+  const int64_t across = DivideUp(product.cols, kProductTaskSide);
+  RunTasks(DivideUp(product.rows, kProductTaskSide) * across, [&](int64_t task) {
     const int64_t row = task / across * kProductTaskSide;
     const int64_t col = task % across * kProductTaskSide;
     multiply(RowsOf(left, row, kProductTaskSide), ColsOf(right, col, kProductTaskSide),

@@ -9,8 +9,6 @@ namespace hone::cpu {
 // Threads share a product in squares of this side.
 inline constexpr int kProductTaskSide = 512;
 
-inline int64_t PieceCount(int64_t size, int64_t piece) { return (size + piece - 1) / piece; }
-
 // These two stop at the factor's edge.
 inline Factor RowsOf(const Factor& factor, int64_t first, int64_t most) {
   const int64_t count = std::min(most, factor.rows() - first);

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <vector>
 
+#include "base/round_up.h"
 #include "base/threads.h"
 
 namespace hone::cpu {
@@ -31,7 +32,7 @@ void RunTasks(int64_t count, FunctionRef<void(int64_t)> task) {
 
 double SumPieces(int64_t count, int64_t piece, FunctionRef<double(int64_t, int64_t)> sum) {
   if (count <= piece) return sum(0, count);
-  std::vector<double> sums((count + piece - 1) / piece);
+  std::vector<double> sums(DivideUp(count, piece));
   RunTasks(sums.size(), [&](int64_t index) {
     sums[index] = sum(index * piece, std::min(count, (index + 1) * piece));
   });

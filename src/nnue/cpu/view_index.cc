@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/round_up.h"
 #include "compute/cpu/tasks.h"
 
 namespace hone::nnue {
@@ -54,7 +55,7 @@ void ViewIndex::Build(std::span<const AnyView> views, int bank_count, int bank_r
   size_t used = 0;
   for (int bank = 0; bank < bank_count; ++bank) {
     const size_t size = members[bank].size();
-    const size_t parts = (size + ViewGroup::kMostViews - 1) / ViewGroup::kMostViews;
+    const size_t parts = DivideUp(size, ViewGroup::kMostViews);
     if (parts > 0) banks_.push_back({bank, {&groups_[used], parts}});
     for (size_t part = 0; part < parts; ++part) {
       groups_[used++].views.assign(members[bank].begin() + size * part / parts,

@@ -1,5 +1,6 @@
 #include "speech/cpu/three_taps.h"
 
+#include "base/round_up.h"
 #include "base/threads.h"
 #include "compute/cpu/map.h"
 #include "nnet/winograd.h"
@@ -88,7 +89,7 @@ template <const auto& kTable, class From, class To>
 void Transform(Extent tiles, const From& from, const To& to, Write write = Write::kAssign,
                const float* bias = nullptr) {
   const int64_t per_task = cpu::RowsPerTask({tiles.rows, tiles.cols * kTileSide});
-  cpu::RunTasks((tiles.rows + per_task - 1) / per_task, [&](int64_t task) {
+  cpu::RunTasks(DivideUp(tiles.rows, per_task), [&](int64_t task) {
     cpu::Vectorized([&]<class Lane>() {
       TransformOp<kTable> op = {{}, {}, bias, write == Write::kAdd};
       for (int64_t tile = task * per_task; tile < std::min(tiles.rows, (task + 1) * per_task);
