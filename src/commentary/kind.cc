@@ -5,12 +5,14 @@
 
 #include "base/log.h"
 #include "base/machine.h"
+#include "base/option_values.h"
 #include "commentary/architecture.h"
 #include "commentary/corpus.h"
 #include "commentary/decoder.h"
 #include "commentary/tower_cache.h"
 #include "games/permutation.h"
 #include "io/shared_input.h"
+#include "train/batch_capacity.h"
 
 namespace hone::commentary {
 namespace {
@@ -29,13 +31,6 @@ struct TaskOptions {
     return device.is_gpu() ? kUsual : FitToMemory(kUsual, 4);
   }
 };
-
-int Capacity(int64_t batch_size) {
-  if (batch_size > kLargestBatch) {
-    FailUsage("--batch-size: expected at most {}, found {}", kLargestBatch, batch_size);
-  }
-  return static_cast<int>(batch_size);
-}
 
 std::vector<DataFile> AsValidation(std::vector<DataFile> files) {
   for (DataFile& file : files) file.part = kValidation;
@@ -65,7 +60,7 @@ class CommentaryTask : public Task {
         ranks_(inputs.ranks),
         options_(options),
         seed_(inputs.seed),
-        batch_size_(Capacity(inputs.batch_size)),
+        batch_size_(BatchCapacity(inputs.batch_size, kLargestBatch)),
         model_fingerprint_(model.fingerprint),
         corpus_(files, model.vocabulary, model.shape.max_length),
         most_tokens_(corpus_.TokensFor(batch_size_)),
@@ -119,10 +114,7 @@ class CommentaryTask : public Task {
   void Seek(const std::string& cursor) override { ParseValue(cursor, taken_); }
 
   OptionValues Identity() const override {
-    DecoderOptions decoder = options_.decoder;
-    OptionSet settings;
-    decoder.Register(settings);
-    OptionValues identity = settings.Values();
+    OptionValues identity = ValuesOf(options_.decoder);
     identity["validation-size"] = FormatValue(validation_examples());
     identity["data"] = fmt::format("{:016x}", corpus_.fingerprint());
     identity["tower and vocabulary"] = fmt::format("{:016x}", model_fingerprint_);

@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "base/log.h"
+#include "base/option_values.h"
 #include "base/parse_number.h"
 #include "games/game_files.h"
 #include "games/game_series.h"
@@ -217,13 +218,10 @@ void TrainingData::Seek(const std::string& cursor) {
 }
 
 OptionValues TrainingData::Identity() const {
-  TrainingDataOptions options = state_->options;
-  OptionSet set;
-  options.Register(set);
-  OptionValues identity = set.Values();
+  OptionValues identity = ValuesOf(state_->options);
   const bool is_fixed = state_->validation_files && !state_->validation_may_grow;
   identity["validation-data"] = is_fixed ? Fingerprint(*state_->validation_files) : "";
-  if (!options.window.enabled()) identity["the data"] = Fingerprint(state_->series);
+  if (!state_->options.window.enabled()) identity["the data"] = Fingerprint(state_->series);
   return identity;
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/machine.h"
+#include "base/option_values.h"
 
 namespace hone::kge {
 namespace {
@@ -153,10 +154,7 @@ int32_t ObjectiveOptions::CandidateCount(const Architecture& net, bool predicts_
 }
 
 OptionValues ObjectiveOptions::Identity(const Architecture& net) const {
-  ObjectiveOptions copy = *this;
-  OptionSet options;
-  copy.Register(options);
-  OptionValues values = options.Values();
+  OptionValues values = ValuesOf(*this);
   values.erase("auto-correct");
   values.erase("index-memory");
   // Only batch normalisation feels the size of a sub-batch.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/option_values.h"
 #include "base/signals.h"
 
 namespace hone::kge {
@@ -98,10 +99,7 @@ void GraphTask::Seek(const std::string& cursor) {
 }
 
 OptionValues GraphTask::Identity() const {
-  ValidationOptions validation = in_.validation;
-  OptionSet options;
-  validation.Register(options);
-  OptionValues identity = options.Values();
+  OptionValues identity = ValuesOf(in_.validation);
   identity.merge(in_.objective.Identity(in_.net));
   identity["data"] = fmt::format("{:016x}", in_.graph.Fingerprint());
   return identity;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/option_values.h"
 #include "base/round_up.h"
 #include "nnet/read_architecture.h"
 
@@ -120,10 +121,7 @@ Architecture Architecture::FromHeader(const ModelHeader& header, const std::stri
 }
 
 ModelHeader Architecture::ToHeader() const {
-  Architecture copy = *this;
-  OptionSet options;
-  copy.Register(options);
-  ModelHeader header{std::string(kKindName), options.Values()};
+  ModelHeader header{std::string(kKindName), ValuesOf(*this)};
   if (is_stockfish()) {
     for (const std::string_view name : kBulletOptions) header.architecture.erase(std::string(name));
   }

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 
+#include "base/option_values.h"
 #include "binpack/training_data.h"
 #include "compute/map.h"
 #include "nnue/loss_options.h"
 #include "nnue/network.h"
 #include "nnue/position_kernels.h"
+#include "train/batch_capacity.h"
 #include "train/trainer_options.h"
 
 namespace hone::nnue {
@@ -18,18 +20,9 @@ constexpr int64_t kLargestBatch = 1 << 24;
 // Validating in smaller batches would be slow, and gain nothing.
 constexpr int64_t kValidationBatch = 16384;
 
-int Capacity(int64_t batch_size) {
-  if (batch_size > kLargestBatch) {
-    FailUsage("--batch-size: expected at most {}, found {}", kLargestBatch, batch_size);
-  }
-  return static_cast<int>(batch_size);
-}
-
 // Without the names of files, which are known by their content.
-OptionValues PortableValues(binpack::TrainingDataOptions data) {
-  OptionSet options;
-  data.Register(options);
-  OptionValues values = options.Values();
+OptionValues PortableValues(const binpack::TrainingDataOptions& data) {
+  OptionValues values = ValuesOf(data);
   values.erase("validation-data");
   return values;
 }
@@ -94,7 +87,7 @@ class NnueTask : public Task {
         data_(inputs.files, data, inputs.seed, loss.score_model(),
               {ranks_, !cluster_.async, FillsHost(inputs)}),
         network_(inputs.device, net, inputs.parameters, loss_,
-                 Capacity(std::max(inputs.batch_size, kValidationBatch))),
+                 BatchCapacity(std::max(inputs.batch_size, kValidationBatch), kLargestBatch)),
         identity_(loss.Identity()) {
     identity_.merge(PortableValues(data));
     identity_["data"] = fmt::format("{:016x}", data_.Fingerprint());
@@ -191,7 +184,7 @@ class NnueKind : public ModelKind {
 
   Evaluation Evaluate(const TaskInputs& inputs) const override {
     Network network(inputs.device, net_, inputs.parameters, loss_.loss(),
-                    Capacity(inputs.batch_size));
+                    BatchCapacity(inputs.batch_size, kLargestBatch));
     Scorer scorer(inputs.device, network, loss_.lambda().end);
     binpack::ReadEveryPosition(inputs.files, evaluation_data_, loss_.score_model(),
                                [&](std::span<const TrainingPosition> some) { scorer.Add(some); });

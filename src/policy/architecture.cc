@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/option_values.h"
 #include "base/random.h"
 #include "base/threads.h"
 #include "games/sample.h"
@@ -63,12 +64,7 @@ Architecture Architecture::FromHeader(const ModelHeader& header, const std::stri
   return net;
 }
 
-ModelHeader Architecture::ToHeader() const {
-  Architecture copy = *this;
-  OptionSet options;
-  copy.Register(options);
-  return {std::string(kKindName), options.Values()};
-}
+ModelHeader Architecture::ToHeader() const { return {std::string(kKindName), ValuesOf(*this)}; }
 
 std::vector<Stage> Architecture::Stages() const {
   using enum Stage::Shortcut;

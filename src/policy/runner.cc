@@ -4,6 +4,7 @@
 #include "compute/map.h"
 #include "games/training_data.h"
 #include "policy/runner_kernels.h"
+#include "train/batch_capacity.h"
 
 namespace hone::policy {
 namespace {
@@ -34,13 +35,6 @@ std::vector<std::string> NamesOf(const Objective& objective, const char* Figure:
   return names;
 }
 
-int Capacity(int64_t batch_size) {
-  if (batch_size > kLargestBatch) {
-    FailUsage("--batch-size: expected at most {}, found {}", kLargestBatch, batch_size);
-  }
-  return static_cast<int>(batch_size);
-}
-
 std::unique_ptr<FrozenNetwork> OpenTeacher(Device& device, const std::string& name, int capacity) {
   if (name.empty()) return nullptr;
   const Model model = ReadModel(name);
@@ -58,7 +52,7 @@ Runner::Runner(Device& device, const Architecture& net, const Parameters& parame
                const Objective& objective, int64_t batch_size)
     : device_(device),
       l2_(objective.l2),
-      batch_size_(Capacity(batch_size)),
+      batch_size_(BatchCapacity(batch_size, kLargestBatch)),
       teacher_(OpenTeacher(device, objective.teacher, batch_size_)),
       batch_(device, batch_size_),
       network_(device, net, parameters, objective.loss, batch_size_, teacher_.get()),

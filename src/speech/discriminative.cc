@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "base/option_values.h"
 #include "nnet/transfer.h"
 #include "optim/saved_state.h"
 #include "speech/model_tensors.h"

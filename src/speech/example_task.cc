@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "base/log.h"
+#include "base/option_values.h"
 #include "base/round_up.h"
 #include "optim/saved_state.h"
 #include "speech/model_tensors.h"

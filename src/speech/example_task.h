@@ -24,14 +24,6 @@ struct ExampleTaskOptions {
   void Finish(const OptionSet& options, const TrainerOptions& loop);
 };
 
-// The options that `settings` register, by name.
-template <class Settings>
-OptionValues ValuesOf(Settings settings) {
-  OptionSet options;
-  settings.Register(options);
-  return options.Values();
-}
-
 // Trains a network on the minibatches of Kaldi's tables.
 class ExampleTask : public Task {
  public:

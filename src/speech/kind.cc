@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "base/log.h"
+#include "base/option_values.h"
 #include "optim/saved_state.h"
 #include "speech/example_task.h"
 #include "speech/frame_objective.h"

@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/log.h"
+#include "base/option_values.h"
 #include "base/progress.h"
 #include "base/signals.h"
 #include "train/agreement.h"
@@ -33,10 +34,7 @@ OptionValues IdentityOf(const TrainingJob& job, const TrainerOptions& options, c
 
 // Besides the identity, what decides when ranks wait for each other.
 void CheckRanksAgree(const StepperInputs& in, OptionValues identity) {
-  OptionSet settings;
-  TrainerOptions options = in.options;
-  options.Register(settings);
-  identity.merge(settings.Values());
+  identity.merge(ValuesOf(in.options));
   identity["a GPU"] = FormatValue(in.device.is_gpu());
   identity["examples in a pass"] = FormatValue(in.task.examples_per_pass());
   identity["validation examples"] = FormatValue(in.task.validation_examples());
