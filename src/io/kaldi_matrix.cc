@@ -76,6 +76,15 @@ int ReadNamedCount(KaldiReader& reader, std::string_view name) {
   return count;
 }
 
+// Appends to `entries`.
+void ReadWeightedIds(KaldiReader& reader, std::vector<SparseMatrix::Entry>& entries) {
+  const bool binary = reader.binary();
+  if (!binary && !reader.AcceptText('[')) reader.FailExpecting("[");
+  for (int left = binary ? reader.Count() : 0; binary ? left-- > 0 : !reader.AcceptText(']');) {
+    entries.push_back({reader.Count(), static_cast<float>(reader.Real())});
+  }
+}
+
 void ReadSparseRow(KaldiReader& reader, SparseMatrix& matrix) {
   const bool binary = reader.binary();
   if (binary) reader.Expect("SV");
@@ -98,6 +107,15 @@ SparseMatrix ReadSparse(KaldiReader& reader, int rows) {
   matrix.entries.reserve(std::min(rows, kMostReserved));
   while (matrix.rows < rows) ReadSparseRow(reader, matrix);
   return matrix;
+}
+
+void WriteWeightedIds(KaldiWriter& writer, std::span<const SparseMatrix::Entry> entries) {
+  writer.binary() ? writer.Int(entries.size()) : writer.Token("[");
+  for (const auto [id, weight] : entries) {
+    writer.Int(id);
+    writer.Float(weight);
+  }
+  if (!writer.binary()) writer.Token("]");
 }
 
 void WriteSparse(KaldiWriter& writer, const SparseMatrix& matrix) {
@@ -180,23 +198,6 @@ DenseMatrix ReadMatrix(KaldiReader& reader) {
     reader.Fail("expected a dense matrix, found a sparse one");
   }
   return ToDense(matrix);
-}
-
-void ReadWeightedIds(KaldiReader& reader, std::vector<SparseMatrix::Entry>& entries) {
-  const bool binary = reader.binary();
-  if (!binary && !reader.AcceptText('[')) reader.FailExpecting("[");
-  for (int left = binary ? reader.Count() : 0; binary ? left-- > 0 : !reader.AcceptText(']');) {
-    entries.push_back({reader.Count(), static_cast<float>(reader.Real())});
-  }
-}
-
-void WriteWeightedIds(KaldiWriter& writer, std::span<const SparseMatrix::Entry> entries) {
-  writer.binary() ? writer.Int(entries.size()) : writer.Token("[");
-  for (const auto [id, weight] : entries) {
-    writer.Int(id);
-    writer.Float(weight);
-  }
-  if (!writer.binary()) writer.Token("]");
 }
 
 void WriteVector(KaldiWriter& writer, std::span<const float> values) {

@@ -89,8 +89,4 @@ void WriteVector(KaldiWriter& writer, std::span<const float> values);
 void WriteMatrix(KaldiWriter& writer, const DenseMatrix& matrix);
 void WriteAnyMatrix(KaldiWriter& writer, const AnyMatrix& matrix);
 
-// A row of a sparse matrix, or a frame of a posterior. Reading appends.
-void ReadWeightedIds(KaldiReader& reader, std::vector<SparseMatrix::Entry>& entries);
-void WriteWeightedIds(KaldiWriter& writer, std::span<const SparseMatrix::Entry> entries);
-
 }  // namespace hone

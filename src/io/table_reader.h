@@ -11,6 +11,7 @@
 #include <string>
 #include <string_view>
 
+#include "io/kaldi_matrix.h"
 #include "io/table_entries.h"
 #include "io/table_values.h"
 

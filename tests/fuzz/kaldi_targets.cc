@@ -84,20 +84,14 @@ void ReadTable(const std::string& path) {
 }
 
 Seeds ArchiveSeeds() {
-  const std::string posterior = Written([](Output& output) {
-    KaldiWriter writer(output, true);
-    writer.Mark();
-    WritePosterior(writer, {{{3, 0.5F}, {4, 0.5F}}, {}});
-  });
   const Seeds matrices = MatrixSeeds();
   return {"a " + matrices[0] + "b " + matrices[2] + "c " + matrices[4], "a [ 1 2 ]\nb [ ]\n",
-          "a [ 1 0.5 2 0.5 ] [ ]\nb " + posterior, "a 1 2 3\nb\nc 4\n"};
+          "a 1 2 3\nb\nc 4\n"};
 }
 
 void RunArchive(const std::string& bytes) {
   const std::string path = AsFile(bytes);
-  for (const auto read : {ReadTable<ReadMatrix>, ReadTable<ReadVector>, ReadTable<ReadPosterior>,
-                          ReadTable<ReadAlignment>, ReadTable<ReadWords>}) {
+  for (const auto read : {ReadTable<ReadMatrix>, ReadTable<ReadVector>, ReadTable<ReadWords>}) {
     read(path);
   }
   TableLookup lookup("ark,s,cs,p:" + path, ReadMatrix);

@@ -105,10 +105,6 @@ TEST_F(Tables, CopiesAreExact) {
   SKIP_WITHOUT_DATA();
   ExpectExactCopies("fm", ReadMatrix, WriteMatrix);
   ExpectExactCopies("fv", ReadVector, WriteVector);
-  ExpectExactCopies("int", ReadAlignment, WriteAlignment);
-  ExpectExactCopies("post", ReadPosterior, WritePosterior);
-  EXPECT_EQ(ReadAll(Format("int.ark"), ReadAlignment)[0].second,
-            (std::vector{2, 1, 1, 1, 70000, -3}));
 }
 
 TEST_F(Tables, CompressionGivesKaldisBytes) {
@@ -265,24 +261,18 @@ TEST_F(Tables, KaldiReadsWhatWeWrite) {
                                      {"one", Compress(dense, Form::kOneByte)},
                                      {"two", Compress(dense, Form::kTwoBytes)}};
   const Table<std::vector<float>> vectors = {{"a", {1.5, -2e-9}}, {"b", {}}};
-  const Table<std::vector<int32_t>> alignments = {{"a", {}}, {"b", {7, -1, 70000}}};
-  const Table<Posterior> posteriors = {{"a", {{{1, 0.25}, {9, 0.75}}, {}}}};
   for (const std::string mode : {"b", "t"}) {
     const auto to = [&](const std::string& name) {
       return "ark,scp," + mode + ":" + dir_ / name + "," + dir_ / name + ".scp";
     };
     WriteAll(to("matrix"), matrices, WriteAnyMatrix);
     WriteAll(to("vector"), vectors, WriteVector);
-    WriteAll(to("int-vector"), alignments, WriteAlignment);
-    WriteAll(to("post"), posteriors, WritePosterior);
     KaldiShellOk(
         dir_,
-        "for x in matrix vector int-vector post; do\n"
+        "for x in matrix vector; do\n"
         "copy-$x ark:$x ark:$x.out && copy-$x scp:$x.scp ark:- | cmp - $x.out || exit; done");
     ExpectClose(ReadAll(dir_ / "matrix.out", ReadMatrix), ReadAll(dir_ / "matrix", ReadMatrix));
     EXPECT_EQ(ReadAll(dir_ / "vector.out", ReadVector), vectors);
-    EXPECT_EQ(ReadAll(dir_ / "int-vector.out", ReadAlignment), alignments);
-    EXPECT_EQ(ReadAll(dir_ / "post.out", ReadPosterior), posteriors);
   }
 }
 

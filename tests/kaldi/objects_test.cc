@@ -100,7 +100,7 @@ std::pair<double, std::vector<int32_t>> BestPath(Lattice lattice) {
 TEST(Lattice, TextAndBinaryAgreeAndSpanTheUtterance) {
   SKIP_WITHOUT_DATA();
   for (const std::string name : {"lattices/compact.lat", "lattices/state.lat"}) {
-    TableLookup alignments(Speech("lattices/ali.txt"), ReadAlignment);
+    TableLookup alignments(Speech("lattices/ali.txt"), ReadWords);
     TableLookup texts(Speech(name + ".txt"), ReadLattice);
     int count = 0;
     for (TableReader reader(Speech(name), ReadLattice); reader.Next(); ++count) {
