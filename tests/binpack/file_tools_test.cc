@@ -1,7 +1,6 @@
 #include <map>
 #include <set>
 
-#include "base/command_line.h"
 #include "base/threads.h"
 #include "binpack/chain_shuffle.h"
 #include "binpack/file_filter.h"
@@ -11,6 +10,7 @@
 #include "binpack/statistics.h"
 #include "chess/notation.h"
 #include "support/chains.h"
+#include "support/parse_options.h"
 #include "support/random_games.h"
 #include "support/testing.h"
 
@@ -20,15 +20,6 @@ namespace {
 using namespace hone::testing;
 using Entries = std::vector<Entry>;
 using Words = std::vector<std::string>;
-
-template <class Options>
-Options Parse(const Words& words) {
-  Options parsed;
-  OptionSet options;
-  parsed.Register(options);
-  CommandLine(words).ApplyTo(options);
-  return parsed;
-}
 
 Entries Unmarked(Entries entries) {
   std::erase_if(entries, [](const Entry& entry) { return entry.score == kSkippedScore; });
@@ -56,7 +47,7 @@ class FileTools : public ::testing::Test {
   FileFilterSummary RunFilter(const Words& words, const std::string& input = "") {
     Output output(out_, IfExists::kReplace);
     const auto summary =
-        FilterFile(input.empty() ? in_ : input, Parse<FileFilterOptions>(words), 0, output);
+        FilterFile(input.empty() ? in_ : input, ParseWords<FileFilterOptions>(words), 0, output);
     output.Commit();
     return summary;
   }
@@ -66,7 +57,7 @@ class FileTools : public ::testing::Test {
     for (int i = 0; i < count; ++i) {
       outputs[i] = std::make_unique<Output>(dir_ / std::to_string(i), IfExists::kReplace);
     }
-    const auto options = Parse<SplitOptions>(words);
+    const auto options = ParseWords<SplitOptions>(words);
     options.Check(count);
     SplitFile(in_, options, seed, outputs);
     std::vector<Entries> parts;
@@ -278,9 +269,9 @@ TEST_F(FileTools, RejectingEarlyKeepsTheSamePositions) {
   std::vector<uint8_t> buffer;
   ChunkView chunk;
   ASSERT_TRUE(file.Next(buffer, chunk));
-  const Filter filter =
-      FitFilter(Parse<FilterOptions>({"--filter=nnue-pytorch", "--random-fen-skipping=3"}).Rules(),
-                {&chunk, 1});
+  const Filter filter = FitFilter(
+      ParseWords<FilterOptions>({"--filter=nnue-pytorch", "--random-fen-skipping=3"}).Rules(),
+      {&chunk, 1});
   std::map<bool, std::vector<TrainingPosition>> kept;
   std::map<bool, VerdictCounts> verdicts;
   for (const bool explain_all : {false, true}) {

@@ -2,11 +2,11 @@
 
 #include <cmath>
 
-#include "base/command_line.h"
 #include "binpack/data_set.h"
 #include "binpack/encoder.h"
 #include "binpack/game_reader.h"
 #include "chess/notation.h"
+#include "support/parse_options.h"
 #include "support/random_games.h"
 #include "support/testing.h"
 
@@ -15,16 +15,8 @@ namespace {
 
 using namespace hone::testing;
 
-SelectionOptions Options(const std::vector<std::string>& words) {
-  SelectionOptions selection;
-  OptionSet options;
-  selection.Register(options);
-  CommandLine(words).ApplyTo(options);
-  return selection;
-}
-
 Filter MakeFilter(const std::vector<std::string>& words, const PieceHistogram& pieces = {}) {
-  return Filter(Options(words).filter.Rules(), pieces);
+  return Filter(ParseWords<SelectionOptions>(words).filter.Rules(), pieces);
 }
 
 Entry MakeEntry(std::string_view move, int score = 0, int ply = 40, int result = 0,
@@ -137,7 +129,9 @@ TEST(Filter, DropsWhatNnuePytorchDrops) {
   const auto percent = [](std::vector<std::string> words) {
     words.emplace_back("--filter=nnue-pytorch");
     const VerdictCounts counts =
-        DataSet({DataPath("chess/small.binpack")}, {}, Options(words), {}).sample(0).verdicts;
+        DataSet({DataPath("chess/small.binpack")}, {}, ParseWords<SelectionOptions>(words), {})
+            .sample(0)
+            .verdicts;
     return [counts](Verdict verdict) { return 100.0 * counts.of[verdict] / counts.Total(); };
   };
   const auto master = percent({});

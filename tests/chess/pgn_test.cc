@@ -8,6 +8,7 @@
 #include "chess/moves.h"
 #include "chess/pgn_reader.h"
 #include "chess/san.h"
+#include "support/commands.h"
 #include "support/testing.h"
 
 namespace hone::chess {
@@ -247,7 +248,7 @@ for path in sys.argv[1:]:
 
 TEST(Pgn, AgreesWithPythonChess) {
   const TempDir dir;
-  SKIP_UNLESS(Shell(dir, "python3 -c 'import chess'").status == 0, "python-chess");
+  SKIP_UNLESS(HavePython("chess"), "python-chess");
   std::string written;
   for (int seed = 0; seed < 10; ++seed) written += ToPgn(RandomGame(Random(seed, "pgn")));
   WriteFile(dir / "written.pgn", written);

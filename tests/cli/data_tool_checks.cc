@@ -1,6 +1,7 @@
 #include "cli/data_tool_checks.h"
 
 #include "support/chains.h"
+#include "support/commands.h"
 #include "support/testing.h"
 
 namespace hone::testing {
@@ -17,21 +18,19 @@ class Trial {
   }
 
   // TOOL in `command` stands for the tool.
-  Outcome Run(const std::string& command) const {
-    return Shell(dir, "TOOL() { " + tool_ + " \"$@\"; }; " + command);
-  }
+  Outcome Run(const std::string& command) const { return Shell(dir, WithTool(command)); }
 
   void ExpectError(const std::string& command, std::string_view message) const {
-    const Names before = dir.List();
-    const Outcome outcome = Run(command);
-    EXPECT_EQ(outcome.status, 255) << command;
-    EXPECT_TRUE(outcome.Logged(message)) << outcome.err;
-    EXPECT_EQ(dir.List(), before) << command;
+    ShellFailsCleanly(dir, WithTool(command), message);
   }
 
   const TempDir dir;
 
  private:
+  std::string WithTool(const std::string& command) const {
+    return "TOOL() { " + tool_ + " \"$@\"; }; " + command;
+  }
+
   std::string tool_;
 };
 

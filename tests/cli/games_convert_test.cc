@@ -1,11 +1,10 @@
 #include "base/format.h"
+#include "support/commands.h"
 #include "support/policy_games.h"
 #include "support/testing.h"
 
 namespace hone::testing {
 namespace {
-
-using Names = std::vector<std::string>;
 
 constexpr std::string_view kGames = R"([WhiteElo "2500"]
 [BlackElo "2400"]
@@ -32,14 +31,6 @@ class GamesConvertTest : public ::testing::Test {
  protected:
   GamesConvertTest() { WriteFile(dir_ / "in.pgn", kGames); }
 
-  void ExpectError(const std::string& command, std::string_view text) const {
-    const Names before = dir_.List();
-    const Outcome outcome = Shell(dir_, command);
-    EXPECT_EQ(outcome.status, 255) << command;
-    EXPECT_TRUE(outcome.Logged(text)) << outcome.err;
-    EXPECT_EQ(dir_.List(), before);
-  }
-
   TempDir dir_;
 };
 
@@ -56,7 +47,7 @@ TEST_F(GamesConvertTest, CountsAndNamesWhatItSkips) {
   const Outcome strong = ShellOk(dir_, "games-convert --min-elo=2400 in.pgn strong");
   EXPECT_EQ(strong.Value("games"), 1);
   EXPECT_TRUE(strong.Logged("BlackElo is missing"));
-  ExpectError("games-convert --min-elo=2401 in.pgn none", "nothing was written");
+  ShellFailsCleanly(dir_, "games-convert --min-elo=2401 in.pgn none", "nothing was written");
   EXPECT_EQ(ShellOk(dir_, "ldd $(which games-convert)").out.find("blas"), std::string::npos);
 }
 
@@ -68,12 +59,12 @@ TEST_F(GamesConvertTest, ReadsPipesCompressedFilesAndItsOwnChunks) {
       games-convert --overwrite "$input" out <in.pgn; diff -r plain out
     done; head -c -5 in.pgn.zst >cut.zst; : >empty.chunk; : >empty.gz
     printf 'BINP1234' >a.binpack)");
-  ExpectError("games-convert in.pgn cut.zst new", "damaged zstd data");
-  ExpectError("games-convert 'cat in.pgn; false |' new", "failed with status 1");
-  ExpectError("games-convert in.pgn missing new", "cannot open missing");
-  ExpectError("games-convert in.pgn empty.chunk new", "found an empty file");
-  ExpectError("games-convert in.pgn empty.gz new", "found an empty file");
-  ExpectError("games-convert a.binpack new", "found a binpack");
+  ShellFailsCleanly(dir_, "games-convert in.pgn cut.zst new", "damaged zstd data");
+  ShellFailsCleanly(dir_, "games-convert 'cat in.pgn; false |' new", "failed with status 1");
+  ShellFailsCleanly(dir_, "games-convert in.pgn missing new", "cannot open missing");
+  ShellFailsCleanly(dir_, "games-convert in.pgn empty.chunk new", "found an empty file");
+  ShellFailsCleanly(dir_, "games-convert in.pgn empty.gz new", "found an empty file");
+  ShellFailsCleanly(dir_, "games-convert a.binpack new", "found a binpack");
 }
 
 TEST_F(GamesConvertTest, SplitsByGameAndKeepsTheOrderAtAnyThreadCount) {
@@ -101,11 +92,11 @@ TEST_F(GamesConvertTest, SplitsByGameAndKeepsTheOrderAtAnyThreadCount) {
 
 TEST_F(GamesConvertTest, DestroysNothing) {
   ShellOk(dir_, "games-convert --games-per-chunk=1 in.pgn out; cp -r out copy; cp in.pgn two.pgn");
-  ExpectError("games-convert in.pgn out", "--overwrite");
-  ExpectError("games-convert --overwrite *.pgn", "found a file");
-  ExpectError("games-convert --overwrite out out/", "holds an input");
-  ExpectError("games-convert --overwrite 'cat in.pgn |' .", "expected only chunks");
-  ExpectError("games-convert --overwrite 'false |' out", "failed");
+  ShellFailsCleanly(dir_, "games-convert in.pgn out", "--overwrite");
+  ShellFailsCleanly(dir_, "games-convert --overwrite *.pgn", "found a file");
+  ShellFailsCleanly(dir_, "games-convert --overwrite out out/", "holds an input");
+  ShellFailsCleanly(dir_, "games-convert --overwrite 'cat in.pgn |' .", "expected only chunks");
+  ShellFailsCleanly(dir_, "games-convert --overwrite 'false |' out", "failed");
   ShellOk(dir_, "diff -r out copy");
   EXPECT_EQ(ShellOk(dir_, "games-convert --overwrite in.pgn out >&2; ls -A out").out,
             "000000001.chunk\n");
@@ -117,10 +108,10 @@ TEST_F(GamesConvertTest, LeavesNoChunkWhenKilled) {
     games-convert --num-threads=1 --games-per-chunk=1000 pipe out & exec 3>pipe
     yes '1. e4 e5 1-0' | head -n 30000 >&3; kill -9 $!; wait $!; ls out out/.draft | head -n 4)");
   EXPECT_EQ(killed.out, "out:\n\nout/.draft:\n000000001.chunk\n");
-  ExpectError("games-convert out again", "found none");
+  ShellFailsCleanly(dir_, "games-convert out again", "found none");
   EXPECT_EQ(ShellOk(dir_, "games-convert in.pgn out >&2; ls -A out").out, "000000001.chunk\n");
   ShellOk(dir_, "mkdir out/.unfinished");
-  ExpectError("games-convert out again", "stopped before it finished");
+  ShellFailsCleanly(dir_, "games-convert out again", "stopped before it finished");
 }
 
 }  // namespace

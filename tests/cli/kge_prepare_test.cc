@@ -1,3 +1,4 @@
+#include "support/commands.h"
 #include "support/testing.h"
 
 namespace hone::testing {
@@ -13,9 +14,7 @@ class KgePrepare : public ::testing::Test {
   }
 
   void ExpectFailure(const std::string& arguments, int status, const std::string& message) {
-    const Outcome outcome = Shell(dir_, "kge-prepare " + arguments);
-    EXPECT_EQ(outcome.status, status) << arguments;
-    EXPECT_TRUE(outcome.Logged(message)) << outcome.err;
+    ShellFails(dir_, "kge-prepare " + arguments, status, message);
   }
 
   const TempDir dir_;

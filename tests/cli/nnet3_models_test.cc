@@ -3,6 +3,7 @@
 
 #include "base/format.h"
 #include "speech/model_tensors.h"
+#include "support/commands.h"
 #include "support/kaldi.h"
 
 namespace hone::testing {
@@ -42,9 +43,7 @@ class Nnet3Models : public ::testing::Test {
   }
 
   void ExpectRefusal(const std::string& command, int status, std::string_view text) const {
-    const Outcome outcome = Shell(dir_, command);
-    EXPECT_EQ(outcome.status, status) << command;
-    EXPECT_TRUE(outcome.Logged(text)) << outcome.err;
+    ShellFails(dir_, command, status, text);
     EXPECT_FALSE(std::filesystem::exists(dir_ / "out")) << command;
   }
 

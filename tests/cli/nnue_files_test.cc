@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "chess/notation.h"
+#include "support/commands.h"
 #include "support/random_nets.h"
 #include "support/stockfish.h"
 
@@ -18,11 +19,6 @@ class NnueFiles : public ::testing::Test {
   }
 
   Outcome Ok(const std::string& command) const { return ShellOk(folder_, command); }
-  void ExpectFailure(const std::string& command, int status, std::string_view text) const {
-    const Outcome outcome = Shell(folder_, command);
-    EXPECT_EQ(outcome.status, status) << command;
-    EXPECT_TRUE(outcome.Logged(text)) << outcome.err;
-  }
 
   const TempDir folder_;
   const std::string start_{chess::kStartFen};
@@ -55,10 +51,10 @@ TEST_F(NnueFiles, ExportReplacesOnlyANet) {
   SaveModel(RandomNet(ParseArchitecture("--width=3"), 1), folder_ / "other");
   const std::string before = ReadFile(folder_ / "net");
   WriteFile(folder_ / "text", std::string(before.size(), 'x'));
-  ExpectFailure("nnue-export model text", 255, "is not a bullet net");
-  ExpectFailure("nnue-export model other", 255, "is not a bullet net");
-  ExpectFailure("nnue-export model ./model", 255, "also an input");
-  ExpectFailure("nnue-import --config=conf net text", 255, "is not a model");
+  ShellFails(folder_, "nnue-export model text", 255, "is not a bullet net");
+  ShellFails(folder_, "nnue-export model other", 255, "is not a bullet net");
+  ShellFails(folder_, "nnue-export model ./model", 255, "also an input");
+  ShellFails(folder_, "nnue-import --config=conf net text", 255, "is not a model");
   Ok("nnue-export other net");
   EXPECT_NE(ReadFile(folder_ / "net"), before);
 }
@@ -67,7 +63,7 @@ TEST_F(NnueFiles, OverflowLeavesNoOutput) {
   model_["dense1.bias"][1] = 2.1;
   SaveModel(model_, folder_ / "model");
   const std::vector<std::string> before = folder_.List();
-  ExpectFailure("nnue-export model new", 255, "model: tensor dense1.bias, element 1");
+  ShellFails(folder_, "nnue-export model new", 255, "model: tensor dense1.bias, element 1");
   EXPECT_EQ(folder_.List(), before);
   EXPECT_EQ(Shell(folder_, "nnue-export model -").out, "");
 }
@@ -82,19 +78,19 @@ TEST_F(NnueFiles, ImportWarnsOfWhatTrainingWillClamp) {
 }
 
 TEST_F(NnueFiles, WrongInputsAndOptionsAreNamed) {
-  ExpectFailure("nnue-import net out", 255, "--config=FILE");
-  ExpectFailure("nnue-import --width=11 net out", 255, "for this architecture, found 15488");
-  ExpectFailure("nnue-import model out", 255, "found a model");
-  ExpectFailure("nnue-import missing out", 255, "missing");
-  ExpectFailure("nnue-import /dev/null out", 255, "an empty file");
-  ExpectFailure("nnue-export net out", 255, "safetensors");
-  ExpectFailure("nnue-export --description=x model out", 1, "no effect");
-  ExpectFailure("nnue-eval --terms model", 1, "no effect");
-  ExpectFailure("nnue-eval --config=conf --rounding=truncate net", 1, "no effect");
-  ExpectFailure("nnue-eval --qa=181 model", 255, "found --qa=255");
-  ExpectFailure("echo | nnue-eval model - out", 255, "found none");
-  ExpectFailure("nnue-eval -", 1, "both standard input");
-  ExpectFailure("nnue-import --config=/dev/null net out", 255, "/dev/null holds no options");
+  ShellFails(folder_, "nnue-import net out", 255, "--config=FILE");
+  ShellFails(folder_, "nnue-import --width=11 net out", 255, "for this architecture, found 15488");
+  ShellFails(folder_, "nnue-import model out", 255, "found a model");
+  ShellFails(folder_, "nnue-import missing out", 255, "missing");
+  ShellFails(folder_, "nnue-import /dev/null out", 255, "an empty file");
+  ShellFails(folder_, "nnue-export net out", 255, "safetensors");
+  ShellFails(folder_, "nnue-export --description=x model out", 1, "no effect");
+  ShellFails(folder_, "nnue-eval --terms model", 1, "no effect");
+  ShellFails(folder_, "nnue-eval --config=conf --rounding=truncate net", 1, "no effect");
+  ShellFails(folder_, "nnue-eval --qa=181 model", 255, "found --qa=255");
+  ShellFails(folder_, "echo | nnue-eval model - out", 255, "found none");
+  ShellFails(folder_, "nnue-eval -", 1, "both standard input");
+  ShellFails(folder_, "nnue-import --config=/dev/null net out", 255, "/dev/null holds no options");
   EXPECT_EQ(folder_.List(), (std::vector<std::string>{"conf", "model", "net"}));
 }
 
@@ -106,11 +102,11 @@ TEST_F(NnueFiles, EvalReadsListsAsPeopleSaveThem) {
   EXPECT_EQ(Ok("nnue-eval model fens").out, score + score + score + score);
 
   WriteFile(folder_ / "bad", start_ + "\n\nnonsense\n" + start_);
-  ExpectFailure("nnue-eval model bad out", 255, "bad, line 3: bad FEN");
+  ShellFails(folder_, "nnue-eval model bad out", 255, "bad, line 3: bad FEN");
   EXPECT_EQ(std::ranges::count(folder_.List(), "out"), 0);
   EXPECT_EQ(Shell(folder_, "nnue-eval model bad").out, score);
-  ExpectFailure("tr '\\n' '\\r' <fens | nnue-eval model", 255, "not CR");
-  ExpectFailure("nnue-eval model fens bad", 255, "--overwrite");
+  ShellFails(folder_, "tr '\\n' '\\r' <fens | nnue-eval model", 255, "not CR");
+  ShellFails(folder_, "nnue-eval model fens bad", 255, "--overwrite");
   Ok("nnue-eval --overwrite model fens bad");
   EXPECT_EQ(ReadFile(folder_ / "bad"), score + score + score + score);
 }

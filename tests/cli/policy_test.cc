@@ -5,6 +5,7 @@
 #include "chess/moves.h"
 #include "chess/san.h"
 #include "nnet/model.h"
+#include "support/commands.h"
 #include "support/kill_and_resume.h"
 
 namespace hone::testing {
@@ -246,8 +247,7 @@ TEST_F(PolicyToolsTest, PredictsFromArgumentsAndLines) {
 class PolicyExportTest : public PolicyToolsTest {
  protected:
   void SetUp() override {
-    SKIP_UNLESS(Shell(dir_, "python3 -c 'import chess, onnx, onnxruntime'").status == 0,
-                "onnxruntime");
+    SKIP_UNLESS(HavePython("chess, onnx, onnxruntime"), "onnxruntime");
     Ok(Train(kQuickly + "--steps=40"));
   }
 

@@ -3,6 +3,7 @@
 
 #include "base/format.h"
 #include "nnet/model.h"
+#include "support/commands.h"
 #include "support/kill_and_resume.h"
 #include "support/random_games.h"
 
@@ -30,9 +31,6 @@ class TrainingTest : public ::testing::Test {
     WriteFile(dir_ / "check.py", code);
     const Outcome outcome = Shell(dir_, "python3 check.py");
     EXPECT_EQ(outcome.status, 0) << outcome.err;
-  }
-  bool HavePython(const std::string& module) {
-    return Shell(dir_, "python3 -c 'import " + module + "'").status == 0;
   }
 
   TempDir dir_;

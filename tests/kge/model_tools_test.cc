@@ -4,6 +4,7 @@
 
 #include "kge/name_cells.h"
 #include "kge/sample_graphs.h"
+#include "support/commands.h"
 #include "support/testing.h"
 
 namespace hone::kge {
@@ -27,10 +28,7 @@ class ModelTools : public ::testing::Test {
   }
 
   void ExpectFailure(const std::string& command, int status, const std::string& message) {
-    const Outcome outcome = Shell(dir_, command);
-    EXPECT_EQ(outcome.status, status) << command;
-    EXPECT_TRUE(outcome.Logged(message)) << outcome.err;
-    EXPECT_EQ(outcome.out, "");
+    EXPECT_EQ(ShellFails(dir_, command, status, message).out, "");
   }
 
   std::vector<Row> Predict(const std::string& arguments) {
@@ -99,7 +97,7 @@ TEST_F(ModelTools, ExportsExactRowsAsTsv) {
 }
 
 TEST_F(ModelTools, NumPyReadsTheExport) {
-  SKIP_UNLESS(Shell(dir_, "python3 -c 'import numpy'").status == 0, "NumPy");
+  SKIP_UNLESS(HavePython("numpy"), "NumPy");
   graph_.entities[0] = "two\nlines\t#";
   Save();
   ShellOk(dir_, R"(kge-export model e.npy && kge-export model e.tsv && python3 -c '

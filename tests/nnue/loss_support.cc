@@ -2,9 +2,8 @@
 
 #include <algorithm>
 
-#include "base/command_line.h"
-#include "base/text.h"
 #include "nnue/network.h"
+#include "support/parse_options.h"
 
 namespace hone::testing {
 
@@ -13,8 +12,7 @@ nnue::LossOptions ParseLoss(const nnue::Architecture& net, const std::string& op
   OptionSet set;
   loss.Register(set);
   loss.RegisterSchedule(set);
-  const std::vector<std::string_view> words = Split(options);
-  CommandLine({words.begin(), words.end()}).ApplyTo(set);
+  ApplyLine(options, set);
   return loss;
 }
 

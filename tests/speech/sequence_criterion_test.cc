@@ -2,13 +2,13 @@
 
 #include <cmath>
 
-#include "base/command_line.h"
 #include "base/threads.h"
 #include "kaldi/example_source.h"
 #include "speech/criterion_rig.h"
 #include "speech/lattice_survey.h"
 #include "speech/toy_lattices.h"
 #include "support/devices.h"
+#include "support/parse_options.h"
 #include "support/testing.h"
 
 namespace hone::testing {
@@ -27,15 +27,6 @@ constexpr std::array kVariants = {
     "--criterion=smbr --silence-phones=1:2:1",
     "--criterion=smbr --silence-phones=2:1 --one-silence-class=true --acoustic-scale=1"};
 
-speech::SequenceOptions OptionsOf(std::string_view line) {
-  speech::SequenceOptions parsed;
-  OptionSet options;
-  parsed.Register(options);
-  const std::vector<std::string_view> words = Split(line);
-  CommandLine({words.begin(), words.end()}).ApplyTo(options);
-  return parsed;
-}
-
 void DrawOutputs(SequenceProblem& problem, uint64_t seed, double bound = 3) {
   size_t cells = 0;
   for (const kaldi::Example& example : problem.minibatch) {
@@ -48,7 +39,8 @@ void DrawOutputs(SequenceProblem& problem, uint64_t seed, double bound = 3) {
 SequenceProblem ToyProblem(std::string_view options, int examples, int sequences, int frames,
                            uint64_t seed, Joints joints = Joints::kChained) {
   Random random(seed, "lattices");
-  SequenceProblem problem = {.transitions = ToyTransitions(), .options = OptionsOf(options)};
+  SequenceProblem problem = {.transitions = ToyTransitions(),
+                             .options = ParseOptions<speech::SequenceOptions>(options)};
   if (seed % 2 == 0) problem.priors = {0.3F, 0.1F, 0.2F, 0.05F, 0.25F, 0.1F};
   for (int example = 0; example < examples; ++example) {
     problem.minibatch.push_back(RandomLatticeExample(sequences, frames, joints, random));
@@ -283,7 +275,7 @@ TEST_P(SequenceCriterionTest, AgreesWithLogarithmsOnRealLattices) {
                                 {.minibatch_size = "3", .buffer_size = 1}, 0);
     for (const int variant : {1, 2, 4, 7}) {
       ASSERT_TRUE(source.Next(problem.minibatch));
-      problem.options = OptionsOf(kVariants[variant]);
+      problem.options = ParseOptions<speech::SequenceOptions>(kVariants[variant]);
       DrawOutputs(problem, variant);
       Check(problem, Summation::kForwardBackward);
 

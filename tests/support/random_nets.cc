@@ -3,19 +3,13 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/command_line.h"
 #include "base/random.h"
+#include "support/parse_options.h"
 
 namespace hone::testing {
 
 nnue::Architecture ParseArchitecture(const std::string& options) {
-  nnue::Architecture net;
-  OptionSet set;
-  net.Register(set);
-  const std::vector<std::string_view> words = Split(options);
-  CommandLine({words.begin(), words.end()}).ApplyTo(set);
-  net.Finish(set);
-  return net;
+  return ParseOptions<nnue::Architecture>(options);
 }
 
 Model RandomNet(const nnue::Architecture& net, uint64_t seed) {
