@@ -1,6 +1,6 @@
 #include "base/tool.h"
-#include "nnue/engine_file.h"
 #include "nnue/engine_scores.h"
+#include "nnue/net_reader.h"
 
 namespace {
 

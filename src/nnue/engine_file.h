@@ -7,7 +7,6 @@
 #include <utility>
 #include <vector>
 
-#include "io/file.h"
 #include "nnue/quantise.h"
 
 namespace hone::nnue {
@@ -45,29 +44,5 @@ Written WriteNet(const EngineNet& net, const std::string& name);
 
 // What it takes to load the net in an engine and to check the result, as keys and values.
 std::vector<std::pair<std::string, std::string>> DescribeNet(const EngineNet& net, uint64_t bytes);
-
-// The options of a tool that reads a net, and the reading.
-class NetReader {
- public:
-  enum class Accepts { kEngineFiles, kModelsToo };
-
-  // Registers the options.
-  NetReader(OptionSet& options, Accepts accepts);
-  NetReader(const NetReader&) = delete;
-  NetReader& operator=(const NetReader&) = delete;
-
-  // Call after parsing. A model is quantised as its export would be.
-  EngineNet Read(const std::string& name);
-
- private:
-  EngineNet ReadModelAsNet(const std::string& name, const File& file) const;
-  bool ArchitectureGiven() const;
-  void CheckAgrees(const Architecture& found, const std::string& file_name) const;
-
-  OptionSet& options_;
-  Accepts accepts_;
-  FileOptions file_;
-  Architecture declared_;
-};
 
 }  // namespace hone::nnue

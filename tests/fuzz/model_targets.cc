@@ -12,6 +12,7 @@
 #include "nnue/bullet_file.h"
 #include "nnue/engine_file.h"
 #include "nnue/leb128.h"
+#include "nnue/net_reader.h"
 #include "nnue/stockfish_file.h"
 #include "policy/architecture.h"
 #include "speech/architecture.h"
