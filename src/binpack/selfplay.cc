@@ -15,6 +15,22 @@ namespace {
 
 constexpr int64_t kDefaultGames = 100;
 
+// One entry a move, which encode as one chain. A move without a score gets kSkippedScore.
+std::vector<Entry> ToEntries(const chess::PlayedGame& game, const chess::ScoreUnits& units) {
+  std::vector<Entry> entries;
+  int ply = std::min(game.first_ply, kMaxStemPly);
+  for (const chess::PlayedMove& move : game.moves) {
+    const int score = move.score ? units.Convert(*move.score, move.position) : kSkippedScore;
+    const int result = !game.winner ? 0 : game.winner == move.position.side_to_move() ? 1 : -1;
+    entries.push_back({.position = move.position,
+                       .move = move.move,
+                       .score = static_cast<int16_t>(score),
+                       .result = static_cast<int8_t>(result),
+                       .ply = ply++});
+  }
+  return entries;
+}
+
 // Ends the search of a thread whose game is no longer wanted.
 struct Abandoned {};
 
@@ -201,21 +217,6 @@ std::string SelfPlaySummary::Describe() const {
   }
   return fmt::format("white won {}, black won {}, drawn {}; {}", white_wins, black_wins,
                      games - white_wins - black_wins, Join(counts, ", "));
-}
-
-std::vector<Entry> ToEntries(const chess::PlayedGame& game, const chess::ScoreUnits& units) {
-  std::vector<Entry> entries;
-  int ply = std::min(game.first_ply, kMaxStemPly);
-  for (const chess::PlayedMove& move : game.moves) {
-    const int score = move.score ? units.Convert(*move.score, move.position) : kSkippedScore;
-    const int result = !game.winner ? 0 : game.winner == move.position.side_to_move() ? 1 : -1;
-    entries.push_back({.position = move.position,
-                       .move = move.move,
-                       .score = static_cast<int16_t>(score),
-                       .result = static_cast<int8_t>(result),
-                       .ply = ply++});
-  }
-  return entries;
 }
 
 SelfPlaySummary SelfPlay(const SelfPlayOptions& options, uint64_t seed, Output& output) {

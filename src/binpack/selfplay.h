@@ -49,9 +49,6 @@ struct SelfPlaySummary {
   std::exception_ptr interruption;
 };
 
-// One entry a move, which encode as one chain. A move without a score gets kSkippedScore.
-std::vector<Entry> ToEntries(const chess::PlayedGame& game, const chess::ScoreUnits& units);
-
 // Runs one engine a thread. Game n depends only on the seed and n, and games are written in that
 // order, so a repeatable search gives the same bytes with any number of threads. Throws if the
 // output fails or no game was finished; otherwise the caller commits the output. Catches the

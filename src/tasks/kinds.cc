@@ -27,14 +27,14 @@ constexpr KindEntry kKinds[] = {{nnue::kKindName, NewNnueKind},
                                 {commentary::kKindName, commentary::NewKind},
                                 {speech::kKindName, speech::NewKind}};
 
-}  // namespace
-
 std::unique_ptr<ModelKind> KindOf(const Model& model) {
   for (const KindEntry& kind : kKinds) {
     if (kind.name == model.header.kind) return kind.open(model);
   }
   Fail("{}: this tool does not handle models of kind {}", model.source, Excerpt(model.header.kind));
 }
+
+}  // namespace
 
 ModelArgument::ModelArgument(Tool& tool) : tool_(tool) {
   const std::vector<std::string> arguments = tool.PeekArguments();

@@ -1,7 +1,5 @@
 #pragma once
 
-// The table of the kinds of model.
-
 #include <memory>
 #include <string>
 #include <vector>
@@ -11,8 +9,6 @@
 #include "train/model_kind.h"
 
 namespace hone {
-
-std::unique_ptr<ModelKind> KindOf(const Model& model);
 
 // The model named by a tool's first argument. It is read before the options are parsed, because
 // it decides which options there are and their defaults.
