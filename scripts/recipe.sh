@@ -69,6 +69,11 @@ parse_options() {
   done
 }
 
+# require_stage STAGE LAST
+require_stage() { [[ $1 =~ ^[0-$2]$ ]] || die "expected a --stage from 0 to $2, found '$1'"; }
+
+require_tool() { command -v "$1" >/dev/null || die "the tools are not built; run make first"; }
+
 # Runs a command with its log in a file, and shows the end of the log if it fails.
 logged() {
   local log_file=$1 status=0

@@ -50,7 +50,7 @@ launcher=
 stage=0
 seed=0
 parse_options "$@"
-[[ $stage =~ ^[0-5]$ ]] || die "expected a --stage from 0 to 5, found '$stage'"
+require_stage "$stage" 5
 if [[ -n $facts ]]; then
   [[ -n $games && ${#data[@]} == 0 && -z $annotate ]] ||
     die "--facts needs --games, and takes neither --data nor --annotate"
@@ -62,7 +62,7 @@ else
   [[ -z $tower || -z $games ]] || die "--games has no effect with --tower and without --facts"
   [[ -n $annotate || ${data[0],,} != *.pgn* ]] || annotate=${data[0]}
 fi
-command -v commentary-prepare >/dev/null || die "the tools are not built; run make first"
+require_tool commentary-prepare
 net=$(find_conf "$net")
 train_conf=$(find_conf "$train_conf")
 

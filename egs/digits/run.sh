@@ -48,7 +48,7 @@ parse_options "$@"
 [[ ${download/false/}${corpus:+true}${data:+true} == true ]] ||
   die "give one of --download=true, --corpus and --data (see --help)"
 [[ -z $mirror || $download == true ]] || die "--mirror has no effect without --download"
-[[ $stage =~ ^[0-6]$ ]] || die "expected a --stage from 0 to 6, found '$stage'"
+require_stage "$stage" 6
 [[ $jobs =~ ^[1-9][0-9]*$ ]] || die "expected --jobs of 1 or more, found '$jobs'"
 [[ $sequence_epochs =~ ^(0|[1-9][0-9]*)$ ]] ||
   die "expected --sequence-epochs of 0 or more, found '$sequence_epochs'"
@@ -57,7 +57,8 @@ parse_options "$@"
 # Kaldi has an nnet-init and an nnet-compute too, so Hone's folder goes first.
 add_tools_to_path
 PATH=$PATH:${XDG_CACHE_HOME:-$HOME/.cache}/hone/kaldi/bin
-trainer=$(command -v nnet-train-discriminative) || die "the tools are not built; run make first"
+require_tool nnet-train-discriminative
+trainer=$(command -v nnet-train-discriminative)
 PATH=$(dirname "$trainer"):$PATH
 command -v nnet3-discriminative-get-egs >/dev/null ||
   die "Kaldi's programs are not in PATH; scripts/install-deps.sh kaldi installs them"

@@ -36,9 +36,9 @@ seed=0
 parse_options "$@"
 [[ -z $data || -z $download ]] || die "give --data or --download, not both"
 [[ -z $mirror || -n $download ]] || die "--mirror has no effect without --download"
-[[ $stage =~ ^[0-5]$ ]] || die "expected a --stage from 0 to 5, found '$stage'"
+require_stage "$stage" 5
 [[ -z $conf || -f $conf ]] || die "cannot read $conf; the recipes are in $here/conf"
-command -v kge-train-kvsall >/dev/null || die "the tools are not built; run make first"
+require_tool kge-train-kvsall
 
 name=$(basename "${data:-${download:-wordnet}}")
 dir=${dir:-$(exp_folder)/$name${conf:+-$(basename "$conf" .conf)}}

@@ -44,12 +44,12 @@ launcher=
 stage=0
 seed=0
 parse_options "$@"
-[[ $stage =~ ^[0-6]$ ]] || die "expected a --stage from 0 to 6, found '$stage'"
+require_stage "$stage" 6
 ((stage > 0 || ${#data[@]} > 0)) || die "give the games to train on with --data (see --help)"
 for count in "$teacher_steps" "$student_steps" "$snapshots"; do
   [[ $count =~ ^[1-9][0-9]*$ ]] || die "expected a number of steps or snapshots, found '$count'"
 done
-command -v nnet-train >/dev/null || die "the tools are not built; run make first"
+require_tool nnet-train
 
 teacher_net=$(find_conf "$teacher_net")
 student_net=$(find_conf "$student_net")
