@@ -266,6 +266,16 @@ TEST_F(CommentaryTest, NoTextBreaksOutOfItsComment) {
   Ok("python3 check.py");
 }
 
+TEST_F(CommentaryTest, GenerateKeepsTheRemarksBetweenGames) {
+  PrepareAndInit();
+  const std::string games =
+      "%one\n; two\n[Event \"A\"]\n\n1. e4 *\n\n; three\n%four\n"
+      "[Event \"B\"]\n\n1. d4 *\n; five\n%six\n";
+  WriteFile(dir_ / "remarks.pgn", games);
+  EXPECT_EQ(Ok(std::string(kGenerate) + "0 remarks.pgn - | grep -E '^([%;]|.Event)'").out,
+            "%one\n; two\n[Event \"A\"]\n; three\n%four\n[Event \"B\"]\n; five\n%six\n");
+}
+
 TEST_F(CommentaryTest, TheRecipeRunsEveryStage) {
   SKIP_UNLESS(HavePython("chess"), "python-chess");
   // The tests run in the root of the repository.

@@ -216,6 +216,15 @@ TEST_P(TrainerTest, ADamagedCheckpointFallsBackToTheOneBefore) {
   EXPECT_FAILS(Run(options), "every checkpoint in");
 }
 
+TEST_P(TrainerTest, ADamagedCheckpointIsNotOneOfThoseKept) {
+  const std::string options = "--keep-checkpoints=4 --checkpoint-interval=";
+  EXPECT_FAILS(Run(options + "10", DyingAt(45)), "died");
+  for (const int step : {20, 40}) fs::resize_file(CheckpointAt(step), 100);
+  EXPECT_FAILS(Run(options + "41", DyingAt(45)), "died");
+  for (const int step : {10, 30, 41}) EXPECT_TRUE(fs::exists(CheckpointAt(step))) << step;
+  for (const int step : {20, 40}) EXPECT_FALSE(fs::exists(CheckpointAt(step))) << step;
+}
+
 TEST_P(TrainerTest, CheckpointsByTime) {
   EXPECT_FAILS(Run("--checkpoint-seconds=1e-9", DyingAt(4)), "died");
   EXPECT_EQ(Run("").batches, 47);
