@@ -3,6 +3,7 @@
 #include "compute/buffer.h"
 #include "compute/matrix_ops.h"
 #include "support/devices.h"
+#include "support/testing.h"
 
 namespace hone::testing {
 namespace {
@@ -24,7 +25,8 @@ TEST_P(ComputeTest, MultipliesInEveryOrientation) {
                                          {515, 3, 77},
                                          {15, 514, 69},
                                          {11, 160, 32},
-                                         {131, 48, 20}}) {
+                                         {131, 48, 20},
+                                         {21, 517, 259}}) {
     const std::vector<float> a = RandomFloats(rows * inner, 1);
     const std::vector<float> b = RandomFloats(inner * cols, 2);
     const std::vector<float> start = RandomFloats(rows * cols, 3);
@@ -119,6 +121,11 @@ TEST_P(ComputeTest, ReplayedWorkSeesEachNewFeed) {
     });
   }
   EXPECT_EQ(total.Download(), (std::vector<float>{820, 820, 820, 420, 420, 420, 420, 420}));
+}
+
+TEST_P(ComputeTest, SaysWhenMemoryIsShort) {
+  EXPECT_FAILS(Buffer<float>(device(), size_t{1} << 48),
+               device().is_gpu() ? "out of GPU memory" : "this process may have");
 }
 
 ON_EVERY_DEVICE(ComputeTest);
