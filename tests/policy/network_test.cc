@@ -117,6 +117,11 @@ class PolicyNetworkTest : public ConvolvingTest {
                   (mixed() ? 0.03 : 5e-4) * (norm + 0.05))
           << name;
     }
+    rig.parameters.gradients = {};
+    Network(device(), Architecture::FromHeader(known.model.header, ""), rig.parameters, kLoss, 5,
+            rig.frozen ? &*rig.frozen : nullptr)
+        .Evaluate(rig.batch, rig.metrics.data());
+    ExpectMetrics(rig.TakeMetrics(), known.in_evaluation, tolerance());
   }
 };
 
