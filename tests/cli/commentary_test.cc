@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <protozero/pbf_writer.hpp>
 
+#include "support/commands.h"
 #include "support/kill_and_resume.h"
 #include "support/testing.h"
 
@@ -34,14 +35,6 @@ class CommentaryTest : public ::testing::Test {
 
   Outcome Ok(const std::string& command) { return ShellOk(dir_, command); }
   std::string Read(std::string_view name) { return ReadFile(dir_ / name); }
-  bool HavePython(const std::string& module) {
-    return Shell(dir_, "python3 -c 'import " + module + "'").status == 0;
-  }
-  void ExpectRefusal(const std::string& command, int status, std::string_view message) {
-    const Outcome outcome = Shell(dir_, command);
-    EXPECT_EQ(outcome.status, status) << command;
-    EXPECT_TRUE(outcome.Logged(message)) << outcome.err;
-  }
 
   void Init(const std::string& vocabulary) {
     Ok("nnet-init --kind=policy --blocks=1 --channels=16 --value-width=4 tower && "
@@ -124,17 +117,20 @@ TEST_F(CommentaryTest, PrepareKeepsTheMainLineOfAGameWithAFaultyVariation) {
 
 TEST_F(CommentaryTest, PrepareDestroysNothing) {
   Ok("commentary-prepare --examples-per-chunk=1 games.pgn data && cp -r data copy");
-  ExpectRefusal("commentary-prepare games.pgn data", 255, "--overwrite");
-  ExpectRefusal("commentary-prepare --overwrite data data", 255, "holds an input");
-  ExpectRefusal("commentary-prepare --overwrite data games.pgn", 255, "found a file");
-  ExpectRefusal("commentary-prepare --overwrite 'cat games.pgn; false |' data", 255, "false");
-  ExpectRefusal("commentary-prepare --overwrite --word-list=absent games.pgn data", 255, "absent");
-  ExpectRefusal("echo '1. e4 {[%eval 1]} *' | commentary-prepare - new", 255, "dropped-machine 1");
-  ExpectRefusal("head -c 99 data/Training/*1.chunk | commentary-prepare - new", 255, "input");
+  ShellFails(dir_, "commentary-prepare games.pgn data", 255, "--overwrite");
+  ShellFails(dir_, "commentary-prepare --overwrite data data", 255, "holds an input");
+  ShellFails(dir_, "commentary-prepare --overwrite data games.pgn", 255, "found a file");
+  ShellFails(dir_, "commentary-prepare --overwrite 'cat games.pgn; false |' data", 255, "false");
+  ShellFails(dir_, "commentary-prepare --overwrite --word-list=absent games.pgn data", 255,
+             "absent");
+  ShellFails(dir_, "echo '1. e4 {[%eval 1]} *' | commentary-prepare - new", 255,
+             "dropped-machine 1");
+  ShellFails(dir_, "head -c 99 data/Training/*1.chunk | commentary-prepare - new", 255, "input");
   Ok("diff -r data copy && test ! -e new");
   EXPECT_EQ(Ok("commentary-prepare --overwrite games.pgn data >report && ls data/Training").out,
             "000000001.chunk\n");
-  ExpectRefusal("touch data/notes && commentary-prepare --overwrite games.pgn data", 255, "notes");
+  ShellFails(dir_, "touch data/notes && commentary-prepare --overwrite games.pgn data", 255,
+             "notes");
 }
 
 TEST_F(CommentaryTest, MemorisesAndNeedsOnlyItsOwnFile) {
@@ -170,21 +166,22 @@ TEST_F(CommentaryTest, MemorisesAndNeedsOnlyItsOwnFile) {
 
 TEST_F(CommentaryTest, RefusesWhatItCannotUse) {
   PrepareAndInit();
-  ExpectRefusal("nnet-init --kind=commentary --tower=tower new", 1, "--vocabulary");
-  ExpectRefusal("nnet-init --kind=commentary --tower=0 --vocabulary=data new", 255, "a policy");
-  ExpectRefusal("nnet-init --kind=commentary --tower=tower --vocabulary=games.pgn new", 255,
-                "expected a SentencePiece model");
-  ExpectRefusal("nnet-init --kind=commentary --tower=tower --vocabulary=data tower", 255, "input");
-  ExpectRefusal("nnet-train 0 games.pgn new", 255, "commentary-prepare makes chunks");
-  ExpectRefusal("commentary-generate tower games.pgn new", 255, "expected a commentary model");
-  ExpectRefusal("commentary-generate --overwrite 0 games.pgn games.pgn", 255, "input");
-  ExpectRefusal("commentary-generate 0 games.pgn tower", 255, "--overwrite");
-  ExpectRefusal("commentary-generate --moves='e4 e4' 0", 1, "illegal move");
-  ExpectRefusal(
-      "nnet-init --kind=policy --blocks=1 --channels=16 --value-width=4 --seed=1 other && "
-      "nnet-init --kind=commentary --tower=other --layers=1 --width=32 --heads=2 "
-      "--feed-forward=64 --max-length=12 --vocabulary=data 1 && model-average 0 1 new",
-      255, "tower\" cannot be averaged");
+  ShellFails(dir_, "nnet-init --kind=commentary --tower=tower new", 1, "--vocabulary");
+  ShellFails(dir_, "nnet-init --kind=commentary --tower=0 --vocabulary=data new", 255, "a policy");
+  ShellFails(dir_, "nnet-init --kind=commentary --tower=tower --vocabulary=games.pgn new", 255,
+             "expected a SentencePiece model");
+  ShellFails(dir_, "nnet-init --kind=commentary --tower=tower --vocabulary=data tower", 255,
+             "input");
+  ShellFails(dir_, "nnet-train 0 games.pgn new", 255, "commentary-prepare makes chunks");
+  ShellFails(dir_, "commentary-generate tower games.pgn new", 255, "expected a commentary model");
+  ShellFails(dir_, "commentary-generate --overwrite 0 games.pgn games.pgn", 255, "input");
+  ShellFails(dir_, "commentary-generate 0 games.pgn tower", 255, "--overwrite");
+  ShellFails(dir_, "commentary-generate --moves='e4 e4' 0", 1, "illegal move");
+  ShellFails(dir_,
+             "nnet-init --kind=policy --blocks=1 --channels=16 --value-width=4 --seed=1 other && "
+             "nnet-init --kind=commentary --tower=other --layers=1 --width=32 --heads=2 "
+             "--feed-forward=64 --max-length=12 --vocabulary=data 1 && model-average 0 1 new",
+             255, "tower\" cannot be averaged");
   Ok("test ! -e new");
 }
 
@@ -203,7 +200,7 @@ TEST_F(CommentaryTest, EndsAlikeWhateverTheCacheAndHoweverItIsKilled) {
   EXPECT_TRUE(kills.last.Logged("Resuming at step"));
   EXPECT_TRUE(Read("out") == Read("calm"));
   EXPECT_EQ(kills.last.Value("train-loss"), calm.Value("train-loss"));
-  ExpectRefusal(train + "--checkpoint-dir=saved --dropout=0.1 0 data out", 255, "dropout");
+  ShellFails(dir_, train + "--checkpoint-dir=saved --dropout=0.1 0 data out", 255, "dropout");
 }
 
 // A SentencePiece model whose pieces would end a comment, or spoil the file.
