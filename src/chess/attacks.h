@@ -69,10 +69,6 @@ inline Bitboard KingAttacks(Square square) { return ReachOf(kWhite, kKing, squar
   return (across(rank) | jumps | up_and_down) | (across(diagonal) | across(antidiagonal));
 }
 
-inline Bitboard Attacks(Color color, PieceType type, Square square, Bitboard occupied) {
-  return VisibleFrom(square, occupied) & ReachOf(color, type, square).capture;
-}
-
 // Whether one of `straight` attacks the square along a rank or file, or one of `diagonal` along a
 // diagonal. Both must be part of `occupied`. The four lines are the four lanes of a vector.
 [[gnu::always_inline]] inline bool SliderAttacks(Square square, Bitboard occupied,

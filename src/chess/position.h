@@ -69,7 +69,6 @@ class Position {
   Bitboard Pieces(Color color, PieceType type) const { return Pieces(color) & Pieces(type); }
   int PieceCount() const { return PopCount(Occupied()); }
   PieceType TypeAt(Square square) const { return types_.At(square); }
-  Color ColorAt(Square square) const { return static_cast<Color>(Pieces(kBlack) >> square & 1); }
   Square KingSquare(Color color) const { return LowestSquare(Pieces(color, kKing)); }
   bool HasCastlingRight(Color color, CastlingSide side) const {
     return (castling_rights_ & CastlingRight(color, side)) != 0;

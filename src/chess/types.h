@@ -11,7 +11,7 @@ namespace hone::chess {
 using Bitboard = uint64_t;
 
 // 8 * rank + file. Only the squares that the rules mention have names.
-enum Square : uint8_t { kA1 = 0, kE1 = 4, kH1 = 7, kA8 = 56, kE8 = 60, kH8 = 63 };
+enum Square : uint8_t { kA1 = 0, kE1 = 4, kH1 = 7, kA8 = 56, kH8 = 63 };
 enum Color : uint8_t { kWhite, kBlack };
 enum PieceType : int8_t { kNoPiece = -1, kPawn, kKnight, kBishop, kRook, kQueen, kKing };
 

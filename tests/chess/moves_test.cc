@@ -50,9 +50,10 @@ TEST(Attacks, MatchAWalkOverTheBoard) {
     const Bitboard occupied = random.Bits(4 * trial) & random.Bits(4 * trial + 1);
     const Bitboard straight = Walk(square, occupied, false);
     const Bitboard diagonal = Walk(square, occupied, true);
-    ASSERT_EQ(Attacks(kWhite, kRook, square, occupied), straight);
-    ASSERT_EQ(Attacks(kBlack, kBishop, square, occupied), diagonal);
-    ASSERT_EQ(Attacks(kWhite, kQueen, square, occupied), straight | diagonal);
+    const Bitboard visible = VisibleFrom(square, occupied);
+    ASSERT_EQ(visible & ReachOf(kWhite, kRook, square).capture, straight);
+    ASSERT_EQ(visible & ReachOf(kBlack, kBishop, square).capture, diagonal);
+    ASSERT_EQ(visible & ReachOf(kWhite, kQueen, square).capture, straight | diagonal);
     const Bitboard sliders = occupied & random.Bits(4 * trial + 2) & random.Bits(4 * trial + 3);
     ASSERT_EQ(SliderAttacks(square, occupied, sliders, 0), (straight & sliders) != 0);
     ASSERT_EQ(SliderAttacks(square, occupied, 0, sliders), (diagonal & sliders) != 0);

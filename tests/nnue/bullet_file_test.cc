@@ -99,8 +99,8 @@ class PlainEngine {
     for (int i = 0; i < 64; ++i) {
       const auto square = static_cast<chess::Square>(i);
       if (position.TypeAt(square) == chess::kNoPiece) continue;
-      const int row = 768 * bank + 384 * (position.ColorAt(square) != viewer) +
-                      64 * position.TypeAt(square) + (i ^ flip);
+      const bool is_own = (position.Pieces(viewer) & chess::Bit(square)) != 0;
+      const int row = 768 * bank + (is_own ? 0 : 384) + 64 * position.TypeAt(square) + (i ^ flip);
       for (int j = 0; j < net_.width; ++j) sums[j] += features_[row * net_.width + j];
     }
     for (double& sum : sums) sum = std::clamp<int>(static_cast<int16_t>(int(sum)), 0, net_.qa);
