@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The binpack tools on 5 and 50 MB in the page cache, in entries a second. To compare decoders, set
+# The binpack tools on 5 and 50 copies of a file of 1 MB, in entries a second. To compare decoders, set
 # $HONE_SFBINPACK to a command that decodes the file named after it with sfbinpack and prints entries
 # per CPU second. HONE_BENCH_MANY_FILES=1 adds training from 100 files of 100 MB.
 # shellcheck source=tests/bench/timing.sh
@@ -49,7 +49,7 @@ for memory in 1G 16M; do
     "binpack-shuffle $t --memory=$memory @.ones.binpack out"
 done
 peer_run cp "$size" "cp --reflink=never 10.binpack out"
-want="0.8 1" cost=read=2 tenfold "binpack-merge (bytes)" "2 * $size" "binpack-merge $t @.binpack @.binpack out"
+want="0.8 1" cost=read=1 tenfold "binpack-merge (bytes)" "2 * $size" "binpack-merge $t @.binpack @.binpack out"
 
 # The engine's search is nearly all of the work, so the baseline is its own benchmark on the same positions.
 cost=''

@@ -8,6 +8,8 @@
 #include "base/threads.h"
 #include "base/tool.h"
 #include "compute/buffer.h"
+#include "compute/cpu/simd.h"
+#include "compute/cpu/tasks.h"
 #include "compute/device_options.h"
 #include "compute/matrix_ops.h"
 #include "io/input.h"
@@ -16,9 +18,9 @@ namespace hone {
 namespace {
 
 constexpr std::string_view kUsage = R"(
-Prints what the device does in a second at best: the operations of a large matrix product (flop), the
-bytes that a copy reads and writes (memory), and the bytes that libdeflate unpacks once it has packed
-TEXT (inflate). One CPU thread is timed by CPU time.
+Prints what the device does in a second at best: the operations of multiply-adds in a CPU's registers
+or of a large product in cuBLAS (flop), the bytes that a copy reads and writes (memory), and the bytes
+that libdeflate unpacks once it has packed TEXT (inflate). One CPU thread is timed by CPU time.
 
 Usage:   compute_ceilings [options] TEXT
 Example: compute_ceilings --use-gpu=no --num-threads=1 /usr/share/dict/american-english
@@ -41,8 +43,40 @@ double BestSeconds(Device& device, FunctionRef<void()> call) {
   return best;
 }
 
+// Enough independent sums to keep every unit busy, and few enough for AVX2's registers.
+constexpr int kSums = 12;
+constexpr int kTerms = 1 << 21;
+
+template <class Lane>
+HONE_INLINE float MultiplyAndAdd(float addend) {
+  Lane sums[kSums];
+  for (int i = 0; i < kSums; ++i) sums[i] = addend * static_cast<float>(i);
+  for (int term = 0; term < kTerms; ++term) {
+#pragma GCC unroll 12
+    for (int i = 0; i < kSums; ++i) sums[i] = sums[i] * 0.99F + addend;
+  }
+  float total = 0;
+#pragma GCC unroll 12
+  for (int i = 0; i < kSums; ++i) total += Sum(sums[i]);
+  return total;
+}
+
+// The CPU's matrix product is Hone's own, so it cannot be its own ceiling.
+double RegisterRate(Device& device) {
+  int lanes = 0;
+  cpu::Vectorized([&]<class Lane>() { lanes = Lane::kSize; });
+  const int tasks = 16 * ThreadCount();
+  const auto task = [](int64_t /*begin*/, int64_t end) {
+    float total = 0;
+    cpu::Vectorized([&]<class Lane>() { total = MultiplyAndAdd<Lane>(static_cast<float>(end)); });
+    return total;
+  };
+  return 2.0 * lanes * kSums * kTerms * tasks /
+         BestSeconds(device, [&] { cpu::SumPieces(tasks, 1, task); });
+}
+
 double ProductRate(Device& device) {
-  const int side = device.is_gpu() ? 8192 : 1536;
+  const int side = 8192;
   const MatrixBuffer factor(device, side, side, device.operand_type());
   const MatrixBuffer product(device, side, side);
   Fill(device, factor, 0.01);
@@ -84,7 +118,7 @@ int main(int argc, char** argv) {
     options.Register(tool.options());
     const std::string text = tool.Parse(1, 1)[0];
     const auto device = OpenDevice(options);
-    Report("flop", std::llround(ProductRate(*device)));
+    Report("flop", std::llround(device->is_gpu() ? ProductRate(*device) : RegisterRate(*device)));
     Report("memory", std::llround(MemoryRate(*device)));
     Report("inflate", std::llround(InflateRate(*device, Input(text).ReadAll())));
   });

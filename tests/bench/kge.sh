@@ -12,7 +12,8 @@ for graph in codex-s fb15k-237 wn18rr; do quietly kge-prepare "data/kg/$graph" "
 quietly kge-prepare --pool --valid-fraction=0.001 fb15k-237 pooled >/dev/null
 tool="kge-train-kvsall --config=egs/kge/conf/benchmark.conf --validation-epochs=1e6"
 
-# train WORKLOAD GRAPH DIMENSION BATCH STEPS [OPTIONS]
+# train WORKLOAD GRAPH DIMENSION BATCH STEPS [OPTIONS]. An epoch's last batch is short, and counting it
+# as full adds up to 3% to a rate.
 train() {
   cost=${cost-flop=6*$3*${entities[$2]}} steady "$1" "$4" "$5" \
     "$tool $d --dimension=$3 --batch-size=$4 --steps=@ ${6:-} $2 - >/dev/null"
@@ -34,7 +35,7 @@ for scorer in distmult cp simple; do train $scorer codex-s 256 1024 21 --scorer=
 for scorer in rescal tucker; do train "$scorer, dimension 128" codex-s 128 1024 21 --scorer=$scorer; done
 cost="flop=6*288*(2034+32*22*22)" train "conve, dimension 288" codex-s 288 256 11 "--scorer=conve --reciprocal=true"
 for scorer in transe rotate; do
-  for norm in 1 2; do train "$scorer, L$norm" codex-s 256 1024 5 "--scorer=$scorer --distance-norm=$norm"; done
+  for norm in 1 2; do train "$scorer, L$norm" codex-s 256 1024 11 "--scorer=$scorer --distance-norm=$norm"; done
 done
 train "complex, bce" codex-s 256 1024 21 "--loss=bce --label-smoothing=0.1"
 train "complex, two hops" codex-s 256 1024 21 --queries=sp_2

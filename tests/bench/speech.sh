@@ -64,7 +64,7 @@ repeated 10 1.scp >10.scp
 quietly nnet-compute --use-gpu=no $model scp:10.scp ark:/dev/null
 spoken=$(sed -n 's/.*with \([0-9]*\) frames/\1/p' log)
 for format in ark ark,t; do
-  peer_run Kaldi "$spoken / 10" "nnet3-compute --use-gpu=no --frames-per-chunk=150 $model scp:1.scp $format:/dev/null"
+  peer_run Kaldi "$spoken" "nnet3-compute --use-gpu=no --frames-per-chunk=150 $model scp:10.scp $format:/dev/null"
   tenfold "nnet-compute, to $format" "$spoken" "nnet-compute $d $model scp:@.scp $format:/dev/null"
 done
 
