@@ -16,7 +16,8 @@ done
 convert() {
   local n
   n=$(entries "10.$1")
-  cost=read=$(bytes "10.$1" "10.$2")/$n tenfold "$1 to $2 (entries)" "$n" "binpack-convert $t @.$1 null.$2"
+  cost="read=$(bytes "10.$1")/$n memory=$(bytes "10.$2")/$n" tenfold "$1 to $2 (entries)" "$n" \
+    "binpack-convert $t @.$1 null.$2"
 }
 
 on 1
