@@ -53,11 +53,11 @@ HONE_INLINE float MultiplyAndAdd(float addend) {
   for (int i = 0; i < kSums; ++i) sums[i] = addend * static_cast<float>(i);
   for (int term = 0; term < kTerms; ++term) {
 #pragma GCC unroll 12
-    for (int i = 0; i < kSums; ++i) sums[i] = sums[i] * 0.99F + addend;
+    for (Lane& sum : sums) sum = sum * 0.99F + addend;
   }
   float total = 0;
 #pragma GCC unroll 12
-  for (int i = 0; i < kSums; ++i) total += Sum(sums[i]);
+  for (const Lane& sum : sums) total += Sum(sum);
   return total;
 }
 
