@@ -108,9 +108,9 @@ TEST_F(TrainingTest, ASignalLeavesACheckpointBesideTheOutput) {
     const std::string before = NewestCheckpoint(dir_ / "out.model.checkpoints");
     fs::remove(lines);
     Job job(dir_, Command(options + "--log-interval=5"));
-    ASSERT_TRUE(job.WaitUntil([&] {
-      return fs::exists(lines) && ReadFile(lines).find("training") != std::string::npos;
-    }));
+    // ReadFile refuses a file that grows.
+    ASSERT_TRUE(job.WaitUntil(
+        [&] { return Shell(dir_, "grep -q training log/scalars.jsonl").status == 0; }));
     if (signal == SIGTERM) {
       EXPECT_TRUE(Train(options).Logged("another job is using"));
     }
