@@ -33,7 +33,7 @@ want="1.4 1.7" epochs "CoDEx-S, complex" codex-s 11867 7
 neighbour complex
 for scorer in distmult cp simple; do train $scorer codex-s 256 1024 21 --scorer=$scorer; done
 for scorer in rescal tucker; do train "$scorer, dimension 128" codex-s 128 1024 21 --scorer=$scorer; done
-cost="flop=6*288*(2034+32*22*22)" train "conve, dimension 288" codex-s 288 256 11 "--scorer=conve --reciprocal=true"
+cost="flop=6*288*(2034+32*22*22)" train "conve, dimension 288" codex-s 288 256 31 "--scorer=conve --reciprocal=true"
 for scorer in transe rotate; do
   for norm in 1 2; do train "$scorer, L$norm" codex-s 256 1024 11 "--scorer=$scorer --distance-norm=$norm"; done
 done

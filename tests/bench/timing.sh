@@ -109,8 +109,9 @@ tenfold() {
 growth() { awk "BEGIN { if ($1 > 12) printf \" **×%.0f**\", $1 }"; }
 
 # further_steps WORKLOAD COUNT-A-STEP STEPS COMMAND. The rate is that of the steps after the first.
+# A run is thrown away beforehand, or the short one alone would pay for memory that was never touched.
 further_steps() {
-  if can_run && time_sizes 1 "$3" "$4" && awk "BEGIN { exit $seconds <= $small_seconds }"; then
+  if can_run && time_best "${4//@/1}" && time_sizes 1 "$3" "$4" && awk "BEGIN { exit $seconds <= $small_seconds }"; then
     report "$1" "($2) * ($3 - 1) / ($seconds - $small_seconds)" "$mib MiB" "$(printf %.2f "$seconds")"
   else no_figure "$1"; fi
 }
