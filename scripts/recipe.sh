@@ -6,9 +6,14 @@ hone_root() { dirname "$(dirname "$(realpath "${BASH_SOURCE[0]}")")"; }
 
 # They go last, so that the user's PATH can choose another build.
 add_tools_to_path() {
-  local root
+  local root trainer tool
   root=$(hone_root)
   PATH=$PATH:$root/build/bin:$root/bin:$root/scripts
+  # Kaldi has an nnet-init and an nnet-compute too.
+  trainer=$(command -v nnet-train) || return 0
+  for tool in nnet-init nnet-compute; do
+    [[ $(command -v "$tool") -ef ${trainer%/*}/$tool ]] || PATH=${trainer%/*}:$PATH
+  done
 }
 
 # Where a recipe writes unless it is told: beside itself in a checkout, but not in an installation.

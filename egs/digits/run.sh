@@ -54,12 +54,10 @@ require_stage "$stage" 6
   die "expected --sequence-epochs of 0 or more, found '$sequence_epochs'"
 [[ -f $net ]] || die "cannot read $net; the architectures are in $here/conf"
 
-# Kaldi has an nnet-init and an nnet-compute too, so Hone's folder goes first.
 add_tools_to_path
 PATH=$PATH:${XDG_CACHE_HOME:-$HOME/.cache}/hone/kaldi/bin
 require_tool nnet-train-discriminative
 trainer=$(command -v nnet-train-discriminative)
-PATH=$(dirname "$trainer"):$PATH
 command -v nnet3-discriminative-get-egs >/dev/null ||
   die "Kaldi's programs are not in PATH; scripts/install-deps.sh kaldi installs them"
 # The spinning threads of Kaldi's BLAS only slow jobs this small.

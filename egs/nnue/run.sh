@@ -49,7 +49,9 @@ launcher=
 stage=0
 seed=0
 parse_options "$@"
+require_stage "$stage" 6
 [[ "${data_option[*]} ${train_option[*]}" != *--score[-_]scale* ]] || die "give --score-scale to the recipe itself"
+require_tool nnet-train
 mkdir -p "$dir/log"
 
 if ((${#train_data[@]} == 0)); then
