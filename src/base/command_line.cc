@@ -66,6 +66,24 @@ bool IsWrittenForAShell(std::string_view value, OptionSet& options) {
   return is_quoted || std::ranges::any_of(Split(value), is_option);
 }
 
+// A run's length has two forms, and the command line's replaces a config file's whichever they are.
+bool IsSetAside(const auto& setting, const auto& settings, const OptionSet& options) {
+  const auto name_of = [&](const auto& some) {
+    const OptionSet::Option* option = options.Find(some.name);
+    return option == nullptr ? std::string_view() : std::string_view(option->name);
+  };
+  const auto is_typed = [&](std::string_view name) {
+    return std::ranges::any_of(
+        settings, [&](const auto& other) { return other.place.empty() && name_of(other) == name; });
+  };
+  const auto counts_epochs = [&](const auto& other) { return name_of(other).ends_with("-epochs"); };
+  if (setting.place.empty()) return false;
+  const std::string_view name = name_of(setting);
+  if (name == "steps") return is_typed("epochs");
+  if (name == "epochs") return is_typed("steps");
+  return name == "epoch-size" && is_typed("steps") && std::ranges::none_of(settings, counts_epochs);
+}
+
 }  // namespace
 
 CommandLine::CommandLine(const std::vector<std::string>& words) {
@@ -83,6 +101,7 @@ CommandLine::CommandLine(const std::vector<std::string>& words) {
 
 void CommandLine::ApplyTo(OptionSet& options) const {
   for (const Setting& setting : settings_) {
+    if (IsSetAside(setting, settings_, options)) continue;
     Apply(setting, options);
     if (!setting.place.empty() && setting.value && IsWrittenForAShell(*setting.value, options)) {
       Warn("{}the value of --{} is all of {}; a config file has one option a line, and no quoting",
@@ -93,7 +112,8 @@ void CommandLine::ApplyTo(OptionSet& options) const {
 
 void CommandLine::ApplyKnownTo(OptionSet& options) const {
   for (const Setting& setting : settings_) {
-    if (options.Find(setting.name) != nullptr) Apply(setting, options);
+    if (options.Find(setting.name) == nullptr || IsSetAside(setting, settings_, options)) continue;
+    Apply(setting, options);
   }
 }
 

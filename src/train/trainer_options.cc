@@ -1,5 +1,7 @@
 #include "train/trainer_options.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 
 namespace hone {
@@ -8,6 +10,11 @@ namespace {
 constexpr std::string_view kRuleRatePrefix = "learning-rate/";
 constexpr double kMost = 1e15;
 constexpr int64_t kOwlqnIterations = 100;
+
+// Such as --decay-epochs, or a tool's own --validation-epochs.
+bool CountsEpochs(const OptionSet::Option& option) {
+  return option.given && option.name.ends_with("-epochs");
+}
 
 }  // namespace
 
@@ -84,8 +91,10 @@ void TrainerOptions::Finish(const OptionSet& options) {
     schedule.warmup_fraction.reset();
     average.window = 0;
     if (!options.Given("steps") && !options.Given("epochs")) steps = kOwlqnIterations;
-  } else if (options.Given("steps") && !schedule.decay_epochs) {
-    options.Refuse({"epoch-size"}, "with --steps, unless --decay-epochs is given");
+  } else if (options.Given("steps") && !schedule.decay_epochs &&
+             std::ranges::none_of(options.all(), CountsEpochs)) {
+    options.Refuse({"epoch-size"},
+                   "with --steps, unless an option such as --decay-epochs is given");
   }
   schedule.Finish(options);
   average.Finish(options);

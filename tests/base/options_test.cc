@@ -71,6 +71,30 @@ TEST_F(OptionsTest, NamesWhatIsWrong) {
   EXPECT_FAILS(Parse({"in", "--flag"}), "come before the arguments");
 }
 
+TEST_F(OptionsTest, ALengthOnTheCommandLineReplacesAnyOfAConfigFile) {
+  const auto given = [&](const std::string& config, Words words) {
+    OptionSet lengths;
+    for (const char* option : {"steps", "epochs", "epoch-size", "decay-epochs"}) {
+      lengths.Add(option, &batch_size, "");
+    }
+    WriteFile(folder / "a", config);
+    words.push_back("--config=" + folder / "a");
+    CommandLine(words).ApplyKnownTo(lengths);
+    CommandLine(words).ApplyTo(lengths);
+    Words names;
+    for (const OptionSet::Option& option : lengths.all()) {
+      if (option.given) names.push_back(option.name);
+    }
+    return Join(names, " ");
+  };
+  EXPECT_EQ(given("--epochs=2\n--Epoch_Size=9", {"--steps=1"}), "steps");
+  EXPECT_EQ(given("--steps=2\n--epoch-size=9", {"--epochs=1"}), "epochs epoch-size");
+  EXPECT_EQ(given("--epoch-size=9\n--decay-epochs=1", {"--steps=1"}),
+            "steps epoch-size decay-epochs");
+  EXPECT_EQ(given("--steps=2\n--epochs=2", {}), "steps epochs");
+  EXPECT_EQ(given("--steps=2", {"--steps=1", "--epochs=1"}), "steps epochs");
+}
+
 TEST_F(OptionsTest, TheCommandLineWinsOverConfigFiles) {
   WriteFile(folder / "a", "\xef\xbb\xbf--batch-size=5 # five\r\n\r\n  --name=\"a b\"\r\n--flag");
   Parse({"--batch-size=7", "--config=" + folder / "a"});
