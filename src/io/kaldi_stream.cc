@@ -13,6 +13,11 @@ constexpr std::string_view kBinaryMark("\0B", 2);
 constexpr size_t kLongestWord = 4096;
 constexpr int kSignificantDigits = 7;
 
+// It would join the rows of a matrix into one.
+bool IsLoneReturn(std::string_view two_bytes) {
+  return two_bytes.find_first_not_of("\r\n") != std::string_view::npos;
+}
+
 }  // namespace
 
 KaldiReader::KaldiReader(Input& input, std::string_view key) : input_(input), key_(key) {
@@ -25,6 +30,9 @@ char KaldiReader::PeekText(bool in_line) {
   for (; !input_.AtEnd(); input_.Skip(1)) {
     const char next = input_.Peek()[0];
     if (!IsSpace(next) || (in_line && next == '\n')) return next;
+    if (in_line && next == '\r' && IsLoneReturn(input_.Peek(2).substr(0, 2))) {
+      Fail("lines must end with LF or CRLF, not CR");
+    }
   }
   return '\n';
 }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "base/line_fault.h"
 #include "base/text.h"
 #include "kaldi/node_lines.h"
 
@@ -27,6 +28,7 @@ std::vector<std::string> ReadNodeLines(KaldiReader& reader) {
   std::vector<std::string> lines;
   for (std::string line; reader.input().ReadLine(line);) {
     if (Trim(line).empty() && !lines.empty()) return lines;
+    if (const auto fault = FaultOfLine(line)) reader.Fail(*fault);
     const std::string_view text = Trim(std::string_view(line).substr(0, line.find('#')));
     if (!text.empty()) lines.emplace_back(text);
     if (lines.size() > kMostNodesOrComponents) {

@@ -66,6 +66,25 @@ TEST_F(SavedText, LoneCarriageReturnsAreNamed) {
   }
 }
 
+TEST_F(SavedText, LoneCarriageReturnsDoNotJoinTheRowsOfAMatrix) {
+  const Reader archive = {"egs-copy ark:text ark,t:-", "key " + ReadFile(folder_ / "example")};
+  std::string text = archive.line;
+  text.insert(text.find('\n'), "\r");
+  EXPECT_EQ(Read(archive, text).out, Read(archive, archive.line).out);
+  std::erase(text, '\n');
+  EXPECT_TRUE(Read(archive, text).Logged("not CR"));
+}
+
+TEST_F(SavedText, DecimalCommasInEvaluationsDrawAWarning) {
+  const Reader games = {"binpack-convert --overwrite --from=pgn text out.binpack", ""};
+  for (const std::string comment : {"[%eval 0,25]", "-0,25/12 1s", "d=9, wv=0,25, n=1"}) {
+    const Outcome outcome = Read(games, "1. e4 {" + comment + "} e5 {-M9/20} 2. d4 1-0\n");
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+    EXPECT_TRUE(outcome.Logged("decimal point")) << outcome.err;
+  }
+  EXPECT_FALSE(Read(games, "1. e4 {[%eval 0.25,20]} e5 {wv=0, d=9} 1-0\n").Logged("decimal point"));
+}
+
 TEST_F(SavedText, Utf16IsNamed) {
   const Reader words = {"commentary-prepare --word-list=text /dev/null out", "pawn"};
   for (const Reader& reader : {fens_, positions_, config_, script_, recipe_, words}) {
