@@ -16,6 +16,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/parse_number.h"
 #include "base/text.h"
 #include "io/process.h"
 
@@ -28,6 +29,22 @@ constexpr mode_t kFileMode = 0666;
 
 [[noreturn]] void FailExists(const std::string& name) {
   Fail("{} exists; give another name, or --overwrite to replace it", name);
+}
+
+// The shell may have opened a file there, perhaps to append to it, so it must not be replaced.
+std::optional<int> DescriptorNamed(std::string_view name) {
+  if (name == "-" || name == "/dev/stdout") return STDOUT_FILENO;
+  if (name == "/dev/stderr") return STDERR_FILENO;
+  for (const std::string_view folder : {"/dev/fd/", "/proc/self/fd/"}) {
+    if (name.starts_with(folder)) return ParseNumber<int>(name.substr(folder.size()));
+  }
+  return std::nullopt;
+}
+
+// Also where the last one points to a file that does not exist yet.
+fs::path FollowLinks(fs::path path) {
+  while (fs::is_symlink(path)) path = path.parent_path() / fs::read_symlink(path);
+  return fs::weakly_canonical(path);
 }
 
 std::string NewDraftPath(const std::string& path) {
@@ -70,9 +87,10 @@ Output::Output(const std::string& name, IfExists if_exists)
       buffer_(std::make_unique_for_overwrite<char[]>(kBufferBytes)) {
   const std::string_view trimmed = Trim(name);
   if (name.empty()) FailUsage("the output's name is empty");
-  if (name == "-") {
-    name_ = "standard output";
-    file_ = File(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0), name_);
+  if (const std::optional<int> descriptor = DescriptorNamed(name)) {
+    if (name == "-") name_ = "standard output";
+    file_ = File(fcntl(*descriptor, F_DUPFD_CLOEXEC, 0), name_);
+    if (!file_.is_open()) FailSystem("cannot write {}", name_);
     return;
   }
   if (trimmed.starts_with('|')) {
@@ -97,7 +115,7 @@ Output::Output(const std::string& name, IfExists if_exists)
     file_ = File(open(name.c_str(), O_WRONLY | O_CLOEXEC), name_);
   } else {
     if (if_exists == IfExists::kFail && fs::exists(status)) FailExists(name);
-    path_ = fs::weakly_canonical(name);
+    path_ = FollowLinks(name);
     OpenDraft();
     // What was private stays private.
     if (file_.is_open() && fs::exists(status)) {
@@ -242,7 +260,7 @@ Output OpenDataOutput(const std::string& name, std::span<const std::string> inpu
 
 bool WouldReplaceData(const std::string& name) {
   std::error_code absent;
-  return name != "-" && fs::is_regular_file(name, absent) && fs::file_size(name) > 0;
+  return !DescriptorNamed(name) && fs::is_regular_file(name, absent) && fs::file_size(name) > 0;
 }
 
 }  // namespace hone

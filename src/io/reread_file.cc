@@ -39,7 +39,7 @@ void FileStamp::RequireSame(const FileStamp& now) const {
   if (size_ < 0 || (now.size_ == size_ && now.nanoseconds_ == nanoseconds_)) return;
   Fail("{} has changed during the run: expected the {} bytes that it had, found {}", name_, size_,
        now.size_ < 0        ? "no file"
-       : now.size_ == size_ ? "that it was written again"
+       : now.size_ == size_ ? "another modification time"
                             : std::to_string(now.size_));
 }
 

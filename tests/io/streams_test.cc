@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <array>
@@ -144,6 +145,24 @@ TEST(StreamsTest, AReplacedFileKeepsItsPermissions) {
   ShellOk(dir, "echo old >out; chmod 600 out");
   Output(dir / "out", IfExists::kReplace).Commit();
   EXPECT_EQ(ShellOk(dir, "stat -c '%a %s' out").out, "600 0\n");
+}
+
+TEST(StreamsTest, AnOutputFollowsALinkToAFileThatIsYetToBe) {
+  const TempDir dir;
+  ShellOk(dir, "mkdir far; ln -s far/out link");
+  Output(dir / "link", IfExists::kFail).Commit();
+  EXPECT_TRUE(std::filesystem::is_symlink(dir / "link"));
+  EXPECT_TRUE(std::filesystem::exists(dir / "far/out"));
+}
+
+TEST(StreamsTest, AFileBehindADescriptorIsNotReplaced) {
+  const TempDir dir;
+  WriteFile(dir / "log", "old ");
+  const File log(open((dir / "log").c_str(), O_WRONLY | O_APPEND | O_CLOEXEC), "log");
+  Output output("/dev/fd/" + std::to_string(log.descriptor()), IfExists::kFail);
+  output.Write("new");
+  output.Commit();
+  EXPECT_EQ(ReadFile(dir / "log"), "old new");
 }
 
 TEST(StreamsTest, AskingForRoomShowsThatNobodyReadsThePipe) {
