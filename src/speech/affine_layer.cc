@@ -46,13 +46,14 @@ class AffineLayer : public Layer {
   }
 
   void Forward(const Operands& operands) override {
-    if (const std::optional<ThreeTaps> taps = TapsOf(operands)) {
-      return taps->Forward(bias_, operands.output);
-    }
-    const int64_t rows = operands.output.rows;
-    if (device_.is_gpu() || weights_.rows > kWidestBand) return ForwardRows(operands, 0, rows);
+    const std::optional<ThreeTaps> taps = TapsOf(operands);
+    if (taps) taps->Forward(bias_, operands.output);
+    const int64_t first = taps ? taps->rows() : 0;
+    const int64_t rows = operands.output.rows - first;
+    if (rows == 0) return;
+    if (device_.is_gpu() || weights_.rows > kWidestBand) return ForwardRows(operands, first, rows);
     cpu::RunTasks(DivideUp(rows, kBandRows), [&](int64_t band) {
-      ForwardRows(operands, band * kBandRows, std::min(kBandRows, rows - band * kBandRows));
+      ForwardRows(operands, first + band * kBandRows, std::min(kBandRows, rows - band * kBandRows));
     });
   }
 
@@ -105,18 +106,22 @@ class AffineLayer : public Layer {
 
   // `gradient`, that of the weights, may be empty.
   void MultiplyBackward(const Operands& operands, const Matrix& gradient) const {
-    const Matrix& given = operands.output_gradient;
-    if (const std::optional<ThreeTaps> taps = TapsOf(operands)) {
-      return taps->Backward(given, gradient, operands.input_gradients.front());
-    }
+    const std::optional<ThreeTaps> taps = TapsOf(operands);
+    if (taps) taps->Backward(operands.output_gradient, gradient, operands.input_gradients.front());
+    const int64_t first = taps ? taps->rows() : 0;
+    const int64_t rows = operands.output_gradient.rows - first;
+    if (taps && rows == 0) return;
+    const Matrix given = operands.output_gradient.Rows(first, rows);
     int col = 0;
     for (size_t part = 0; part < operands.inputs.size(); ++part) {
-      const Matrix& input = operands.inputs[part];
+      const Matrix input = operands.inputs[part].Rows(first, rows);
       if (const Matrix& passed = operands.input_gradients[part]) {
-        device_.Multiply(given, weights_.Cols(col, input.cols), passed, Write::kAdd);
+        device_.Multiply(given, weights_.Cols(col, input.cols), passed.Rows(first, rows),
+                         Write::kAdd);
       }
       if (gradient) {
-        device_.Multiply(Transposed(given), input, gradient.Cols(col, input.cols), Write::kAssign);
+        device_.Multiply(Transposed(given), input, gradient.Cols(col, input.cols),
+                         taps ? Write::kAdd : Write::kAssign);
       }
       col += input.cols;
     }

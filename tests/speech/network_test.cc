@@ -213,7 +213,8 @@ TEST_P(NetworkTest, GradientsAreFinalOnceTheyAreCalledFinished) {
 }
 
 TEST_P(NetworkTest, ThreeEvenTapsGiveWhatSeparateProductsDo) {
-  for (const auto& [shift, frames] : {std::pair{1, 30}, {1, 27}, {3, 29}, {3, 36}}) {
+  for (const auto& [shift, frames] :
+       {std::pair{1, 30}, {1, 27}, {1, 29}, {3, 29}, {3, 36}, {3, 38}, {3, 34}, {7, 20}}) {
     // A sum keeps the inputs from being read in place, and so from being seen as taps.
     const auto run = [&](const std::string& middle) {
       Rig rig(device(),

@@ -12,6 +12,7 @@ using winograd::kPointSide;
 using winograd::kTileSide;
 
 constexpr int kTaps = 3;
+constexpr int kLastPoint = kPointSide - 1;
 // Below these, the transforms cost more than the products that they save.
 constexpr int kNarrowest = 64;
 constexpr int kFewestPointRows = 96;
@@ -48,12 +49,15 @@ struct TileRows {
 struct PointRows {
   Matrix points;
   int64_t rows;
+  int64_t last_point_rows = rows;
   // From a tile to the one before it in time.
   int64_t shift = 0;
 
   HONE_INLINE float* Member(int64_t tile, int member) const {
     const int64_t row = member < kPointSide ? tile : tile - shift;
-    return row >= 0 && row < rows ? points.FloatRow(member % kPointSide * rows + row) : nullptr;
+    const int point = member % kPointSide;
+    const int64_t end = point == kLastPoint ? last_point_rows : rows;
+    return row >= 0 && row < end ? points.FloatRow(point * rows + row) : nullptr;
   }
 };
 
@@ -106,6 +110,10 @@ int64_t TilesFor(int64_t rows, int64_t shift) {
   return rows / (kTileSide * shift) * shift + std::min(shift, rows % (kTileSide * shift));
 }
 
+int64_t WholeTilesFor(int64_t rows, int64_t shift) {
+  return TilesFor(std::max<int64_t>(rows - (kTileSide - 1) * shift, 0), shift);
+}
+
 Matrix Point(const Matrix& points, int point) {
   return points.Rows(point * (points.rows / kPointSide), points.rows / kPointSide);
 }
@@ -124,12 +132,16 @@ std::optional<ThreeTaps> ThreeTaps::Of(Device& device, std::span<const Matrix> i
     const bool alike = other.cols == first.cols && other.stride == first.stride;
     if (!alike || other.FloatRow(0) != first.FloatRow(tap * shift)) return {};
   }
-  const int64_t tiles = TilesFor(first.rows, shift);
+  // A tile of one output would take five products in place of three.
+  const int64_t rest = first.rows % (kTileSide * shift);
+  const int64_t rows = first.rows - (rest <= shift ? rest : 0);
+  const int64_t tiles = TilesFor(rows, shift);
+  const int64_t products = tiles * kLastPoint + WholeTilesFor(rows, shift);
   if (std::min<int64_t>(first.cols, weights.rows) < kNarrowest || tiles < kFewestPointRows ||
-      tiles * kPointSide > kLargestShareOfProducts * kTaps * first.rows) {
+      products > kLargestShareOfProducts * kTaps * rows) {
     return {};
   }
-  return ThreeTaps(device, first, shift, weights, scratch);
+  return ThreeTaps(device, first.Rows(0, rows), shift, weights, scratch);
 }
 
 ThreeTaps::ThreeTaps(Device& device, const Matrix& first_tap, int64_t shift, const Matrix& weights,
@@ -138,7 +150,8 @@ ThreeTaps::ThreeTaps(Device& device, const Matrix& first_tap, int64_t shift, con
       input_(first_tap.Rows(0, first_tap.rows + (kTaps - 1) * shift)),
       shift_(shift),
       weights_(weights),
-      point_rows_(TilesFor(first_tap.rows, shift)) {
+      point_rows_(TilesFor(first_tap.rows, shift)),
+      whole_tiles_(WholeTilesFor(first_tap.rows, shift)) {
   const int inputs = input_.cols;
   const int outputs = weights.rows;
   const size_t size = kPointSide * (int64_t{outputs} * inputs + point_rows_ * (inputs + outputs));
@@ -150,6 +163,10 @@ ThreeTaps::ThreeTaps(Device& device, const Matrix& first_tap, int64_t shift, con
       Matrix::Of(input_points_.FloatRow(input_points_.rows), input_points_.rows, outputs);
 }
 
+Matrix ThreeTaps::UsedPoint(const Matrix& points, int point) const {
+  return Point(points, point).Rows(0, point == kLastPoint ? whole_tiles_ : point_rows_);
+}
+
 void ThreeTaps::TransformWeights() const {
   Transform<winograd::kFromKernel>({weights_.rows, input_.cols}, TapColumns{weights_},
                                    PointRows{weight_points_, weights_.rows});
@@ -158,31 +175,33 @@ void ThreeTaps::TransformWeights() const {
 void ThreeTaps::TransformInput() const {
   Transform<winograd::kFromInputTile>({point_rows_, input_.cols},
                                       TileRows{input_, uint32_t(shift_)},
-                                      PointRows{input_points_, point_rows_});
+                                      PointRows{input_points_, point_rows_, whole_tiles_});
 }
 
 void ThreeTaps::Forward(const Matrix& bias, const Matrix& output) const {
   TransformWeights();
   TransformInput();
   for (int point = 0; point < kPointSide; ++point) {
-    device_.Multiply(Point(input_points_, point), Transposed(Point(weight_points_, point)),
-                     Point(output_points_, point), Write::kAssign);
+    device_.Multiply(UsedPoint(input_points_, point), Transposed(Point(weight_points_, point)),
+                     UsedPoint(output_points_, point), Write::kAssign);
   }
-  Transform<kToOutput>({point_rows_, output.cols}, PointRows{output_points_, point_rows_},
-                       TileRows{output, uint32_t(shift_)}, Write::kAssign, bias.FloatRow(0));
+  Transform<kToOutput>(
+      {point_rows_, output.cols}, PointRows{output_points_, point_rows_, whole_tiles_},
+      TileRows{output.Rows(0, rows()), uint32_t(shift_)}, Write::kAssign, bias.FloatRow(0));
 }
 
 void ThreeTaps::Backward(const Matrix& output_gradient, const Matrix& weights_gradient,
                          const Matrix& input_gradient) const {
   Transform<winograd::kFromOutputTile>({point_rows_, output_gradient.cols},
-                                       TileRows{output_gradient, uint32_t(shift_)},
-                                       PointRows{output_points_, point_rows_});
+                                       TileRows{output_gradient.Rows(0, rows()), uint32_t(shift_)},
+                                       PointRows{output_points_, point_rows_, whole_tiles_});
   if (weights_gradient) {
     TransformInput();
     // Each product may be a single tile, and so the work of one thread.
     ParallelFor(kPointSide, [&](int64_t point) {
-      device_.Multiply(Transposed(Point(output_points_, point)), Point(input_points_, point),
-                       Point(weight_points_, point), Write::kAssign);
+      device_.Multiply(Transposed(UsedPoint(output_points_, point)),
+                       UsedPoint(input_points_, point), Point(weight_points_, point),
+                       Write::kAssign);
     });
     Transform<winograd::kToKernelGradient>({weights_.rows, input_.cols},
                                            PointRows{weight_points_, weights_.rows},
@@ -191,12 +210,13 @@ void ThreeTaps::Backward(const Matrix& output_gradient, const Matrix& weights_gr
   if (!input_gradient) return;
   TransformWeights();
   for (int point = 0; point < kPointSide; ++point) {
-    device_.Multiply(Point(output_points_, point), Point(weight_points_, point),
-                     Point(input_points_, point), Write::kAssign);
+    device_.Multiply(UsedPoint(output_points_, point), Point(weight_points_, point),
+                     UsedPoint(input_points_, point), Write::kAssign);
   }
-  Transform<kToInputGradient>(
-      {TilesFor(input_.rows, shift_), input_.cols}, PointRows{input_points_, point_rows_, shift_},
-      TileRows{input_gradient.Rows(0, input_.rows), uint32_t(shift_)}, Write::kAdd);
+  Transform<kToInputGradient>({TilesFor(input_.rows, shift_), input_.cols},
+                              PointRows{input_points_, point_rows_, whole_tiles_, shift_},
+                              TileRows{input_gradient.Rows(0, input_.rows), uint32_t(shift_)},
+                              Write::kAdd);
 }
 
 }  // namespace hone::speech

@@ -16,6 +16,10 @@ class ThreeTaps {
   static std::optional<ThreeTaps> Of(Device& device, std::span<const Matrix> inputs,
                                      const Matrix& weights, Buffer<float>& scratch);
 
+  // The outputs that the two below cover, from the first. A few at the end may be left to plain
+  // products.
+  int64_t rows() const { return input_.rows - 2 * shift_; }
+
   // `bias` may be empty.
   void Forward(const Matrix& bias, const Matrix& output) const;
   // Assigns to the weights' gradient, and adds to the input's, given by its first tap. Either may
@@ -27,6 +31,8 @@ class ThreeTaps {
   ThreeTaps(Device& device, const Matrix& first_tap, int64_t shift, const Matrix& weights,
             Buffer<float>& scratch);
 
+  // The rows of a point that are in use.
+  Matrix UsedPoint(const Matrix& points, int point) const;
   void TransformWeights() const;
   void TransformInput() const;
 
@@ -37,6 +43,8 @@ class ThreeTaps {
   Matrix weights_;
   // The rows that one point has in each of these.
   int64_t point_rows_;
+  // The last point serves only a tile's fourth output, so the tiles after these do without it.
+  int64_t whole_tiles_;
   // Six matrices each, one under another.
   Matrix weight_points_;
   Matrix input_points_;
