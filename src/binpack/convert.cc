@@ -27,14 +27,19 @@ constexpr size_t kHugeBlockBytes = size_t{2} << 20;
 bool IsBullet(Format format) { return format == Format::kBullet || format == Format::kBulletText; }
 
 // A chunk grows up to 40 times. More threads than the budget has room for would only wait.
-int CountWorkers(Format source, Format target) {
+int CountWorkers(Format source, Format target, const Output& output) {
   constexpr size_t kEntriesInChunk = 400'000;
+  // Compressing these formats takes longer than making them, and a waiting worker cannot help.
+  constexpr int kThreadsPerCompressedWorker = 4;
+  const int threads = output.compressed() && !HasRuns(target)
+                          ? std::max(1, ThreadCount() / kThreadsPerCompressedWorker)
+                          : ThreadCount();
   size_t entry_bytes = 4;
   if (target == Format::kBin || target == Format::kBullet) entry_bytes = 40;
   if (FactsOf(target).is_text) entry_bytes = 90;
   const size_t room =
       source == Format::kBinpack ? kPendingBudget / (kEntriesInChunk * entry_bytes) : kMostWorkers;
-  return std::min({ThreadCount(), kMostWorkers, static_cast<int>(room)});
+  return std::min({threads, kMostWorkers, static_cast<int>(room)});
 }
 
 // Threads take turns to read a block, convert it on their own, and write in the order of reading.
@@ -45,7 +50,7 @@ class Conversion {
         target_(target),
         keep_skipped_(options.keep_skipped),
         units_(options.pawn_units.value_or(chess::ScoreUnits::kUsualPawn)),
-        workers_(CountWorkers(reader.format(), target)),
+        workers_(CountWorkers(reader.format(), target, output)),
         output_(target, output),
         progress_("bytes", static_cast<double>(reader.input().size().value_or(0))) {}
 

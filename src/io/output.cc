@@ -4,7 +4,6 @@
 #include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include <algorithm>
 #include <array>
@@ -18,6 +17,7 @@
 #include "base/error.h"
 #include "base/parse_number.h"
 #include "base/text.h"
+#include "io/gzip_writer.h"
 #include "io/process.h"
 
 namespace hone {
@@ -83,7 +83,6 @@ void RemoveOnFatalSignal(const char* path) {
 Output::Output(const std::string& name, IfExists if_exists)
     : name_(name),
       if_exists_(if_exists),
-      gzip_(nullptr, gzclose),
       buffer_(std::make_unique_for_overwrite<char[]>(kBufferBytes)) {
   const std::string_view trimmed = Trim(name);
   if (name.empty()) FailUsage("the output's name is empty");
@@ -123,17 +122,13 @@ Output::Output(const std::string& name, IfExists if_exists)
     }
   }
   if (!file_.is_open()) FailSystem("cannot create {}", name);
-  if (name.ends_with(".gz")) {
-    gzip_.reset(gzdopen(fcntl(file_.descriptor(), F_DUPFD_CLOEXEC, 0), "wb"));
-    if (!gzip_) FailSystem("cannot create {}", name);
-  }
+  if (name.ends_with(".gz")) gzip_ = std::make_unique<GzipWriter>(file_);
 }
 
 Output::Output(std::string* bytes)
     : name_("memory"),
       if_exists_(IfExists::kReplace),
       memory_(bytes),
-      gzip_(nullptr, gzclose),
       buffer_(std::make_unique_for_overwrite<char[]>(kBufferBytes)) {}
 
 Output::~Output() {
@@ -172,10 +167,10 @@ void Output::Reserve(uint64_t bytes) {
 void Output::WriteThrough(const void* data, size_t size) {
   if (memory_ != nullptr) {
     memory_->append(static_cast<const char*>(data), size);
-  } else if (!gzip_) {
+  } else if (gzip_) {
+    gzip_->Write({static_cast<const char*>(data), size});
+  } else {
     file_.Write(data, size);
-  } else if (gzfwrite(data, 1, size, gzip_.get()) != size) {
-    FailSystem("cannot write {} at offset {}", name_, offset_);
   }
 }
 
@@ -211,7 +206,7 @@ void Output::CommitDurably() { Finish(true); }
 
 void Output::Finish(bool durable) {
   Flush();
-  if (gzip_ && gzclose(gzip_.release()) != Z_OK) FailSystem("cannot write {}", name_);
+  if (gzip_) std::exchange(gzip_, nullptr)->Finish();
   if (!path_.empty()) return Publish(durable);
   file_.Close();
   if (const int status = process_ ? process_->Wait() : 0; status != 0) {

@@ -9,10 +9,9 @@
 
 #include "io/file.h"
 
-struct gzFile_s;  // NOLINT(readability-identifier-naming): zlib's name.
-
 namespace hone {
 
+class GzipWriter;
 class Process;
 
 enum class IfExists { kFail, kReplace };
@@ -35,7 +34,8 @@ class Output {
   void Write(std::string_view bytes) { Write(bytes.data(), bytes.size()); }
   // Appends a range of another file.
   void CopyFrom(const File& source, uint64_t offset, uint64_t size);
-  // Passes on what has been written, for a reader that waits at the other end of a pipe.
+  // Passes on what has been written, for a reader that waits at the other end of a pipe. A `.gz`
+  // file still goes by whole pieces.
   void Flush();
 
   // A file that replaces another reaches the disk before the old one goes.
@@ -45,6 +45,8 @@ class Output {
 
   const std::string& name() const { return name_; }
   uint64_t offset() const { return offset_; }
+  // If so, writing is slow and uses those of the pool's threads that are idle.
+  bool compressed() const { return gzip_ != nullptr; }
   // Where the file will appear; empty for a pipe or a device.
   std::string folder() const { return path_.empty() ? "" : FolderOf(path_); }
   // Where temporary files go that are about as large as the output.
@@ -75,7 +77,7 @@ class Output {
   File file_;
   std::string* memory_ = nullptr;
   std::unique_ptr<Process> process_;
-  std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> gzip_;
+  std::unique_ptr<GzipWriter> gzip_;
   std::unique_ptr<char[]> buffer_;
   size_t buffered_ = 0;
   uint64_t offset_ = 0;

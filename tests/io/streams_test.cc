@@ -5,6 +5,8 @@
 #include <filesystem>
 
 #include "base/random.h"
+#include "base/threads.h"
+#include "io/gzip_writer.h"
 #include "io/input.h"
 #include "io/output.h"
 #include "support/testing.h"
@@ -64,6 +66,27 @@ TEST(StreamsTest, EveryMemberOfAGzipFileIsReadOrReported) {
   EXPECT_EQ(read_as_gzip("not compressed"), "not compressed");
   EXPECT_FAILS(read_as_gzip(member + "?" + member.substr(1)), "damaged gzip data");
   EXPECT_FAILS(read_as_gzip(member + member.front()), "unexpected end of file");
+}
+
+TEST(StreamsTest, GzipBytesDependOnTheDataAlone) {
+  const TempDir folder;
+  constexpr size_t kPiece = GzipWriter::kPieceBytes;
+  for (const size_t size : {size_t{0}, kPiece, kPiece + 1, 7 * kPiece + 5}) {
+    const std::string bytes = RandomBytes(size);
+    SetThreadCount(1);
+    WriteFile(folder / "whole.gz", bytes);
+    SetThreadCount(3);
+    Output output(folder / "flushed.gz", IfExists::kReplace);
+    for (size_t done = 0; done < size; done += 100'000) {
+      output.Write(bytes.substr(done, 100'000));
+      output.Flush();
+    }
+    output.Commit();
+    ShellOk(folder, "cmp whole.gz flushed.gz");
+    EXPECT_TRUE(ReadFile("gunzip <" + folder / "whole.gz |") == bytes) << size;
+    EXPECT_TRUE(ReadFile(folder / "whole.gz") == bytes) << size;
+  }
+  SetThreadCount(AvailableCores());
 }
 
 TEST(StreamsTest, LinesLoseTheirEndings) {
