@@ -3,7 +3,6 @@
 #include <sys/mman.h>
 
 #include <algorithm>
-#include <cstring>
 #include <exception>
 #include <map>
 #include <mutex>
@@ -18,21 +17,22 @@ namespace hone::binpack {
 namespace {
 
 constexpr uint64_t kPrefetchedChains = 32;
-constexpr uint64_t kHugePageBytes = 2 << 20;
+constexpr uint64_t kFaultedBytes = 2 << 20;
 constexpr int kPopulateWrite = 23;  // Older C libraries lack MADV_POPULATE_WRITE.
 
 }  // namespace
 
 void ChainBatch::Unmap::operator()(void* block) const { munmap(block, bytes); }
 
-// Mapped directly, so that the memory is certain to be returned when the batch goes.
+// Mapped directly, so that the memory is certain to be returned when the batch goes. Not in huge
+// pages: virtual machines hand free ones back to the host, and take far longer to get them again
+// than the random reads would gain.
 template <class T>
 ChainBatch::Block<T> ChainBatch::Map(size_t count) {
   const size_t bytes = count * sizeof(T);
   void* block = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (block == MAP_FAILED) FailSystem("cannot allocate {} bytes; try a smaller --memory", bytes);
-  madvise(block, bytes, MADV_HUGEPAGE);  // Chains are read in random order.
   return {static_cast<T*>(block), Unmap{bytes}};
 }
 
@@ -54,15 +54,15 @@ uint64_t ChainBatch::MemoryFor(uint64_t payload_bytes) {
 
 // Otherwise the kernel would clear new pages while one thread reads and the others wait for it.
 void ChainBatch::FaultInAhead(uint64_t start, uint64_t end) const {
-  const uint64_t page = end / kHugePageBytes;
-  const bool enters_page = start / kHugePageBytes < page;
-  if (!enters_page || (page + 2) * kHugePageBytes > capacity_) return;
-  madvise(&payloads_[(page + 1) * kHugePageBytes], kHugePageBytes, kPopulateWrite);  // Only a hint.
+  const uint64_t step = end / kFaultedBytes;
+  const bool enters_step = start / kFaultedBytes < step;
+  if (!enters_step || (step + 2) * kFaultedBytes > capacity_) return;
+  madvise(&payloads_[(step + 1) * kFaultedBytes], kFaultedBytes, kPopulateWrite);  // Only a hint.
 }
 
-void ChainBatch::Fill(Progress& progress) {
+void ChainBatch::Fill(Random random, Progress& progress) {
   // A chunk at `start` lists its chains from place start / 34 on, which no other chunk can reach.
-  // The lists then move down, in the order of the file, as soon as all earlier ones have.
+  // The lists then join the order, in the order of the file, as soon as all earlier ones have.
   struct Decoded {
     uint64_t end;
     uint64_t chains;
@@ -73,9 +73,7 @@ void ChainBatch::Fill(Progress& progress) {
   chains_ = 0;
   const auto collect = [&] {
     while (auto next = waiting.extract(listed)) {
-      std::memmove(&places_[chains_], &places_[listed / kChainHeaderBytes],
-                   next.mapped().chains * sizeof(Place));
-      chains_ += next.mapped().chains;
+      InsertAtRandom({&places_[listed / kChainHeaderBytes], next.mapped().chains}, random);
       listed = next.mapped().end;
     }
   };
@@ -120,14 +118,21 @@ void ChainBatch::Fill(Progress& progress) {
   if (error) std::rethrow_exception(error);
 }
 
-// Random::Shuffle, with a second copy of the draws running ahead to fetch their places.
-void ChainBatch::Shuffle(Random random) {
+// Fisher and Yates from the front. A second copy of the draws runs ahead to fetch their places.
+void ChainBatch::InsertAtRandom(std::span<const Place> places, Random& random) {
+  Random draws = random;
   Random ahead = random;
   for (uint64_t i = 0; i < kPrefetchedChains; ++i) ahead.Next();
-  for (uint64_t size = chains_; size > 1; --size) {
-    __builtin_prefetch(&places_[ahead.Below(size - std::min(size, kPrefetchedChains))], 1);
-    std::swap(places_[size - 1], places_[random.Below(size)]);
+  Place* const order = places_.get();
+  uint64_t size = chains_;
+  for (const Place place : places) {
+    __builtin_prefetch(order + ahead.Below(size + 1 + kPrefetchedChains), 1);
+    order[size] = place;
+    std::swap(order[size], order[draws.Below(size + 1)]);
+    ++size;
   }
+  chains_ = size;
+  random = draws;
 }
 
 void ChainBatch::Write(size_t length_bytes, const PieceSink& sink) const {

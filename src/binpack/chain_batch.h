@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 
 #include "base/progress.h"
 #include "base/random.h"
@@ -25,11 +26,10 @@ class ChainBatch {
   // The size of the chunk that comes next, if one does. Fill() needs it to be within capacity.
   std::optional<uint32_t> next_payload() const { return next_payload_; }
 
-  // Replaces the batch with the next chunks, decoding them in parallel. What the batch then holds
-  // does not depend on the number of threads.
-  void Fill(Progress& progress);
+  // Replaces the batch with the next chunks, decoding them in parallel, and puts their chains in
+  // a random order, which does not depend on the number of threads.
+  void Fill(Random random, Progress& progress);
 
-  void Shuffle(Random random);
   // Each chain comes after `length_bytes` that hold its length.
   void Write(size_t length_bytes, const PieceSink& sink) const;
   uint64_t chains() const { return chains_; }
@@ -49,6 +49,8 @@ class ChainBatch {
   template <class T>
   static Block<T> Map(size_t count);
   void FaultInAhead(uint64_t start, uint64_t end) const;
+  // `places` may lie in `places_`, after those of the batch.
+  void InsertAtRandom(std::span<const Place> places, Random& random);
 
   Input& input_;
   uint64_t capacity_;

@@ -12,6 +12,7 @@
 #include "binpack/chunk.h"
 #include "binpack/shuffled_runs.h"
 #include "binpack/writer.h"
+#include "io/gzip_writer.h"
 
 namespace hone::binpack {
 namespace {
@@ -28,7 +29,9 @@ constexpr uint64_t kBytesPerThread = 128 << 10;
 // How --memory is spent.
 class Budget {
  public:
-  explicit Budget(ByteSize memory) : memory_(std::min(memory.bytes, kMostMemory)) {
+  Budget(ByteSize memory, const Output& output)
+      : memory_(std::min(memory.bytes, kMostMemory)),
+        thread_bytes_(kBytesPerThread + (output.compressed() ? GzipWriter::kBytesPerThread : 0)) {
     if (memory_ < kLeastMemory) {
       FailUsage("--memory: expected at least {}, found {}", FormatValue(ByteSize{kLeastMemory}),
                 FormatValue(memory));
@@ -37,10 +40,12 @@ class Budget {
 
   uint64_t data_bytes() const { return memory_ - memory_ / kThreadsPart - kProgramBytes; }
   uint64_t batch_capacity() const { return ChainBatch::CapacityOf(data_bytes()); }
-  uint64_t most_threads() const { return memory_ / kThreadsPart / kBytesPerThread; }
+  uint64_t most_threads() const {
+    return std::max<uint64_t>(1, memory_ / kThreadsPart / thread_bytes_);
+  }
   // The program's own part has room for two pieces.
   int writing_threads() const {
-    const uint64_t more = (most_threads() - ThreadCount()) * kBytesPerThread / ChainPiece::kBytes;
+    const uint64_t more = (most_threads() - ThreadCount()) * thread_bytes_ / ChainPiece::kBytes;
     return static_cast<int>(std::min<uint64_t>(ThreadCount(), 2 + more));
   }
 
@@ -60,6 +65,7 @@ class Budget {
 
  private:
   uint64_t memory_;
+  uint64_t thread_bytes_;
 };
 
 bool OnSameDisk(const std::string& folder, const std::string& other) {
@@ -106,7 +112,7 @@ void ChainShuffleOptions::Register(OptionSet& options) {
 
 ChainShuffleSummary ShuffleChains(const std::string& input_name, const ChainShuffleOptions& options,
                                   uint64_t seed, Output& output) {
-  const Budget budget(options.memory);
+  const Budget budget(options.memory, output);
   if (static_cast<uint64_t>(ThreadCount()) > budget.most_threads()) {
     SetThreadCount(static_cast<int>(budget.most_threads()));
   }
@@ -122,9 +128,8 @@ ChainShuffleSummary ShuffleChains(const std::string& input_name, const ChainShuf
   while (const std::optional<uint32_t> payload = batch->next_payload()) {
     budget.RequireChunkFits(input.name(), input.offset() - kChunkHeaderBytes, *payload);
     budget.RequireRunsFit(input.name(), runs.count() + 1);
-    batch->Fill(progress);
+    batch->Fill(random.Fork(runs.count()), progress);
     chains += batch->chains();
-    batch->Shuffle(random.Fork(runs.count()));
     if (runs.count() > 0 || batch->next_payload()) runs.Add(*batch, budget.writing_threads());
   }
   if (batch->chains() == 0) Fail("{}: expected entries, found only empty chunks", input.name());
@@ -135,7 +140,7 @@ ChainShuffleSummary ShuffleChains(const std::string& input_name, const ChainShuf
     WriteChunk(output, payload);
     writing.Update(static_cast<double>(output.offset()), "writing");
   };
-  const PieceSink sink = {write, budget.writing_threads()};
+  const PieceSink sink = {write, output.compressed() ? 1 : budget.writing_threads()};
   if (runs.count() == 0) {
     batch->Write(0, sink);
   } else {

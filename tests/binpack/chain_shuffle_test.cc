@@ -32,8 +32,7 @@ std::vector<std::string> ShuffleInRuns(const std::string& path, uint64_t batch_b
   ChainBatch batch(input, ChainBatch::MemoryFor(batch_bytes));
   ShuffledRuns runs(FolderOf(path));
   for (Progress progress("bytes", 0); batch.next_payload(); runs.Add(batch)) {
-    batch.Fill(progress);
-    batch.Shuffle(Random(seed, "batch").Fork(runs.count()));
+    batch.Fill(Random(seed, "batch").Fork(runs.count()), progress);
   }
   std::vector<std::string> chains;
   const auto split = [&](std::span<const uint8_t> piece) {
