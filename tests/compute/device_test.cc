@@ -26,6 +26,8 @@ TEST_P(ComputeTest, MultipliesInEveryOrientation) {
                                          {15, 514, 69},
                                          {11, 160, 32},
                                          {131, 48, 20},
+                                         {530, 20, 270},
+                                         {128, 65, 64},
                                          {21, 517, 259}}) {
     const std::vector<float> a = RandomFloats(rows * inner, 1);
     const std::vector<float> b = RandomFloats(inner * cols, 2);

@@ -83,11 +83,12 @@ HONE_INLINE void Copy(const Matrix from, const Matrix to) {
 // A thread's copies.
 struct alignas(64) Room {
   static constexpr int kWidestStrip = 64;
+  static constexpr int kFlippedFloats = kProductTaskSide * kWidestStrip;
 
   float left[(kProductTaskSide + kBandRows) * kDepth];
   float right[kDepth * kWidestStrip];
   float product[kBandRows * kWidestStrip];
-  float flipped_product[kProductTaskSide * kWidestStrip];
+  float flipped_product[kFlippedFloats];
 };
 
 Room& OwnRoom() {
@@ -177,11 +178,12 @@ void MultiplyByBlocks(const Factor& left, const Factor& right, const Matrix& pro
   }
 }
 
-// Makes the product's transpose, so that the large factor is the left one, and is not copied.
+// Makes the product's transpose, whose left factor is not copied and whose rows need no padding.
 void MultiplyFlipped(const Factor& left, const Factor& right, const Matrix& product, bool adds) {
   const Matrix flipped = Matrix::Of(OwnRoom().flipped_product, product.cols, product.rows);
   if (adds) CopyTransposed(product, flipped);
-  MultiplyByBlocks(right.matrix, {left.matrix, !left.transposed}, flipped, adds);
+  MultiplyByBlocks({right.matrix, !right.transposed}, {left.matrix, !left.transposed}, flipped,
+                   adds);
   CopyTransposed(flipped, product);
 }
 
@@ -192,7 +194,18 @@ void MultiplyByDots(const Factor& left, const Factor& right, const Matrix& produ
   Vectorized([&]<class Lane>() { DotProducts(dots).Run<Lane>(); });
 }
 
+// Whether a narrow product, such as one of 20 columns, wastes much less of its lanes when flipped.
+bool PadsLessFlipped(int64_t rows, int64_t cols) {
+  const bool fits = std::min<int64_t>(rows, kProductTaskSide) * cols <= Room::kFlippedFloats;
+  return fits && cols >= kTileRows &&
+         8 * cols * RoundUp(rows, kCacheLineFloats) < 7 * rows * RoundUp(cols, kCacheLineFloats);
+}
+
 auto MethodFor(const Factor& left, const Factor& right) {
+  if (left.transposed && !right.transposed && left.cols() >= kShortestDot &&
+      PadsLessFlipped(left.rows(), right.cols())) {
+    return MultiplyFlipped;
+  }
   if (left.transposed || !right.transposed || left.cols() < kShortestDot) return MultiplyByBlocks;
   if (left.rows() <= kMostDottedRows || right.cols() <= kMostDottedCols) return MultiplyByDots;
   const bool flips = left.rows() <= Room::kWidestStrip && left.cols() >= kDepth &&
