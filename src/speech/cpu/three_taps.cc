@@ -3,6 +3,7 @@
 #include "base/round_up.h"
 #include "base/threads.h"
 #include "compute/cpu/map.h"
+#include "compute/cpu/product.h"
 #include "nnet/winograd.h"
 
 namespace hone::speech {
@@ -13,6 +14,8 @@ using winograd::kTileSide;
 
 constexpr int kTaps = 3;
 constexpr int kLastPoint = kPointSide - 1;
+// Rows of points start on a cache line, whatever the layer's width.
+constexpr int kLineFloats = 16;
 // Below these, the transforms cost more than the products that they save.
 constexpr int kNarrowest = 64;
 constexpr int kFewestPointRows = 96;
@@ -154,17 +157,40 @@ ThreeTaps::ThreeTaps(Device& device, const Matrix& first_tap, int64_t shift, con
       whole_tiles_(WholeTilesFor(first_tap.rows, shift)) {
   const int inputs = input_.cols;
   const int outputs = weights.rows;
-  const size_t size = kPointSide * (int64_t{outputs} * inputs + point_rows_ * (inputs + outputs));
+  const size_t size = kPointSide * ((outputs + point_rows_) * RoundUp(inputs, kLineFloats) +
+                                    point_rows_ * RoundUp(outputs, kLineFloats));
   if (scratch.size() < size) scratch = Buffer<float>(device, size * 9 / 8);
-  weight_points_ = Matrix::Of(scratch.data(), kPointSide * outputs, inputs);
-  input_points_ =
-      Matrix::Of(weight_points_.FloatRow(weight_points_.rows), kPointSide * point_rows_, inputs);
-  output_points_ =
-      Matrix::Of(input_points_.FloatRow(input_points_.rows), input_points_.rows, outputs);
+  float* next = scratch.data();
+  const auto take = [&](int64_t rows, int cols) {
+    const Matrix padded = Matrix::Of(next, kPointSide * rows, RoundUp(cols, kLineFloats));
+    next = padded.FloatRow(padded.rows);
+    return padded.Cols(0, cols);
+  };
+  weight_points_ = take(outputs, inputs);
+  input_points_ = take(point_rows_, inputs);
+  output_points_ = take(point_rows_, outputs);
 }
 
 Matrix ThreeTaps::UsedPoint(const Matrix& points, int point) const {
   return Point(points, point).Rows(0, point == kLastPoint ? whole_tiles_ : point_rows_);
+}
+
+// One loop over all points, since each alone has too few squares to share out evenly.
+void ThreeTaps::MultiplyPoints(const Matrix& from, bool transposed, const Matrix& to) const {
+  constexpr int kSide = cpu::kProductTaskSide;
+  const int64_t across = DivideUp(to.cols, kSide);
+  const int64_t squares = DivideUp(point_rows_, kSide) * across;
+  cpu::RunTasks(kPointSide * squares, [&](int64_t task) {
+    const int point = task / squares;
+    const int64_t row = task % squares / across * kSide;
+    const int64_t col = task % across * kSide;
+    const Matrix product = UsedPoint(to, point);
+    if (row >= product.rows) return;
+    device_.Multiply(cpu::RowsOf(UsedPoint(from, point), row, kSide),
+                     cpu::ColsOf({Point(weight_points_, point), transposed}, col, kSide),
+                     cpu::ColsOf(cpu::RowsOf(product, row, kSide), col, kSide).matrix,
+                     Write::kAssign);
+  });
 }
 
 void ThreeTaps::TransformWeights() const {
@@ -181,10 +207,7 @@ void ThreeTaps::TransformInput() const {
 void ThreeTaps::Forward(const Matrix& bias, const Matrix& output) const {
   TransformWeights();
   TransformInput();
-  for (int point = 0; point < kPointSide; ++point) {
-    device_.Multiply(UsedPoint(input_points_, point), Transposed(Point(weight_points_, point)),
-                     UsedPoint(output_points_, point), Write::kAssign);
-  }
+  MultiplyPoints(input_points_, true, output_points_);
   Transform<kToOutput>(
       {point_rows_, output.cols}, PointRows{output_points_, point_rows_, whole_tiles_},
       TileRows{output.Rows(0, rows()), uint32_t(shift_)}, Write::kAssign, bias.FloatRow(0));
@@ -209,10 +232,7 @@ void ThreeTaps::Backward(const Matrix& output_gradient, const Matrix& weights_gr
   }
   if (!input_gradient) return;
   TransformWeights();
-  for (int point = 0; point < kPointSide; ++point) {
-    device_.Multiply(UsedPoint(output_points_, point), Point(weight_points_, point),
-                     UsedPoint(input_points_, point), Write::kAssign);
-  }
+  MultiplyPoints(output_points_, false, input_points_);
   Transform<kToInputGradient>({TilesFor(input_.rows, shift_), input_.cols},
                               PointRows{input_points_, point_rows_, whole_tiles_, shift_},
                               TileRows{input_gradient.Rows(0, input_.rows), uint32_t(shift_)},

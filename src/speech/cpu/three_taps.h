@@ -33,6 +33,8 @@ class ThreeTaps {
 
   // The rows of a point that are in use.
   Matrix UsedPoint(const Matrix& points, int point) const;
+  // Assigns to each point of `to` that of `from` times that of the weights, or its transpose.
+  void MultiplyPoints(const Matrix& from, bool transposed, const Matrix& to) const;
   void TransformWeights() const;
   void TransformInput() const;
 
