@@ -100,7 +100,8 @@ TEST_F(RanksTest, SummedGradientsGiveTheModelOfOneProcess) {
       const Trained alone = Alone(common + " --batch-size=300", {.poisoned = 2345});
       for (const std::string sharded : {"false", "true"}) {
         const Trained ranks =
-            Together(common + " --batch-size=100 --shard-optimizer=" + sharded, {.poisoned = 2345});
+            Together(fmt::format("{} --batch-size=100 --shard-optimizer={}", common, sharded),
+                     {.poisoned = 2345});
         EXPECT_LT(Distance(ranks, alone), 2e-5) << options << sharded;
         EXPECT_EQ(ranks.seen(), alone.seen());
         EXPECT_EQ(ranks.examples(), alone.examples());
