@@ -3,8 +3,13 @@
 // Small factorisations on the host, by LAPACK. Matrices are row-major. Any thread may call these.
 
 #include <span>
+#include <vector>
 
 namespace hone::speech {
+
+// Returns the eigenvalues of a finite symmetric matrix, largest first, and leaves their
+// eigenvectors in its rows.
+std::vector<double> Diagonalize(std::span<double> symmetric, int size);
 
 // Replaces B'B by the upper triangular T for which B T is B after Gram-Schmidt on its columns.
 // False if they are too nearly dependent for a B'B of single precision to tell.

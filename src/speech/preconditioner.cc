@@ -6,7 +6,6 @@
 
 #include "compute/map.h"
 #include "optim/saved_state.h"
-#include "speech/diagonalize.h"
 #include "speech/host_algebra.h"
 #include "speech/update_kernels.h"
 

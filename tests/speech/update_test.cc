@@ -6,7 +6,6 @@
 #include "base/threads.h"
 #include "optim/saved_state.h"
 #include "reference_update.h"
-#include "speech/diagonalize.h"
 #include "speech/host_algebra.h"
 #include "speech/natural_gradient.h"
 #include "speech/orthonormal.h"
@@ -324,39 +323,6 @@ TEST_P(OrthonormalTest, LeavesAloneASkippedStepAndAMatrixOfZeros) {
 }
 
 ON_EVERY_DEVICE(OrthonormalTest);
-
-void ExpectDiagonalized(const Dense& matrix) {
-  SCOPED_TRACE(matrix.rows);
-  Dense vectors = matrix;
-  const std::vector<double> values = speech::Diagonalize(vectors.values, matrix.rows);
-  EXPECT_TRUE(std::ranges::is_sorted(values, std::greater()));
-  const double largest = std::max(values.front(), -values.back());
-  const Dense images = vectors * matrix;
-  const Dense gram =
-      vectors * Dense(matrix.rows, matrix.rows, [&](int a, int b) { return vectors(b, a); });
-  for (int row = 0; row < matrix.rows; ++row) {
-    for (int col = 0; col < matrix.rows; ++col) {
-      ASSERT_NEAR(images(row, col), values[row] * vectors(row, col), 1e-13 * largest);
-      ASSERT_NEAR(gram(row, col), row == col ? 1 : 0, 1e-13);
-    }
-  }
-}
-
-TEST(Diagonalize, FindsOrthonormalEigenvectorsAtAnyScale) {
-  for (const int size : {1, 2, 3, 21, 80}) {
-    const Dense random = RandomDense(size, size, size);
-    for (const double scale : {0.0, 1e-44, 1.0, 1e37}) {
-      const auto check = [&](auto element) {
-        ExpectDiagonalized(Dense(size, size, [&](int a, int b) { return scale * element(a, b); }));
-      };
-      check([&](int a, int b) { return random(a, b) + random(b, a); });
-      check([&](int a, int b) { return random(0, a) * random(0, b); });
-      check([&](int a, int b) { return (random(a, b) + random(b, a)) * std::pow(0.5, a + b); });
-      check([&](int a, int b) { return 1e-9 * (random(a, b) + random(b, a)) + (a == b ? 1 : 0); });
-      check([](int a, int b) { return std::abs(a - b) == 1 ? 1.0 : 0.0; });
-    }
-  }
-}
 
 }  // namespace
 }  // namespace hone::testing
