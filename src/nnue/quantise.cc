@@ -7,6 +7,7 @@
 #include <cmath>
 #include <limits>
 #include <map>
+#include <mutex>
 #include <optional>
 
 #include "base/huge_pages.h"
@@ -92,8 +93,11 @@ void LoadRow(const FileArray& array, int64_t row, std::span<const float> own,
   }
 }
 
+// Takes a row with its padding, and its offset in the file. Called on many threads.
+using RowSink = FunctionRef<void(uint64_t, std::string_view)>;
+
 template <class Stored>
-void QuantiseArray(const Model& model, const FileArray& array, Direction direction, char* file) {
+void QuantiseArray(const Model& model, const FileArray& array, Direction direction, RowSink sink) {
   const std::span<const float> own = model[array.tensor];
   const auto shared = array.addend.empty() ? std::span<const float>() : model[array.addend];
   struct Overflow {
@@ -105,17 +109,30 @@ void QuantiseArray(const Model& model, const FileArray& array, Direction directi
   std::vector<std::optional<Overflow>> overflows(array.rows() / rows_per_task + 1);
   ParallelFor(std::ssize(overflows), [&](int64_t task) {
     std::vector<float> weights(RoundUp(array.columns, kLanes));
-    std::vector<Stored> numbers(weights.size());
+    std::vector<Stored> numbers(weights.size() + array.padding);
+    const std::string_view bytes(reinterpret_cast<const char*>(numbers.data()),
+                                 (array.columns + array.padding) * sizeof(Stored));
     const int64_t end = std::min(array.rows(), (task + 1) * rows_per_task);
     for (int64_t row = task * rows_per_task; row < end && !overflows[task]; ++row) {
       LoadRow(array, row, own, shared, weights.data());
       if (const auto column = QuantiseRow(weights, array.scale, direction, numbers.data()))
         overflows[task] = {row, *column, weights[*column]};
-      std::memcpy(file + array.OffsetOf(row), numbers.data(), array.columns * sizeof(Stored));
+      sink(array.OffsetOf(row), bytes);
     }
   });
   for (const std::optional<Overflow>& found : overflows) {
     if (found) FailOverflow<Stored>(model, array, found->row, found->column, found->weight);
+  }
+}
+
+void QuantiseArrays(const Model& model, const Architecture& net, const FileLayout& layout,
+                    Rounding rounding, RowSink sink) {
+  Direction direction = net.is_stockfish() ? Direction::kTiesToEven : Direction::kTiesAway;
+  if (rounding == Rounding::kTruncate) direction = Direction::kToZero;
+  for (const FileArray& array : layout.arrays) {
+    WithElementType(array.type, [&]<class Stored>(Stored) {
+      QuantiseArray<Stored>(model, array, direction, sink);
+    });
   }
 }
 
@@ -163,10 +180,17 @@ void FitToClamps(const FileArray& array, const Architecture& net, Model& model) 
 }
 
 void WarnUnlessReproduced(const EngineNet& net, const Model& model) {
-  const std::string again = Quantise(model, net.architecture, net.layout, Rounding::kNearest);
-  const std::string_view original(net.bytes.data(), net.layout.arrays.back().end());
-  if (again.starts_with(original)) return;
-  const uint64_t offset = std::ranges::mismatch(original, again).in1 - original.begin();
+  std::mutex mutex;
+  uint64_t offset = UINT64_MAX;
+  const auto compare = [&](uint64_t start, std::string_view row) {
+    const std::string_view original = std::string_view(net.bytes).substr(start, row.size());
+    if (row == original) return;
+    const uint64_t same = std::ranges::mismatch(row, original).in1 - row.begin();
+    const std::lock_guard lock(mutex);
+    offset = std::min(offset, start + same);
+  };
+  QuantiseArrays(model, net.architecture, net.layout, Rounding::kNearest, compare);
+  if (offset == UINT64_MAX) return;
   Warn("{}, offset {}: a float32 model cannot hold {} exactly, so an export will differ there",
        net.source, offset, net.layout.NameAt(offset));
 }
@@ -176,19 +200,15 @@ void WarnUnlessReproduced(const EngineNet& net, const Model& model) {
 std::string Quantise(const Model& model, const Architecture& net, const FileLayout& layout,
                      Rounding rounding) {
   model.CheckFits(net.MakeLayout());
-  Direction direction = net.is_stockfish() ? Direction::kTiesToEven : Direction::kTiesAway;
-  if (rounding == Rounding::kTruncate) direction = Direction::kToZero;
   std::string file;
   ReserveHugePages(file, layout.size);
   file.resize(layout.size);
   for (const FileMarker& marker : layout.markers) {
     std::ranges::copy(marker.bytes, file.data() + marker.offset);
   }
-  for (const FileArray& array : layout.arrays) {
-    WithElementType(array.type, [&]<class Stored>(Stored) {
-      QuantiseArray<Stored>(model, array, direction, file.data());
-    });
-  }
+  QuantiseArrays(model, net, layout, rounding, [&](uint64_t offset, std::string_view row) {
+    std::memcpy(&file[offset], row.data(), row.size());
+  });
   return file;
 }
 

@@ -1,5 +1,6 @@
 #include "nnue/quantise.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/random.h"
@@ -30,6 +31,26 @@ std::vector<double> Stored(const EngineNet& net, std::string_view tensor) {
     ForEachStored(array, net.bytes, [&](int64_t, double value) { values.push_back(value); });
   }
   return values;
+}
+
+TEST(Quantise, NamesTheFirstByteThatAnImportCannotKeep) {
+  EngineNet net = ExportNet(Zeros(kSmallStockfish), {});
+  const auto warnings = [&] {
+    ::testing::internal::CaptureStderr();
+    ImportNet(net);
+    return ::testing::internal::GetCapturedStderr();
+  };
+  const auto warns_of = [&](uint64_t offset) {
+    return warnings().find(fmt::format("offset {}: a float32", offset)) != std::string::npos;
+  };
+  EXPECT_EQ(warnings(), "");
+  const FileArray& last = net.layout.arrays.back();
+  ASSERT_GT(last.padding, 0);
+  const FileArray& bias = *std::ranges::find(net.layout.arrays, "dense1.bias", &FileArray::tensor);
+  net.bytes[last.end() - 1] = 1;
+  EXPECT_TRUE(warns_of(last.end() - 1));
+  net.bytes.replace(bias.offset, 4, "\x11\x22\x33\x44");  // More bits than a float has.
+  EXPECT_TRUE(warns_of(bias.offset));
 }
 
 TEST(Quantise, RoundsAsEachTrainerDoes) {
