@@ -1,6 +1,8 @@
 #include "binpack/chain_pieces.h"
 
 #include <exception>
+#include <utility>
+#include <vector>
 
 #include "base/threads.h"
 #include "binpack/turns.h"
@@ -12,8 +14,10 @@ void WritePieces(FunctionRef<void(ChainPiece&, std::unique_lock<std::mutex>&)> f
   Turns turns;
   std::mutex mutex;
   uint64_t pieces = 0;
-  ParallelFor(sink.threads, [&](int64_t) {
-    for (ChainPiece piece;; piece.Clear()) {
+  // Allocated here, or each thread that ever took part would keep a freed piece in its own heap.
+  std::vector<ChainPiece> held(sink.threads);
+  ParallelFor(sink.threads, [&](int64_t worker) {
+    for (ChainPiece piece = std::move(held[worker]);; piece.Clear()) {
       std::unique_lock lock(mutex);
       if (turns.error()) return;
       const uint64_t number = pieces++;
