@@ -21,7 +21,7 @@ train() {
 }
 
 # torch KING-BUCKETS. The baseline has no threats and no hidden layers.
-torch() { peer_torch examples nnue_torch.py "$t" --steps=3 --king-buckets="$1" positions; }
+torch() { peer_torch examples nnue_torch.py "$t" --steps=12 --king-buckets="$1" positions; }
 
 quietly dump_positions --count=65536 200.binpack positions
 on "$cores"

@@ -78,7 +78,7 @@ def main():
             (torch.sigmoid(net(views)) - target).square().mean().backward()
             optimizer.step()
 
-    train(1)
+    train(3)
     start, cpu_start = time.perf_counter(), time.process_time()
     train(args.steps)
     count = args.steps * args.batch_size
