@@ -14,10 +14,10 @@ FUZZ_FLAGS := -O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined
 # Sanitised kernels compile slowly, so of the upper layers only these files are built.
 PARSER_SOURCES := $(foreach layer,base io chess binpack games kaldi compute nnet,$(call host_sources,$(layer))) \
   $(patsubst %,src/%.cc,\
-    $(addprefix optim/,layout optimizer_options running_average schedule) \
+    $(addprefix optim/,layout optimizer_options running_average schedule_options) \
     $(addprefix train/,checkpoint checkpoint_folder cluster_options trainer_options) \
     $(addprefix nnue/,architecture bullet_file engine_eval engine_file engine_scores file_layout leb128 \
-      permute quantise relations stockfish_file) \
+      net_reader permute quantise relations stockfish_file) \
     $(addprefix kge/,architecture columns graph graph_file graph_folder graph_reader id_files line_reader \
       model_graph name_table named_model ntriples prepare query_index query_reader query_type row_reader seeded_split \
       triple_table) \
