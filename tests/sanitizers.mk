@@ -15,7 +15,7 @@ FUZZ_FLAGS := -O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined
 PARSER_SOURCES := $(foreach layer,base io chess binpack games kaldi compute nnet,$(call host_sources,$(layer))) \
   $(patsubst %,src/%.cc,\
     $(addprefix optim/,layout optimizer_options running_average schedule_options) \
-    $(addprefix train/,checkpoint checkpoint_folder cluster_options trainer_options) \
+    $(addprefix train/,checkpoint checkpoint_folder cluster_options run_plan trainer_options) \
     $(addprefix nnue/,architecture bullet_file engine_eval engine_file engine_scores file_layout leb128 \
       net_reader permute quantise relations stockfish_file) \
     $(addprefix kge/,architecture columns graph graph_file graph_folder graph_reader id_files line_reader \
