@@ -184,14 +184,6 @@ class FenParser {
     constexpr std::string_view kExpected = "a possible position";
     if (const char* defect = position.FindDefect()) Refuse(kExpected, defect);
     if (position.OpponentInCheck()) Refuse(kExpected, "the side that is not to move in check");
-    for (const Color color : {kWhite, kBlack}) {
-      if (PopCount(position.Pieces(color, kPawn)) > 8)
-        Refuse(kExpected, "a side with more than 8 pawns");
-      if ((position.HasCastlingRight(color, kLong) || position.HasCastlingRight(color, kShort)) &&
-          position.KingSquare(color) != Relative(color, kE1)) {
-        Refuse(kExpected, "a castling right without the king on its first square");
-      }
-    }
   }
 
   std::string_view text_;

@@ -42,10 +42,14 @@ const char* Position::FindDefect() const {
   for (const Color color : {kWhite, kBlack}) {
     if (PopCount(Pieces(color, kKing)) != 1) return "a side without exactly one king";
     if (PopCount(Pieces(color)) > kMaxPieces / 2) return "a side with more than 16 pieces";
+    if (PopCount(Pieces(color, kPawn)) > 8) return "a side with more than 8 pawns";
     for (const CastlingSide side : {kLong, kShort}) {
-      if (HasCastlingRight(color, side) &&
-          (Pieces(color, kRook) & Bit(CastlingRookSquare(color, side))) == 0) {
+      if (!HasCastlingRight(color, side)) continue;
+      if ((Pieces(color, kRook) & Bit(CastlingRookSquare(color, side))) == 0) {
         return "a castling right without its rook in the corner";
+      }
+      if (KingSquare(color) != Relative(color, kE1)) {
+        return "a castling right without the king on its first square";
       }
     }
   }
