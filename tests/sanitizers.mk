@@ -33,7 +33,7 @@ test-sanitized:
 	@scripts/install-deps.sh build test
 	@$(MAKE) --no-print-directory -j$(JOBS) BUILD=$(SANITIZED_BUILD) CUDA=0 MPI=0 WARNINGS=-w \
 	  CXXFLAGS='-O1 -g1 -fsanitize=$(SANITIZER) -fno-sanitize-recover=all' LDFLAGS=-fsanitize=$(SANITIZER) \
-	  $(SANITIZED_SUITES:%=$(SANITIZED_BUILD)/tests/%)
+	  all $(SANITIZED_SUITES:%=$(SANITIZED_BUILD)/tests/%)
 	@TSAN_OPTIONS=suppressions=$(abspath tests/thread-sanitizer.txt) \
 	  tests/run.sh $(SANITIZED_SUITES:%=$(SANITIZED_BUILD)/tests/%)
 
