@@ -11,22 +11,6 @@ FUZZ_CXX ?= clang++-19
 FUZZ_FLAGS := -O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all \
   -D_GLIBCXX_ASSERTIONS
 
-# Sanitised kernels compile slowly, so of the upper layers only these files are built.
-PARSER_SOURCES := $(foreach layer,base io chess binpack games kaldi compute nnet,$(call host_sources,$(layer))) \
-  $(patsubst %,src/%.cc,\
-    $(addprefix optim/,layout optimizer_options running_average schedule_options) \
-    $(addprefix train/,checkpoint checkpoint_folder cluster_options run_plan trainer_options) \
-    $(addprefix nnue/,architecture bullet_file engine_eval engine_file engine_scores file_layout leb128 \
-      net_reader permute quantise relations stockfish_file) \
-    $(addprefix kge/,architecture columns graph graph_file graph_folder graph_reader id_files line_reader \
-      model_graph name_table named_model ntriples prepare query_index query_reader query_type row_reader seeded_split \
-      triple_table) \
-    $(addprefix speech/,architecture model_tensors) $(addprefix policy/,architecture position_line) \
-    $(addprefix commentary/,architecture chunk decoder_shape move_planes plain_text vocabulary \
-      vocabulary_training)) \
-  $(patsubst %,tests/support/%.cc,policy_games random_nets testing)
-PARSERS := $(BUILD)/lib/parsers.a
-
 .PHONY: fuzz test-sanitized
 
 test-sanitized:
@@ -46,10 +30,7 @@ fuzz:
 	  CXXFLAGS='$(FUZZ_FLAGS)' WARNINGS=-w $(BUILD)/fuzz/fuzzer
 	@tests/fuzz/run.sh $(BUILD)/fuzz/fuzzer $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
-$(PARSERS): $(call objects,$(PARSER_SOURCES))
-	@mkdir -p $(@D)
-	@rm -f $@ && ar qcs $@ $^
-
-$(BUILD)/fuzzer: $(call objects,$(filter-out %_test.cc,$(wildcard tests/fuzz/*.cc))) $(PARSERS)
+$(BUILD)/fuzzer: $(call objects,$(filter-out %_test.cc,$(wildcard tests/fuzz/*.cc))) $(TEST_SUPPORT) \
+  $(LAYERS:%=$(BUILD)/lib/lib%.a)
 	@echo "LINK $@"
 	@$(call link,$(CXXFLAGS) -fsanitize=fuzzer -lgtest)
