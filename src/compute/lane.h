@@ -7,6 +7,7 @@
 //   Lane::kSize, and Lane::Single, the Lane of one float
 //   + - * /, unary -, and < > == giving a mask, with & on masks
 //   Select(mask, a, b), Min, Max, Abs, Sqrt, Exp, Log, Log1p, Sin, Cos
+//   Sign, which is 0 at 0, and RoughInverseSqrt, which has at least 11 good bits
 //   Sum(lane) and Largest(lane), giving a float
 //   Lane::Iota(), which is 0, 1, 2...
 //   Lane::Uniform(first), which is UniformOf(first), UniformOf(first + 1)...

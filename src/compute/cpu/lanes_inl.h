@@ -70,7 +70,12 @@ struct Lanes {
   HWY_ATTR friend Lanes Min(In a, In b) { return hn::Min(a.raw, b.raw); }
   HWY_ATTR friend Lanes Max(In a, In b) { return hn::Max(a.raw, b.raw); }
   HWY_ATTR friend Lanes Abs(In a) { return hn::Abs(a.raw); }
+  HWY_ATTR friend Lanes Sign(In a) {
+    const Raw unit = hn::OrAnd(hn::Set(Tag(), 1), a.raw, hn::Set(Tag(), -0.0F));
+    return hn::IfThenElseZero(hn::Ne(a.raw, hn::Zero(Tag())), unit);
+  }
   HWY_ATTR friend Lanes Sqrt(In a) { return hn::Sqrt(a.raw); }
+  HWY_ATTR friend Lanes RoughInverseSqrt(In a) { return hn::ApproximateReciprocalSqrt(a.raw); }
   HWY_ATTR friend Lanes Exp(In a) { return hn::Exp(Tag(), a.raw); }
   HWY_ATTR friend Lanes Log(In a) { return hn::Log(Tag(), a.raw); }
   HWY_ATTR friend Lanes Log1p(In a) { return hn::Log1p(Tag(), a.raw); }

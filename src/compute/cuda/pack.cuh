@@ -35,6 +35,14 @@ HONE_INLINE float QuickExp(float value) {
 #endif
 }
 
+HONE_INLINE float QuickInverseSqrt(float value) {
+#ifdef __CUDA_ARCH__
+  return rsqrtf(value);
+#else
+  return 1 / sqrtf(value);
+#endif
+}
+
 // The Lane of compute/lane.h on a GPU: kLanes neighbouring elements in the registers of one thread.
 template <int kLanes>
 struct Pack {
@@ -126,8 +134,14 @@ struct Pack {
   HONE_INLINE friend Pack Abs(In a) {
     return Fill([&](int i) { return fabsf(a[i]); });
   }
+  HONE_INLINE friend Pack Sign(In a) {
+    return Fill([&](int i) { return a[i] == 0 ? 0.0F : copysignf(1.0F, a[i]); });
+  }
   HONE_INLINE friend Pack Sqrt(In a) {
     return Fill([&](int i) { return sqrtf(a[i]); });
+  }
+  HONE_INLINE friend Pack RoughInverseSqrt(In a) {
+    return Fill([&](int i) { return QuickInverseSqrt(a[i]); });
   }
   HONE_INLINE friend Pack Exp(In a) {
     return Fill([&](int i) { return QuickExp(a[i]); });
