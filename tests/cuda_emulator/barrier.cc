@@ -1,4 +1,4 @@
-// __syncthreads: each thread of a block that uses it runs on a stack of its own.
+// __syncthreads and __syncwarp: each thread of a block that uses them runs on a stack of its own.
 
 // The checked longjmp refuses to change stacks, and swapcontext makes a system call at each switch.
 #undef _FORTIFY_SOURCE
@@ -14,12 +14,15 @@
 namespace {
 
 constexpr size_t kStackBytes = size_t{128} << 10;
+constexpr unsigned kWarp = 32;
+
+enum class Stop { kEnd, kBlockBarrier, kWarpBarrier };
 
 struct Fiber {
   std::vector<char> stack = std::vector<char>(kStackBytes);
   std::jmp_buf place;
   bool started = false;
-  bool at_barrier = false;
+  Stop stop = Stop::kEnd;
 };
 
 std::deque<Fiber> fibers;
@@ -28,19 +31,20 @@ Fiber* running = nullptr;
 const std::function<void()>* kernel = nullptr;
 
 [[noreturn]] void ReportDivergence() {
-  std::fputs("only some threads of a block reached __syncthreads\n", stderr);
+  std::fputs("only some threads of a block or a warp reached a barrier\n", stderr);
   std::abort();
 }
 
-void Yield(bool at_barrier) {
-  running->at_barrier = at_barrier;
+void Yield(Stop stop) {
+  if (running == nullptr) ReportDivergence();
+  running->stop = stop;
   if (_setjmp(running->place) == 0) _longjmp(scheduler, 1);
 }
 
 void RunKernels() {
   while (true) {
     (*kernel)();
-    Yield(false);
+    Yield(Stop::kEnd);
   }
 }
 
@@ -55,36 +59,49 @@ void Enter(Fiber& fiber) {
   setcontext(&context);
 }
 
-// Runs the thread of threadIdx up to its next barrier, or to its end, which gives false.
-bool Advance() {
+// Runs the thread of threadIdx up to its next barrier, or to its end.
+Stop Advance() {
   running = &fibers[threadIdx.x];
   if (_setjmp(scheduler) == 0) Enter(*running);
   running = nullptr;
-  return fibers[threadIdx.x].at_barrier;
+  return fibers[threadIdx.x].stop;
+}
+
+// Takes a warp whose last thread has come to `stop` up to the block's next barrier, or to its end.
+Stop FinishWarp(Stop stop) {
+  const unsigned last = threadIdx.x;
+  while (true) {
+    while (threadIdx.x % kWarp > 0) {
+      --threadIdx.x;
+      if (Advance() != stop) ReportDivergence();
+    }
+    if (stop != Stop::kWarpBarrier) return stop;
+    threadIdx.x = last;
+    stop = Advance();
+  }
 }
 
 }  // namespace
 
-void __syncthreads() {
-  if (running == nullptr) ReportDivergence();
-  Yield(true);
-}
+void __syncthreads() { Yield(Stop::kBlockBarrier); }
+void __syncwarp() { Yield(Stop::kWarpBarrier); }
 
 void cuda_emulator::RunBlock(const std::function<void()>& thread) {
   if (fibers.size() < blockDim.x) fibers.resize(blockDim.x);
   kernel = &thread;
-  bool uses_barriers = false;
-  bool at_barrier = true;
-  while (at_barrier) {
-    threadIdx.x = blockDim.x - 1;
-    at_barrier = Advance();
-    uses_barriers |= at_barrier;
+  threadIdx.x = blockDim.x - 1;
+  Stop stop = Advance();
+  if (stop == Stop::kEnd) {
+    while (threadIdx.x-- > 0) thread();
+    return;
+  }
+  while (true) {
+    stop = FinishWarp(stop);
     while (threadIdx.x-- > 0) {
-      if (!uses_barriers) {
-        thread();
-      } else if (Advance() != at_barrier) {
-        ReportDivergence();
-      }
+      if (FinishWarp(Advance()) != stop) ReportDivergence();
     }
+    if (stop == Stop::kEnd) return;
+    threadIdx.x = blockDim.x - 1;
+    stop = Advance();
   }
 }

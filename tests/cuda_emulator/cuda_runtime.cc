@@ -20,6 +20,8 @@ struct Allocation {
 std::map<void*, Allocation> allocations;
 int captures = 0;
 int64_t now = 0;
+alignas(kAlignment) std::array<char, size_t{128} << 10> dynamic_shared;
+size_t dynamic_shared_bytes = 0;
 
 size_t RoundUp(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
 
@@ -82,8 +84,17 @@ cudaError_t QueueGrid(const cudaLaunchConfig_t& config, const std::function<void
   return Queue(config.stream, [=] {
     gridDim = config.gridDim;
     blockDim = config.blockDim;
-    for (blockIdx.x = gridDim.x; blockIdx.x-- > 0;) RunBlock(thread);
+    dynamic_shared_bytes = config.dynamicSmemBytes;
+    for (blockIdx.x = gridDim.x; blockIdx.x-- > 0;) {
+      std::memset(dynamic_shared.data(), 0xff, dynamic_shared_bytes);
+      RunBlock(thread);
+    }
   });
+}
+
+void* DynamicShared(size_t bytes) {
+  if (bytes > dynamic_shared_bytes) std::abort();
+  return dynamic_shared.data();
 }
 
 }  // namespace cuda_emulator

@@ -40,6 +40,7 @@ void atomicAdd(T* to, T value) {
 }
 
 void __syncthreads();
+void __syncwarp();
 
 enum cudaError_t {
   cudaSuccess,
@@ -90,8 +91,10 @@ struct cudaDeviceProp {
 struct cudaLaunchConfig_t {
   dim3 gridDim;
   dim3 blockDim;
+  size_t dynamicSmemBytes;
   cudaStream_t stream;
 };
+enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize };
 
 const char* cudaGetErrorString(cudaError_t error);
 cudaError_t cudaGetLastError();
@@ -142,6 +145,8 @@ cudaError_t Queue(cudaStream_t stream, const std::function<void()>& work);
 // have waited for a new one.
 cudaError_t Defer(cudaStream_t stream, const std::function<void()>& work);
 cudaError_t QueueGrid(const cudaLaunchConfig_t& config, const std::function<void()>& thread);
+// Every block finds it full of NaNs. It aborts if the launch asked for fewer bytes.
+void* DynamicShared(size_t bytes);
 // Runs `thread` for each threadIdx of the present block.
 void RunBlock(const std::function<void()>& thread);
 
@@ -163,6 +168,12 @@ struct Reduction {
 };
 
 }  // namespace cuda_emulator
+
+// The limit is that of compute capability 8.6, the lowest among the GPUs that Hone accepts.
+template <class Kernel>
+cudaError_t cudaFuncSetAttribute(Kernel* /*kernel*/, cudaFuncAttribute /*attribute*/, int bytes) {
+  return bytes <= 99 << 10 ? cudaSuccess : cudaErrorInvalidValue;
+}
 
 template <class... Parameters, class... Arguments>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Parameters...),

@@ -50,7 +50,8 @@ inline Event NewEvent(unsigned flags = 0) {
 cudaStream_t StreamOf(Device& device);
 int MultiprocessorsOf(Device& device);
 
-template <class... Parameters>
+// Each block has a `Shared`, if that is not void, which may exceed the 48 KiB of __shared__ arrays.
+template <class Shared = void, class... Parameters>
 void Launch(Device& device, void (*kernel)(Parameters...), int64_t blocks, int threads,
             std::type_identity_t<Parameters>... arguments) {
   if (blocks == 0) return;
@@ -58,6 +59,11 @@ void Launch(Device& device, void (*kernel)(Parameters...), int64_t blocks, int t
   config.gridDim = dim3(static_cast<unsigned>(blocks));
   config.blockDim = dim3(threads);
   config.stream = StreamOf(device);
+  if constexpr (!std::is_void_v<Shared>) {
+    config.dynamicSmemBytes = sizeof(Shared);
+    Check(
+        cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, sizeof(Shared)));
+  }
   Check(cudaLaunchKernelEx(&config, kernel, arguments...));
 }
 
