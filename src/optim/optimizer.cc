@@ -124,27 +124,58 @@ Optimizer::Optimizer(Device& device, Parameters& parameters, const OptimizerOpti
     groups_ = Buffer<ChangeGroup>(device, GroupsOf(layout));
     block_factors_ = Buffer<float>(device, layout.blocks());
   }
-  Divide(layout, tables);
+  ChooseSparse(layout, tables);
+  Divide();
 }
 
-// Each sparse table is a region, and so is each run of dense tensors between them.
-void Optimizer::Divide(const Layout& layout, const std::vector<SparseTable>& tables) {
-  if (tables.empty() &&
-      (options_.sparse == SparseUpdates::kExact || options_.sparse == SparseUpdates::kLazy)) {
+void Optimizer::ChooseSparse(const Layout& layout, const std::vector<SparseTable>& tables) {
+  if (tables.empty() && options_.AsksForSparse()) {
     FailUsage("--sparse-updates has no effect: this model has no table that is updated by rows");
   }
   for (const Segment& segment : layout.segments()) {
     const auto table = std::ranges::find(tables, segment.name, &SparseTable::name);
     if (table != tables.end() && UpdatesSparsely(options_, segment, table->capacity)) {
       sparse_.emplace_back(device_, options_, segment, *table, parameters_.weights, state_);
-      regions_.push_back(sparse_.back().region());
+      tables_.push_back(sparse_.back().region());
+    }
+  }
+}
+
+// Each run of tensors between the tables is a region. The tables come last, since a copy adds the
+// new values of another tensor.
+void Optimizer::Divide() {
+  regions_.clear();
+  int64_t end = -1;
+  for (const Segment& segment : parameters_.layout.segments()) {
+    if (std::ranges::count(tables_, segment.offset, &Region::first) > 0) continue;
+    if (segment.offset != end) regions_.push_back({segment.offset, {0, Layout::kBlock}});
+    regions_.back().extent.rows += Layout::BlocksFor(segment.size);
+    end = regions_.back().Offset(regions_.back().extent.rows, 0);
+  }
+  regions_.insert(regions_.end(), tables_.begin(), tables_.end());
+  std::ranges::stable_partition(regions_, [](const Region& of) { return !of.copied.shared; });
+}
+
+Region& Optimizer::TableAt(const Matrix& weights) {
+  for (const Segment& segment : parameters_.layout.segments()) {
+    const Matrix whole = parameters_.Weights(segment.name);
+    if (whole.data != weights.data || whole.rows != weights.rows || whole.cols != weights.cols) {
       continue;
     }
-    if (regions_.empty() || regions_.back().listed != nullptr) {
-      regions_.push_back({segment.offset, {0, Layout::kBlock}});
-    }
-    regions_.back().extent.rows += Layout::BlocksFor(segment.size);
+    const auto table = std::ranges::find(tables_, segment.offset, &Region::first);
+    return table != tables_.end() ? *table : tables_.emplace_back(Region::Of(segment));
   }
+  Fail("a table of {} rows is not a whole tensor of the model", weights.rows);
+}
+
+void Optimizer::Gather(const GatheredGradient& gradient) {
+  TableAt(gradient.weights).gradient = gradient;
+  Divide();
+}
+
+void Optimizer::Copy(const WeightCopy& copy) {
+  TableAt(copy.weights).copied = copy;
+  Divide();
 }
 
 void Optimizer::Shard(Exchange& exchange) {
@@ -232,7 +263,7 @@ void Optimizer::Update(const double* loss, double* report) {
 }
 
 void Optimizer::Apply(double* report) {
-  const bool defer = *options_.max_change > 0 || groups_.size() > 0;
+  const bool defer = Defers();
   WithRule(options_, [&]<class Rule>(const Rule& rule) {
     for (const Region& region : regions_) {
       const UpdateOp<Rule> update = {

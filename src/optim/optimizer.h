@@ -27,6 +27,14 @@ class Optimizer {
   // collective, and cannot be replayed.
   void Shard(Exchange& exchange);
 
+  // Whether Update can take the gradients of tables in parts, and whether it can write copies. Ask
+  // after Shard, and add either before the first Update.
+  bool CanGather() const { return options_.gathers && PassesOnce(); }
+  bool CanCopy() const { return sparse_.empty() && PassesOnce(); }
+  void Gather(const GatheredGradient& gradient);
+  // Each Update then leaves the copy as MakeCopy would.
+  void Copy(const WeightCopy& copy);
+
   // Steps count from 1. The rule sees the gradients multiplied by `gradient_factor`.
   void BeginStep(int64_t step, double rate, double gradient_factor);
   // Brings the listed rows of the sparse tables up to date, so that they can be read.
@@ -50,7 +58,11 @@ class Optimizer {
   const UpdateOutcome* outcome() const { return plan_.data(); }
 
  private:
-  void Divide(const Layout& layout, const std::vector<SparseTable>& tables);
+  bool Defers() const { return *options_.max_change > 0 || groups_.size() > 0; }
+  bool PassesOnce() const { return shards_ == nullptr && !Defers(); }
+  void ChooseSparse(const Layout& layout, const std::vector<SparseTable>& tables);
+  Region& TableAt(const Matrix& weights);
+  void Divide();
   UpdateView View(const Region& region) const;
   void Plan(const double* loss);
   void Apply(double* report);
@@ -64,6 +76,8 @@ class Optimizer {
   OptimizerOptions options_;
   bool skip_non_finite_;
   double trained_weights_;
+  // The tensors that need a pass of their own, and all passes in order.
+  std::vector<Region> tables_;
   std::vector<Region> regions_;
   Buffer<BlockSettings> blocks_;
   // Empty unless some segment's change has a limit of its own.

@@ -114,7 +114,8 @@ void OptimizerOptions::Register(OptionSet& options) {
                      {"lazy", SparseUpdates::kLazy},
                      {"off", SparseUpdates::kOff}},
                     "Visit only a batch's rows of embedding tables. auto does so where the result "
-                    "is the dense one; lazy leaves other rows still, which is another optimizer");
+                    "is the dense one; lazy leaves other rows still, which is another optimizer; "
+                    "off also reads and clears the gradients of all rows");
 
   options.Section("Regularisation and limits (0 turns each off)");
   options.Add("weight-decay", &weight_decay, 0, kHuge,
@@ -158,6 +159,7 @@ void OptimizerOptions::Finish(const OptionSet& options) {
   variant.Settle("clip-value", clip_value, stochastic, 0);
   variant.Settle("clip-norm", clip_norm, stochastic, is(kRangerLite) ? 2 : 0);
   variant.Settle("max-param-change", max_change, stochastic, is(kKaldi) ? 2 : 0);
+  gathers = sparse != SparseUpdates::kOff;
   if (!is(kMomentum)) variant.Refuse("momentum-form");
   if (!stochastic) {
     variant.Refuse("tensor-rate");

@@ -38,6 +38,9 @@ struct OptimizerOptions {
   // Applies the options that go by name pattern. Each pattern must match a tensor.
   Layout Adjust(const Layout& layout) const;
   std::string MethodName() const;
+  bool AsksForSparse() const {
+    return sparse == SparseUpdates::kExact || sparse == SparseUpdates::kLazy;
+  }
 
   // By the name of a rule: default rates that suit the model at hand better than the usual ones.
   std::map<std::string, double> model_rates;
@@ -55,6 +58,8 @@ struct OptimizerOptions {
   std::optional<int> history;
   std::optional<double> tolerance;
   SparseUpdates sparse = SparseUpdates::kAuto;
+  // Whether tables may leave their gradients in parts. Only a given --sparse-updates=off ends that.
+  bool gathers = true;
 
   std::optional<double> weight_decay;
   std::optional<double> l2;

@@ -12,11 +12,6 @@ namespace {
 // A sparse step makes two passes over its rows where a dense one makes one over all.
 constexpr int64_t kFewestRowsPerPlace = 4;
 
-Region WholeOf(const Segment& segment) {
-  const auto cols = static_cast<int>(segment.shape.back());
-  return {segment.offset, {segment.size / cols, cols}};
-}
-
 // The option that rules out visiting some rows only, or "".
 std::string ObstacleToLazy(const OptimizerOptions& options) {
   if (options.method == Method::kRanger || options.method == Method::kRangerLite ||
@@ -53,7 +48,7 @@ bool UpdatesSparsely(const OptimizerOptions& options, const Segment& segment, in
   const std::string obstacle = ObstacleToExact(options, segment);
   switch (options.sparse) {
     case SparseUpdates::kAuto:
-      return obstacle.empty() && WholeOf(segment).extent.rows >= kFewestRowsPerPlace * capacity;
+      return obstacle.empty() && Region::Of(segment).extent.rows >= kFewestRowsPerPlace * capacity;
     case SparseUpdates::kExact:
       if (obstacle.empty()) return true;
       FailUsage("--sparse-updates=exact cannot give the dense result with {}; choose off{}",
@@ -75,7 +70,7 @@ SparseRows::SparseRows(Device& device, const OptimizerOptions& options, const Se
                        SparseTable table, const Buffer<float>& weights, const Buffer<float>& state)
     : device_(device),
       table_(std::move(table)),
-      whole_(WholeOf(segment)),
+      whole_(Region::Of(segment)),
       weights_(weights.data()),
       state_(state.data()),
       slot_distance_(weights.size()),

@@ -4,9 +4,11 @@
 
 #include <cmath>
 
+#include "optim/gathered_gradient.h"
 #include "optim/layout.h"
 #include "optim/rules.h"
 #include "optim/update_outcome.h"
+#include "optim/weight_copy.h"
 
 namespace hone {
 
@@ -31,6 +33,14 @@ struct Region {
   int64_t first;
   Extent extent;
   const int32_t* listed = nullptr;
+  // Only for a region that is one table.
+  GatheredGradient gradient = {};
+  WeightCopy copied = {};
+
+  static Region Of(const Segment& table) {
+    const auto cols = static_cast<int>(table.shape.back());
+    return {table.offset, {table.size / cols, cols}};
+  }
 
   // Negative for a gap in the list.
   HONE_INLINE int64_t Row(int64_t index) const { return listed == nullptr ? index : listed[index]; }
@@ -61,8 +71,8 @@ struct UpdateView {
   }
 
   template <class Lane>
-  HONE_INLINE Lane Gradient(int64_t offset) const {
-    return Lane::Load(gradients + offset) * now->gradient_factor;
+  HONE_INLINE Lane Gradient(const RowGradient& row, int col, int64_t offset) const {
+    return region.gradient.Load<Lane>(row, col, gradients + offset) * now->gradient_factor;
   }
 
   template <class Lane>
@@ -70,16 +80,16 @@ struct UpdateView {
     return Min(Max(gradient, Lane(-clip_value)), Lane(clip_value));
   }
 
-  // Stores a new weight and clears its gradient.
+  // Stores a new weight, and returns it.
   template <class Lane>
-  HONE_INLINE void Commit(int64_t offset, const Lane& unclamped, float clamp) const {
+  HONE_INLINE Lane Commit(int64_t offset, const Lane& unclamped, float clamp) const {
     Lane weight = Min(Max(unclamped, Lane(-clamp)), Lane(clamp));
     if (slow_weights != nullptr && now->merge_slow) {
       weight = (Lane::Load(slow_weights + offset) + weight) * 0.5F;
       weight.Store(slow_weights + offset);
     }
     weight.Store(weights + offset);
-    Lane(0.0F).Store(gradients + offset);
+    return weight;
   }
 };
 
@@ -99,7 +109,7 @@ struct GradientSquaresOp {
     const int64_t row = view.region.Row(index);
     if (row < 0) return 0.0F;
     const int64_t offset = view.region.Offset(row, col);
-    const Lane raw = view.Gradient<Lane>(offset);
+    const Lane raw = view.Gradient<Lane>(view.region.gradient.Of(row), col, offset);
     if (view.SettingsAt(offset).rate == 0) return 0.0F;
     const Lane gradient = view.Clipped(raw);
     return gradient * gradient + Taint(raw * raw);
@@ -149,11 +159,13 @@ struct UpdateOp {
     const int64_t row = view.region.Row(index);
     if (row < 0) return 0.0F;
     const int64_t offset = view.region.Offset(row, col);
-    const Lane raw = view.Gradient<Lane>(offset);
+    const RowGradient parts = view.region.gradient.Of(row);
     const Lane weight = Lane::Load(view.weights + offset);
+    const Lane raw = view.Gradient<Lane>(parts, col, offset);
     const BlockSettings own = view.SettingsAt(offset);
     if (own.rate == 0 || view.plan->skip) {
-      Lane(0.0F).Store(view.gradients + offset);
+      // The copy of a frozen table still follows what is added to it.
+      Finish(row, col, parts, weight);
       return own.rate == 0 ? Lane(0.0F) : Taint(raw * raw);
     }
     const float rate = view.now->rate * own.rate;
@@ -166,8 +178,16 @@ struct UpdateOp {
       return change * change + Taint(raw * raw);
     }
     const Lane moved = weight + change;
-    view.Commit(offset, moved, own.clamp);
+    Finish(row, col, parts, view.Commit(offset, moved, own.clamp));
     return raw * raw + Taint(moved);
+  }
+
+  template <class Lane>
+  HONE_INLINE void Finish(int64_t row, int col, const RowGradient& parts,
+                          const Lane& weight) const {
+    const Region& region = view.region;
+    if (region.copied.copy) region.copied.Write(row, col, weight);
+    if (parts.is_stored) Lane(0.0F).Store(view.gradients + region.Offset(row, col));
   }
 };
 
@@ -234,6 +254,7 @@ struct ApplyChangeOp {
         view.plan->change_factor * (block_factors == nullptr ? 1 : block_factors[block]);
     const Lane change = Lane::Load(view.gradients + offset) * factor;
     view.Commit(offset, Lane::Load(view.weights + offset) + change, own.clamp);
+    Lane(0.0F).Store(view.gradients + offset);
   }
 };
 

@@ -57,6 +57,7 @@ class AveragingStepper : public MinibatchStepper {
 
   // It is the changes that are averaged, so that frozen weights keep their bits.
   void Average() {
+    copies_.Distrust();
     float* weights = in_.parameters.weights.data();
     const Extent blocks = {in_.parameters.layout.blocks(), Layout::kBlock};
     Map(in_.device, blocks, CombineOp{weights, 1, weights, -1, common_.data()});

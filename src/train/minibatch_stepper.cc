@@ -12,10 +12,20 @@ MinibatchStepper::MinibatchStepper(const StepperInputs& inputs)
       metric_count_(std::ssize(in_.task.traits().metrics)),
       sums_(in_.device, metric_count_ + 1),
       replayer_(in_.device.NewReplayer()),
+      copies_(in_.device),
       ring_(in_.device, sums_.size() * in_.plan.steps_per_execution),
       outcome_ring_(in_.device, in_.plan.steps_per_execution) {}
 
+// Not in the constructor, after which ranks may still shard the optimizer.
+void MinibatchStepper::Fuse() {
+  Optimizer& optimizer = updater_.optimizer();
+  if (optimizer.CanCopy()) copies_.Take(in_.task.HandOverCopies(), optimizer);
+  if (in_.cluster != nullptr || !optimizer.CanGather()) return;
+  for (const GatheredGradient& gradient : in_.task.HandOverGradients()) optimizer.Gather(gradient);
+}
+
 Stepper::Outcome MinibatchStepper::Step(int64_t done) {
+  if (!std::exchange(fused_, true)) Fuse();
   const Batch own = in_.task.NextBatch(in_.plan.batch_of_all_ranks, in_.plan.ProgressAfter(done));
   Batch all = OfAllRanks(in_.ranks(), own);
   if (all.examples == 0) {
@@ -23,6 +33,7 @@ Stepper::Outcome MinibatchStepper::Step(int64_t done) {
     Fail("the data ended after {} of {} steps", done, in_.plan.steps);
   }
   const double rate = updater_.Begin(done, WeightOfUpdate(own, all));
+  copies_.BeforeStep();
   Queue(own);
   updater_.End();
   queued_.push_back({done + 1, std::move(all), rate});
@@ -58,6 +69,7 @@ void MinibatchStepper::QueueEnd(bool commits) {
 }
 
 std::vector<StepResult> MinibatchStepper::Collect() {
+  copies_.Release();
   if (queued_.empty()) return {};
   const std::vector<double> ring = ring_.Download();
   const std::vector<UpdateOutcome> outcomes = outcome_ring_.Download();
@@ -75,6 +87,7 @@ std::vector<StepResult> MinibatchStepper::Collect() {
 
 void MinibatchStepper::Publish() {
   if (!publishes()) return;
+  copies_.Distrust();
   updater_.Publish();
   in_.task.AfterUpdate();
   in_.task.Refresh();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "train/kept_copies.h"
 #include "train/updater.h"
 
 namespace hone {
@@ -34,8 +35,12 @@ class MinibatchStepper : public Stepper {
   // The task's metrics, then the optimizer's report.
   Buffer<double> sums_;
   std::unique_ptr<Replayer> replayer_;
+  KeptCopies copies_;
 
  private:
+  void Fuse();
+
+  bool fused_ = false;
   Buffer<double> ring_;
   Buffer<UpdateOutcome> outcome_ring_;
   std::vector<StepResult> queued_;

@@ -6,8 +6,10 @@
 #include <vector>
 
 #include "base/options.h"
+#include "optim/gathered_gradient.h"
 #include "optim/sparse_table.h"
 #include "optim/update_outcome.h"
+#include "optim/weight_copy.h"
 
 namespace hone {
 
@@ -93,6 +95,13 @@ class Task {
   virtual void CountPass(int64_t /*batch_size*/) {}
   // NextBatch must queue the filling of their lists of rows.
   virtual std::vector<SparseTable> sparse_tables() const { return {}; }
+  // The loop calls each of these once, before the first Step, or never.
+  // Step no longer makes the copies that this returns: the update writes them, and the loop makes
+  // them again after anything else. Validate must still make its own. A copy of what Commit or
+  // AfterUpdate changes cannot be handed over; the run would fail.
+  virtual std::vector<WeightCopy> HandOverCopies() { return {}; }
+  // Only the update will read the gradients, right after Step. Step may leave these in parts.
+  virtual std::vector<GatheredGradient> HandOverGradients() { return {}; }
 
   // Moves on by `examples`, which is the batch of all ranks together, and queues the upload of this
   // rank's share of them. That is what it describes; if the share is empty, no Step follows. Ranks

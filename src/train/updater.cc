@@ -5,15 +5,26 @@
 #include "base/log.h"
 
 namespace hone {
+namespace {
 
 // Ranks would each list other rows of a sparse table, so they update all.
+std::vector<SparseTable> SparseTablesOf(const StepperInputs& run) {
+  if (run.cluster == nullptr) return run.task.sparse_tables();
+  if (run.options.optimizer.AsksForSparse()) {
+    FailUsage("--sparse-updates works in one process only; ranks update every row");
+  }
+  return {};
+}
+
+}  // namespace
+
 Updater::Updater(const StepperInputs& run, Device& device, Parameters& parameters)
     : run_(run),
       traits_(run.task.traits()),
       schedule_(run.options.schedule, run.plan.planned_steps(), run.plan.steps_per_epoch,
                 run.plan.step_scale),
       optimizer_(device, parameters, run.options.optimizer, traits_.skip_non_finite,
-                 run.cluster != nullptr ? std::vector<SparseTable>() : run.task.sparse_tables()) {
+                 SparseTablesOf(run)) {
   schedule_.WarnIfCutShort();
   if (run.options.average.window > 0) {
     average_.emplace(device, parameters, run.options.average,

@@ -23,6 +23,8 @@ HONE_CUDA_SUM_ROWS(UpdateOp<KaldiRule>);
 HONE_CUDA_FOR_EACH_ROW(LimitGroupOp);
 HONE_CUDA_FOR_EACH(PlanChangeOp);
 HONE_CUDA_MAP(ApplyChangeOp);
+HONE_CUDA_MAP(WeightCopy);
+HONE_CUDA_MAP(CountStaleOp);
 
 HONE_CUDA_FOR_EACH(ClaimRowsOp);
 HONE_CUDA_FOR_EACH(PickRowsOp);
