@@ -5,6 +5,7 @@
 #include "base/round_up.h"
 #include "compute/map.h"
 #include "compute/matrix_ops.h"
+#include "optim/weight_copy.h"
 
 namespace hone::nnue {
 
@@ -63,10 +64,10 @@ Matrix HiddenLayer::Narrowed(const Matrix& buffer, const Buckets& buckets) const
 }
 
 void HiddenLayer::Prepare() const {
-  AddAndRound(device_, parameters_.Weights(name_ + ".weight"),
-              parameters_.Weights(name_ + ".shared_weight"), grids_.weights, weights_);
-  AddAndRound(device_, parameters_.Weights(name_ + ".bias").Reshaped(outputs_),
-              parameters_.Weights(name_ + ".shared_bias"), grids_.bias, bias_);
+  MakeCopy(device_, {parameters_.Weights(name_ + ".weight"), weights_,
+                     parameters_.Weights(name_ + ".shared_weight"), grids_.weights});
+  MakeCopy(device_, {parameters_.Weights(name_ + ".bias").Reshaped(outputs_), bias_,
+                     parameters_.Weights(name_ + ".shared_bias"), grids_.bias});
 }
 
 void HiddenLayer::Forward(int shard, const Buckets& buckets) const {
@@ -120,8 +121,8 @@ OutputLayer::OutputLayer(Device& device, const Parameters& parameters, const std
 
 void OutputLayer::Prepare() const {
   if (!rounded_weights_) return;
-  AddAndRound(device_, raw_weights_, {}, grids_.weights, rounded_weights_);
-  AddAndRound(device_, raw_bias_, {}, grids_.bias, rounded_bias_);
+  MakeCopy(device_, {raw_weights_, rounded_weights_, {}, grids_.weights});
+  MakeCopy(device_, {raw_bias_, rounded_bias_, {}, grids_.bias});
 }
 
 OutputTermsOp OutputLayer::Terms(const Buckets& buckets, const Activated& inputs) const {

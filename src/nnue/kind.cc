@@ -91,15 +91,25 @@ class NnueTask : public Task {
         identity_(loss.Identity()) {
     identity_.merge(PortableValues(data));
     identity_["data"] = fmt::format("{:016x}", data_.Fingerprint());
+    // Listing rows costs time, and under the default rule gives no exact update.
+    if (inputs.trainer != nullptr && inputs.trainer->optimizer.AsksForSparse()) {
+      sparse_tables_ = network_.NewRowLists();
+    }
   }
 
   TaskTraits traits() const override { return {.gradient_scale = kGradientScale}; }
   double examples_per_pass() const override { return data_.positions_per_pass(); }
+  std::vector<hone::SparseTable> sparse_tables() const override { return sparse_tables_; }
+  std::vector<WeightCopy> HandOverCopies() override { return network_.HandOverCopies(); }
+  std::vector<GatheredGradient> HandOverGradients() override {
+    return network_.HandOverGradients();
+  }
 
   Batch NextBatch(int64_t examples, double progress) override {
     const std::span<TrainingPosition> room = network_.Acquire();
     const int64_t own = data_.Read(examples, room);
     network_.Send(own, lambdas_.Next(progress), MeanWeightOfAllRanks(room.first(own), examples));
+    if (!sparse_tables_.empty()) network_.ListRows();
     return {static_cast<uint64_t>(own), own, static_cast<double>(own)};
   }
   void Step(double* metrics) override { network_.ForwardAndBackward(metrics); }
@@ -145,6 +155,7 @@ class NnueTask : public Task {
   LambdaSequence lambdas_;
   binpack::TrainingData data_;
   Network network_;
+  std::vector<hone::SparseTable> sparse_tables_;
   OptionValues identity_;
 };
 
@@ -183,6 +194,8 @@ class NnueKind : public ModelKind {
   }
 
   Evaluation Evaluate(const TaskInputs& inputs) const override {
+    // A Network binds its gradients when it is made.
+    inputs.parameters.gradients = Buffer<float>(inputs.device, inputs.parameters.layout.size());
     Network network(inputs.device, net_, inputs.parameters, loss_.loss(),
                     BatchCapacity(inputs.batch_size, kLargestBatch));
     Scorer scorer(inputs.device, network, loss_.lambda().end);

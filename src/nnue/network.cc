@@ -41,12 +41,19 @@ std::unique_ptr<SparseLayer<AnyView>> NewSparseLayer(Device& device,
 
 SparseTable TableOf(const Parameters& parameters, const std::string& name, const Matrix& sums,
                     Grid grid) {
-  return {parameters.Weights(name + ".weight"),
-          parameters.Weights(name + ".factor"),
-          parameters.Weights(name + ".bias"),
-          parameters.Gradients(name + ".weight"),
-          sums,
-          grid};
+  return {.weights = parameters.Weights(name + ".weight"),
+          .factor = parameters.Weights(name + ".factor"),
+          .bias = parameters.Weights(name + ".bias"),
+          .weight_gradients = parameters.Gradients(name + ".weight"),
+          .sums = sums,
+          .grid = grid,
+          .summed_gradients = parameters.Gradients(name + ".factor")};
+}
+
+template <class AnyView>
+void ListRowsOf(Device& device, const AnyView* views, int count, const Buffer<int32_t>& listed) {
+  const int workers = device.is_gpu() ? count : 1;
+  ForEach(device, workers, ListRowsOp<AnyView>{views, count, workers, listed.data()});
 }
 
 }  // namespace
@@ -75,6 +82,7 @@ Network::Network(Device& device, const Architecture& net, const Parameters& para
       loss_(loss),
       map_(net.MakeFeatureMap()),
       parameters_(parameters),
+      capacity_(capacity),
       plan_(MakePlan(device, net, capacity)),
       unsorted_(device.is_gpu() ? 0 : capacity),
       positions_(device, capacity),
@@ -83,7 +91,6 @@ Network::Network(Device& device, const Architecture& net, const Parameters& para
       views_(device, 2 * plan_.pass_positions),
       buckets_(device, plan_.pass_positions),
       accumulators_(device, views_.size(), net.width, device.operand_type()),
-      own_king_gradients_(device, 1, chess::kNumSquares * net.width),
       head_(device, net, parameters, loss, plan_.head) {
   if (loss.w1 != 0) mean_weight_ = Buffer<double>(device, 1);
   AddSparseLayers();
@@ -94,11 +101,17 @@ void Network::AddSparseLayers() {
   const Grid grid = rounds ? Grid(net_.release().accumulator_one) : Grid();
   const Grid psqt_grid = rounds ? Grid(net_.eval_scale * kStockfishOutputUnits) : Grid();
   std::vector<SparseTable> tables = {TableOf(parameters_, "features", accumulators_, grid)};
+  if (!net_.factorizer && net_.king_bucket_count() > 1) {
+    own_king_gradients_ = MatrixBuffer(device_, chess::kNumSquares, net_.width);
+    tables.front().summed_gradients = own_king_gradients_;
+    tables.front().first_summed_row = map_.FirstRow(chess::kKing, false);
+  }
   if (net_.is_stockfish()) {
     psqt_ = MatrixBuffer(device_, views_.size(), net_.output_buckets);
     tables.push_back(TableOf(parameters_, "psqt", psqt_, psqt_grid));
   }
   sparse_ = NewSparseLayer<View>(device_, tables);
+  sparse_->ListCopies(copies_);
   if (net_.relation_count() == 0) return;
 
   const RelationMap map(net_.release().relations);
@@ -111,6 +124,49 @@ void Network::AddSparseLayers() {
     table.adds = true;
   }
   relations_ = NewSparseLayer<RelationView>(device_, tables);
+  relations_->ListCopies(copies_);
+}
+
+std::vector<WeightCopy> Network::HandOverCopies() {
+  step_makes_copies_ = false;
+  return copies_;
+}
+
+std::vector<GatheredGradient> Network::HandOverGradients() {
+  // A single bank is small, and a GPU's next pass would overwrite the terms.
+  if (net_.king_bucket_count() == 1 || (device_.is_gpu() && plan_.pass_positions < capacity_))
+    return {};
+  std::vector<GatheredGradient> gradients;
+  sparse_->HandOver(gradients);
+  if (relations_) relations_->HandOver(gradients);
+  return gradients;
+}
+
+std::vector<hone::SparseTable> Network::NewRowLists() {
+  std::vector<hone::SparseTable> tables;
+  const auto add = [&](const std::string& name, const Buffer<int32_t>& listed) {
+    const Matrix weights = parameters_.Weights(name);
+    if (weights) tables.push_back({name, listed.data(), weights.rows});
+  };
+  listed_features_ = Buffer<int32_t>(device_, parameters_.Weights("features.weight").rows);
+  if (relations_) listed_relations_ = Buffer<int32_t>(device_, net_.relation_count());
+  add("features.weight", listed_features_);
+  add("psqt.weight", listed_features_);
+  add("relations.weight", listed_relations_);
+  add("relation_psqt.weight", listed_relations_);
+  return tables;
+}
+
+void Network::ListRows() {
+  for (const Buffer<int32_t>* listed : {&listed_features_, &listed_relations_}) {
+    ForEach(device_, listed->size(), UnlistRowsOp{listed->data()});
+  }
+  for (int first = 0; first < count_; first += plan_.pass_positions) {
+    const int count = std::min(plan_.pass_positions, count_ - first);
+    Expand(first, count);
+    ListRowsOf(device_, views_.data(), 2 * count, listed_features_);
+    if (relations_) ListRowsOf(device_, relation_views_.data(), 2 * count, listed_relations_);
+  }
 }
 
 std::span<TrainingPosition> Network::Acquire() {
@@ -127,8 +183,10 @@ void Network::Send(int count, const Lambda& lambda, std::optional<double> mean_w
 }
 
 void Network::Run(double* loss_sum, bool backward) {
-  sparse_->Prepare();
-  if (relations_) relations_->Prepare();
+  if (!backward || step_makes_copies_) {
+    for (const WeightCopy& copy : copies_) MakeCopy(device_, copy);
+  }
+  if (backward && own_king_gradients_) own_king_gradients_.Zero();
   head_.Prepare();
   if (mean_weight_is_given_) {
     device_.Copy(mean_weight_.data(), given_mean_weight_.device_data(), sizeof(double));
@@ -138,24 +196,26 @@ void Network::Run(double* loss_sum, bool backward) {
   }
   for (int first = 0; first < count_; first += plan_.pass_positions) {
     const int count = std::min(plan_.pass_positions, count_ - first);
-    Accumulate(positions_.device_data() + first, count);
+    Expand(first, count);
+    sparse_->Forward(views_.data(), 2 * count);
+    if (relations_) relations_->Forward(relation_views_.data(), 2 * count);
     RunHead(first, count, loss_sum, backward);
     if (!backward) continue;
-    sparse_->Backward(views_.data(), 2 * count);
-    if (relations_) relations_->Backward(relation_views_.data(), 2 * count);
+    const bool is_last = first + count == count_;
+    sparse_->Backward(views_.data(), 2 * count, is_last);
+    if (relations_) relations_->Backward(relation_views_.data(), 2 * count, is_last);
   }
   if (!backward) return;
   head_.CollectGradients();
-  DeriveSharedGradients();
+  DeriveBiasGradient();
 }
 
-void Network::Accumulate(const TrainingPosition* positions, int count) {
+void Network::Expand(int first, int count) {
+  const TrainingPosition* const positions = positions_.device_data() + first;
   ForEach(device_, count, ExpandOp{map_, positions, views_.data(), buckets_.data()});
-  sparse_->Forward(views_.data(), 2 * count);
   if (!relations_) return;
   ForEach(device_, 2 * count,
           ExpandRelationsOp{relation_map_.data(), positions, relation_views_.data()});
-  relations_->Forward(relation_views_.data(), 2 * count);
 }
 
 void Network::RunHead(int first, int count, double* loss_sum, bool backward) {
@@ -190,22 +250,14 @@ Tile Network::MakeTile(int pass_start, int begin, int end) const {
           psqt_ ? psqt_.Rows(2 * begin, 2 * count) : Matrix()};
 }
 
-void Network::DeriveSharedGradients() const {
-  for (const std::string name : {"features", "psqt"}) {
-    if (const Matrix factor = parameters_.Gradients(name + ".factor")) {
-      SumShared(device_, parameters_.Gradients(name + ".weight"), factor);
-    }
+// Every view has exactly one own king, so the bias has the summed gradient of those rows.
+void Network::DeriveBiasGradient() const {
+  Matrix own_king = own_king_gradients_;
+  if (!own_king) {
+    own_king = parameters_.Gradients(net_.factorizer ? "features.factor" : "features.weight")
+                   .Rows(map_.FirstRow(chess::kKing, false), chess::kNumSquares);
   }
-  // Every view has exactly one own king, so the bias has the summed gradient of those rows.
-  const Matrix table =
-      parameters_.Gradients(net_.factorizer ? "features.factor" : "features.weight");
-  const Matrix own_king_by_bank =
-      table.Reshaped(kBankRows * net_.width)
-          .Cols(map_.FirstRow(chess::kKing, false) * net_.width, own_king_gradients_.cols);
-  own_king_gradients_.Zero();
-  SumShared(device_, own_king_by_bank, own_king_gradients_);
-  SumShared(device_, own_king_gradients_.Reshaped(net_.width),
-            parameters_.Gradients("features.bias"));
+  SumShared(device_, own_king, parameters_.Gradients("features.bias"));
 }
 
 void Network::Constrain() const {

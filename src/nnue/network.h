@@ -7,6 +7,7 @@
 
 #include "nnue/head.h"
 #include "nnue/sparse_layer.h"
+#include "optim/sparse_table.h"
 
 namespace hone::nnue {
 
@@ -27,6 +28,15 @@ class Network {
   // Also sets the gradients, which must be zero, to kGradientScale times their sums.
   void ForwardAndBackward(double* loss_sum) { Run(loss_sum, true); }
 
+  // As in Task. Forward still makes its copies.
+  std::vector<WeightCopy> HandOverCopies();
+  std::vector<GatheredGradient> HandOverGradients();
+
+  // The tables, for an optimizer that visits only a batch's rows. ListRows queues the filling of
+  // their lists, for the batch that was last sent.
+  std::vector<hone::SparseTable> NewRowLists();
+  void ListRows();
+
   // Keeps weights that are the sum of two tensors within their integer's range, by moving one
   // that is not frozen.
   void Constrain() const;
@@ -41,16 +51,17 @@ class Network {
 
   void AddSparseLayers();
   void Run(double* loss_sum, bool backward);
-  void Accumulate(const binpack::TrainingPosition* positions, int count);
+  void Expand(int first, int count);
   void RunHead(int first, int count, double* loss_sum, bool backward);
   Tile MakeTile(int pass_start, int begin, int end) const;
-  void DeriveSharedGradients() const;
+  void DeriveBiasGradient() const;
 
   Device& device_;
   Architecture net_;
   Loss loss_;
   FeatureMap map_;
   const Parameters& parameters_;
+  int capacity_;
   Plan plan_;
   int count_ = 0;
   std::vector<binpack::TrainingPosition> unsorted_;
@@ -64,12 +75,17 @@ class Network {
   Buffer<uint8_t> buckets_;
   MatrixBuffer accumulators_;
   MatrixBuffer psqt_;
+  // Summed over the king buckets; empty if they are rows of some tensor's gradients.
   MatrixBuffer own_king_gradients_;
   std::unique_ptr<SparseLayer<View>> sparse_;
   // All three are empty in a net without relations.
   Buffer<RelationMap> relation_map_;
   Buffer<RelationView> relation_views_;
   std::unique_ptr<SparseLayer<RelationView>> relations_;
+  std::vector<WeightCopy> copies_;
+  bool step_makes_copies_ = true;
+  Buffer<int32_t> listed_features_;
+  Buffer<int32_t> listed_relations_;
   Head head_;
 };
 

@@ -26,6 +26,32 @@ struct ExpandOp {
   }
 };
 
+// A list for hone::SparseTable in which each row has a place of its own.
+struct UnlistRowsOp {
+  int32_t* listed;
+
+  HONE_INLINE void operator()(int64_t row) const { listed[row] = -1; }
+};
+
+// Workers that meet at a row write the same number.
+template <class AnyView>
+struct ListRowsOp {
+  const AnyView* views;
+  int64_t count;
+  int64_t workers;
+  int32_t* listed;
+
+  HONE_INLINE void operator()(int64_t worker) const {
+    for (int64_t number = worker; number < count; number += workers) {
+      const AnyView& view = views[number];
+      for (uint32_t slot = 0; slot < view.count; ++slot) {
+        const int32_t row = view.bank * kBankRows + view.rows[slot];
+        listed[row] = row;
+      }
+    }
+  }
+};
+
 struct WeighOp {
   Loss loss;
   const binpack::TrainingPosition* positions;

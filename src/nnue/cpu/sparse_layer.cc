@@ -8,9 +8,9 @@
 #include <array>
 #include <utility>
 
+#include "base/round_up.h"
 #include "base/threads.h"
-#include "compute/cpu/simd.h"
-#include "compute/cpu/tasks.h"
+#include "compute/cpu/map.h"
 #include "nnue/cpu/view_index.h"
 
 namespace hone::nnue {
@@ -20,6 +20,7 @@ constexpr int kMostVectors = 8;
 constexpr int kFloatsPerLine = 16;
 // Rows are too far apart for the hardware to prefetch.
 constexpr size_t kPrefetchAhead = 8;
+constexpr int64_t kRowsPerSum = 32;
 
 float* ThreadBlock(size_t floats) {
   struct alignas(64) Line {
@@ -191,10 +192,27 @@ void RunParts(std::span<const Part> parts, int slice_cols) {
   });
 }
 
+void SumOverBanks(const SparseTable& table, std::span<const RowGradient> rows) {
+  const Matrix& totals = table.summed_gradients;
+  cpu::RunTasks(DivideUp(totals.rows, kRowsPerSum), [&](int64_t task) {
+    const int64_t end = std::min(totals.rows, (task + 1) * kRowsPerSum);
+    cpu::Vectorized([&]<class Lane>() {
+      for (int bank = 0; bank < table.banks(); ++bank) {
+        const auto used = rows.subspan(bank * table.bank_rows + table.first_summed_row);
+        const AddScaledOp add = {table.SummedRowsOf(bank), 1, totals};
+        for (int64_t row = task * kRowsPerSum; row < end; ++row) {
+          if (used[row].is_stored) cpu::VisitRow<Lane>(add, row, 0, totals.cols);
+        }
+      }
+    });
+  });
+}
+
 template <class AnyView>
 class CpuSparseLayer : public SparseLayer<AnyView> {
  public:
-  explicit CpuSparseLayer(std::vector<SparseTable> tables) : tables_(std::move(tables)) {
+  explicit CpuSparseLayer(std::vector<SparseTable> tables)
+      : tables_(std::move(tables)), rows_(tables_.front().weights.rows) {
     cpu::Vectorized([&]<class Lane>() { slice_cols_ = kMostVectors * Lane::kSize; });
     // Narrower slices are a little slower, but give every thread a task.
     const SparseTable& table = tables_.front();
@@ -204,7 +222,12 @@ class CpuSparseLayer : public SparseLayer<AnyView> {
     }
   }
 
-  void Prepare() override {}
+  void ListCopies(std::vector<WeightCopy>& /*copies*/) const override {}
+
+  // Every term is summed here, where it is in cache, so the update only passes over unused rows.
+  void HandOver(std::vector<GatheredGradient>& gradients) override {
+    for (const SparseTable& table : tables_) gradients.push_back({table.weights, rows_.data()});
+  }
 
   void Forward(const AnyView* views, int count) override {
     index_.Build(std::span(views, count), tables_.front().banks(), tables_.front().bank_rows);
@@ -220,11 +243,24 @@ class CpuSparseLayer : public SparseLayer<AnyView> {
     RunParts<ForwardPass>(parts_, slice_cols_);
   }
 
-  void Backward(const AnyView* /*views*/, int /*count*/) override {
+  void Backward(const AnyView* /*views*/, int /*count*/, bool is_last) override {
     RunParts<BackwardPass>(parts_, slice_cols_);
+    if (std::exchange(starts_batch_, is_last)) std::ranges::fill(rows_, RowGradient());
+    MarkUsedRows();
+    if (!is_last) return;
+    for (const SparseTable& table : tables_) SumOverBanks(table, rows_);
   }
 
  private:
+  void MarkUsedRows() {
+    for (const ViewIndex::Bank& bank : index_.banks()) {
+      const auto bank_rows = rows_.begin() + int64_t{bank.number} * tables_.front().bank_rows;
+      for (const ViewGroup& group : bank.groups) {
+        for (const uint32_t row : group.rows) bank_rows[row].is_stored = true;
+      }
+    }
+  }
+
   // Leaves the last slice enough columns to fill a vector.
   int NextSliceCols(int left) const {
     if (left <= slice_cols_) return left;
@@ -232,6 +268,8 @@ class CpuSparseLayer : public SparseLayer<AnyView> {
   }
 
   std::vector<SparseTable> tables_;
+  std::vector<RowGradient> rows_;
+  bool starts_batch_ = true;
   int slice_cols_ = 0;
   ViewIndex index_;
   std::vector<Part> parts_;

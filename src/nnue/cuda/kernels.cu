@@ -7,10 +7,12 @@ namespace hone {
 
 HONE_CUDA_FOR_EACH(nnue::ExpandOp);
 HONE_CUDA_FOR_EACH(nnue::ExpandRelationsOp);
+HONE_CUDA_FOR_EACH(nnue::UnlistRowsOp);
+HONE_CUDA_FOR_EACH(nnue::ListRowsOp<nnue::View>);
+HONE_CUDA_FOR_EACH(nnue::ListRowsOp<nnue::RelationView>);
 HONE_CUDA_FOR_EACH(nnue::WeighOp);
 HONE_CUDA_FOR_EACH(nnue::LossOp);
 HONE_CUDA_FOR_EACH(nnue::BypassBackwardOp);
-HONE_CUDA_MAP(nnue::AddAndRoundOp);
 HONE_CUDA_MAP(nnue::ActivateOp);
 HONE_CUDA_MAP(nnue::ActivateBackwardOp);
 HONE_CUDA_MAP(nnue::SquareAndClipOp);
