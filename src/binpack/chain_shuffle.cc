@@ -94,7 +94,7 @@ void CheckAhead(const std::string& path, const Budget& budget, const std::string
   output.RequireRoom(bytes);
   if (batches == 1) return;
   budget.RequireRunsFit(path, batches);
-  const bool shared = OnSameDisk(temp_dir, output.folder());
+  const bool shared = !output.compressed() && OnSameDisk(temp_dir, output.folder());
   RequireFreeSpace(temp_dir, ShuffledRuns::DiskSpaceFor(bytes) + (shared ? bytes : 0),
                    std::string(shared ? output.name() + " and " : "") +
                        "a temporary copy of the input (see --temp-dir)");

@@ -15,6 +15,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "base/parse_number.h"
 #include "base/text.h"
 #include "io/gzip_writer.h"
@@ -26,6 +27,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr mode_t kFileMode = 0666;
+// The ratio that deflate cannot exceed.
+constexpr uint64_t kBestCompression = 1032;
 
 [[noreturn]] void FailExists(const std::string& name) {
   Fail("{} exists; give another name, or --overwrite to replace it", name);
@@ -151,7 +154,13 @@ void Output::OpenDraft() {
 }
 
 void Output::RequireRoom(uint64_t bytes) const {
-  if (!path_.empty()) return RequireFreeSpace(folder(), bytes, name_);
+  if (!path_.empty()) {
+    RequireFreeSpace(folder(), compressed() ? bytes / kBestCompression + 1 : bytes, name_);
+    if (compressed() && bytes > FreeBytesIn(folder())) {
+      Warn("{} will fit on its disk only if it compresses well enough", name_);
+    }
+    return;
+  }
   pollfd pipe = {file_.descriptor(), POLLOUT, 0};
   if (poll(&pipe, 1, 0) > 0 && (pipe.revents & POLLERR) != 0) {
     Fail("cannot write {}: {}", name_, std::strerror(EPIPE));
@@ -161,7 +170,8 @@ void Output::RequireRoom(uint64_t bytes) const {
 void Output::Reserve(uint64_t bytes) {
   RequireRoom(bytes);
   // Only a hint, so it may fail.
-  if (!path_.empty()) reserved_ = fallocate(file_.descriptor(), FALLOC_FL_KEEP_SIZE, 0, bytes) == 0;
+  reserved_ = !path_.empty() && !compressed() &&
+              fallocate(file_.descriptor(), FALLOC_FL_KEEP_SIZE, 0, bytes) == 0;
 }
 
 void Output::WriteThrough(const void* data, size_t size) {

@@ -188,6 +188,15 @@ TEST(StreamsTest, AFileBehindADescriptorIsNotReplaced) {
   EXPECT_EQ(ReadFile(dir / "log"), "old new");
 }
 
+TEST(StreamsTest, OnlyACompressedOutputMayHoldMoreThanItsDisk) {
+  const TempDir dir;
+  const uint64_t bytes = 2 * FreeBytesIn(dir.path());
+  EXPECT_FAILS(Output(dir / "plain", IfExists::kFail).Reserve(bytes), "not enough space");
+  Output packed(dir / "packed.gz", IfExists::kFail);
+  EXPECT_NO_THROW(packed.Reserve(bytes));
+  EXPECT_FAILS(packed.RequireRoom(2000 * bytes), "not enough space");
+}
+
 TEST(StreamsTest, AskingForRoomShowsThatNobodyReadsThePipe) {
   std::array<int, 2> ends{};
   ASSERT_EQ(pipe(ends.data()), 0);
