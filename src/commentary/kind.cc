@@ -13,6 +13,7 @@
 #include "games/permutation.h"
 #include "io/shared_input.h"
 #include "train/batch_capacity.h"
+#include "train/cursor.h"
 
 namespace hone::commentary {
 namespace {
@@ -111,7 +112,7 @@ class CommentaryTask : public Task {
   }
 
   std::string Cursor() const override { return FormatValue(taken_); }
-  void Seek(const std::string& cursor) override { ParseValue(cursor, taken_); }
+  void Seek(const std::string& cursor) override { taken_ = ParseCursor(cursor, 1)[0]; }
 
   OptionValues Identity() const override {
     OptionValues identity = ValuesOf(options_.decoder);

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/hash.h"
-#include "base/parse_number.h"
+#include "base/parse_count.h"
 #include "base/text.h"
 #include "games/game_files.h"
 
@@ -106,9 +106,9 @@ void GameSeries::TakeLedger(std::string_view ledger, int64_t first_game) {
   const std::vector<std::string_view> words = Split(ledger);
   std::vector<FileRecord> known = std::exchange(ledger_, {});
   for (size_t i = 0; i < words.size(); i += 2) {
-    const std::optional<int64_t> games = ParseNumber<int64_t>(words[i]);
+    const std::optional<int64_t> games = ParseCount(words[i]);
     const auto stamp = ParseNumber<uint64_t>(i + 1 < words.size() ? words[i + 1] : "");
-    if (!games || *games < 0 || !stamp) Fail("expected a list of files, found {}", Excerpt(ledger));
+    if (!games || !stamp) Fail("expected a list of files, found {}", Excerpt(ledger));
     ledger_.push_back({*games, *stamp});
   }
   RequireUnchangedFiles(first_game);

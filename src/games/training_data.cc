@@ -6,7 +6,7 @@
 #include "base/hash.h"
 #include "base/log.h"
 #include "base/option_values.h"
-#include "base/parse_number.h"
+#include "base/parse_count.h"
 #include "games/game_files.h"
 #include "games/game_series.h"
 #include "games/permutation.h"
@@ -199,7 +199,7 @@ std::string TrainingData::Cursor() const {
 void TrainingData::Seek(const std::string& cursor) {
   const size_t end = cursor.find(';');
   const std::vector<std::string_view> words = Split(std::string_view(cursor).substr(0, end));
-  const auto number = [&](size_t i) { return ParseNumber<int64_t>(words[i]).value_or(-1); };
+  const auto number = [&](size_t i) { return ParseCount(words[i]).value_or(-1); };
   if (end == std::string::npos || words.size() != 3 ||
       std::min({number(0), number(1), number(2)}) < 0) {
     Fail("expected a place in the games, found {}", Excerpt(cursor));

@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "base/error.h"
-#include "base/parse_number.h"
+#include "base/parse_count.h"
 #include "base/text.h"
 #include "io/kaldi_names.h"
 #include "io/shared_input.h"
@@ -149,7 +149,7 @@ void ExampleShares::Seek(const std::string& cursor) {
   std::vector<std::string_view> words = Split(cursor, " ;");
   words.resize(4);
   const auto number = [&](int word) {
-    const int64_t value = ParseNumber<int64_t>(words[word]).value_or(-1);
+    const int64_t value = ParseCount(words[word]).value_or(-1);
     if (value < 0) Fail("expected a place among shards, found {}", Excerpt(cursor));
     return value;
   };

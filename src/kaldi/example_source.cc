@@ -5,7 +5,7 @@
 
 #include "base/hash.h"
 #include "base/options.h"
-#include "base/parse_number.h"
+#include "base/parse_count.h"
 #include "io/read_ahead.h"
 #include "io/reread_file.h"
 #include "io/table_reader.h"
@@ -231,7 +231,7 @@ ExampleSource::Place ExampleSource::ParseCursor(const std::string& cursor) {
     require(value && *value >= least);
     return *value;
   };
-  require(!words.empty() && words.size() % 3 == 0);
+  require(!words.empty() && words.size() % 3 == 0 && ParseCount(words[0]));
   Place place = {number(0, int64_t{0}), number(1, int64_t{0}), number(2, uint64_t{0})};
   int64_t end = 0;
   for (size_t word = 3; word < words.size(); word += 3) {

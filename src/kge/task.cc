@@ -5,6 +5,7 @@
 
 #include "base/option_values.h"
 #include "base/signals.h"
+#include "train/cursor.h"
 
 namespace hone::kge {
 namespace {
@@ -88,9 +89,8 @@ Evaluation GraphTask::Validate(int64_t first, int64_t count) {
 }
 
 void GraphTask::Seek(const std::string& cursor) {
-  std::vector<int64_t> numbers;
-  ParseValue(cursor, numbers);
-  if (numbers.size() != 2 || numbers[1] < 0 || numbers[1] > examples_.size()) {
+  const std::vector<int64_t> numbers = ParseCursor(cursor, 2);
+  if (numbers[1] > examples_.size()) {
     Fail("expected an epoch and a place among {} examples, found {}", examples_.size(),
          Excerpt(cursor));
   }

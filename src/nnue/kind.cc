@@ -9,6 +9,7 @@
 #include "nnue/network.h"
 #include "nnue/position_kernels.h"
 #include "train/batch_capacity.h"
+#include "train/cursor.h"
 #include "train/trainer_options.h"
 
 namespace hone::nnue {
@@ -128,10 +129,9 @@ class NnueTask : public Task {
     return FormatValue(numbers);
   }
   void Seek(const std::string& cursor) override {
-    std::vector<uint64_t> numbers;
-    ParseValue(cursor, numbers);
-    data_.Seek({numbers.at(0), numbers.at(1)});
-    if (lambda_.has_jitter()) lambdas_.Seek(numbers.at(2));
+    const std::vector<int64_t> numbers = ParseCursor(cursor, lambda_.has_jitter() ? 3 : 2);
+    data_.Seek({static_cast<uint64_t>(numbers[0]), static_cast<uint64_t>(numbers[1])});
+    if (lambda_.has_jitter()) lambdas_.Seek(numbers[2]);
   }
   OptionValues Identity() const override { return identity_; }
   void LogSummary() const override { data_.LogSummary(); }

@@ -54,7 +54,9 @@ Lambda LambdaSequence::Next(double progress) {
 }
 
 void LambdaSequence::Seek(uint64_t batches) {
-  batches_ = 0;
+  // Earlier draws have decayed by e^-50, far below the precision of a double.
+  const auto remembered = static_cast<uint64_t>(50 / (1 - schedule_.jitter_decay));
+  batches_ = batches - std::min(batches, remembered);
   drift_ = 0;
   while (batches_ < batches) Advance();
 }
