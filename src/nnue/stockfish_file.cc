@@ -222,8 +222,9 @@ bool IsStockfishFile(const File& file) {
   return *file.Size() >= sizeof(uint32_t) && ShapeOfVersion(ReadWord(file, 0, "the version"));
 }
 
-EngineNet ReadStockfishFile(const File& file) {
-  EngineNet net = ReadHeader(file);
+EngineNet ReadStockfishFile(const File& file) { return ReadStockfishBody(ReadHeader(file), file); }
+
+EngineNet ReadStockfishBody(EngineNet net, const File& file) {
   // No number shrinks to less than a quarter.
   ReserveHugePages(net.bytes, std::min(net.layout.size, 4 * *file.Size()));
   uint64_t offset = 0;

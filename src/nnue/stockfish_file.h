@@ -19,6 +19,8 @@ void CheckStockfishLoads(const Architecture& net, const std::string& file_name);
 bool IsStockfishFile(const File& file);
 
 EngineNet ReadStockfishFile(const File& file);
+// Its second half: fills in the bytes of a net whose layout is known.
+EngineNet ReadStockfishBody(EngineNet net, const File& file);
 
 // The bytes of the file, for a net of which some arrays are compressed.
 std::string Compress(const EngineNet& net);

@@ -1,6 +1,8 @@
 // Model files, checkpoints, engines' nets and config files.
 
+#include <array>
 #include <filesystem>
+#include <numeric>
 
 #include "base/command_line.h"
 #include "binpack/filter_options.h"
@@ -109,6 +111,25 @@ void RunCommentary(const std::string& bytes) {
   model.CheckFits(commentary::Commentator(model).layout());
 }
 
+// Nearly all of a vocabulary is the normalizer at its end, so one seed goes without.
+Seeds VocabularySeeds() {
+  const size_t normalizer = Vocabulary().rfind('\x1a', Vocabulary().find("nmt_nfkc"));
+  return {JoinParts({"The pawn takes caf\xc3\xa9.",
+                     Input(StoredFile("comments/tokenizer.model")).ReadAll()}),
+          JoinParts({"b a", Vocabulary().substr(0, normalizer)})};
+}
+
+void RunVocabulary(const std::string& bytes) {
+  const std::vector<std::string> parts = SplitParts(bytes, 2);
+  const commentary::Vocabulary vocabulary(parts[1], "input");
+  for (const int32_t token : vocabulary.Encode(parts[0], 100)) {
+    Require(token >= 0 && token < vocabulary.size(), "a token has an embedding");
+  }
+  std::vector<int32_t> all(vocabulary.size());
+  std::iota(all.begin(), all.end(), 0);
+  vocabulary.Decode(all);
+}
+
 void WithRun(FunctionRef<void(const CheckpointFolder&, RunState&)> use) {
   static const std::unique_ptr<Device> kDevice = cpu::NewDevice();
   const CheckpointFolder folder(ScratchFolder());
@@ -189,6 +210,52 @@ void RunStockfish(const std::string& bytes) {
   }
 }
 
+// Every marker and array of a release, but at most two rows of each.
+nnue::EngineNet AbridgedNet(bool master) {
+  nnue::EngineNet net = {
+      testing::ParseArchitecture(
+          fmt::format("--style=stockfish{} --width=2 --hidden=2:2", master ? "-master" : "")),
+      {},
+      {},
+      {},
+      {}};
+  const nnue::FileLayout whole = nnue::StockfishLayout(net.architecture, "A net");
+  auto marker = whole.markers.begin();
+  for (nnue::FileArray array : whole.arrays) {
+    for (; marker != whole.markers.end() && marker->offset < array.offset; ++marker) {
+      net.layout.AddMarker(marker->name, marker->bytes);
+    }
+    array.row_starts.resize(std::min<int64_t>(array.rows(), 2));
+    net.layout.AddArray(array);
+  }
+  return net;
+}
+
+Seeds StockfishBodySeeds() {
+  Seeds seeds;
+  for (const bool master : {false, true}) {
+    nnue::EngineNet net = AbridgedNet(master);
+    net.bytes.assign(net.layout.size, '\xf9');
+    for (const nnue::FileMarker& marker : net.layout.markers) {
+      net.bytes.replace(marker.offset, marker.bytes.size(), marker.bytes);
+    }
+    seeds.push_back(JoinParts({master ? "master" : "", nnue::Compress(net)}));
+  }
+  return seeds;
+}
+
+void RunStockfishBody(const std::string& bytes) {
+  static const std::array kEmpty = {AbridgedNet(false), AbridgedNet(true)};
+  const std::vector<std::string> parts = SplitParts(bytes, 2);
+  const auto read = [&](const std::string& file) {
+    return nnue::ReadStockfishBody(kEmpty[parts[0].empty() ? 0 : 1], OpenSeekable(AsFile(file)));
+  };
+  const nnue::EngineNet net = read(parts[1]);
+  Require(net.bytes.size() == net.layout.size, "a net fills its layout");
+  RequireSuccess(
+      [&] { Require(read(Compress(net)).bytes == net.bytes, "a net is read as it was written"); });
+}
+
 const nnue::FileArray kCompressedArray = {
     .tensor = "numbers", .type = nnue::ElementType::kInt32, .columns = 4};
 
@@ -235,9 +302,11 @@ Targets ModelTargets() {
           {"nnue-model", {NnueSeeds, RunNnue}},
           {"policy-model", {PolicySeeds, RunPolicy}},
           {"commentary-model", {CommentarySeeds, RunCommentary}},
+          {"vocabulary", {VocabularySeeds, RunVocabulary}},
           {"checkpoint", {CheckpointSeeds, RunCheckpoint}},
           {"bullet-net", {BulletSeeds, RunBullet}},
           {"stockfish-net", {StockfishSeeds, RunStockfish}},
+          {"stockfish-body", {StockfishBodySeeds, RunStockfishBody}},
           {"leb128", {Leb128Seeds, RunLeb128}},
           {"config", {ConfigSeeds, RunConfig}}};
 }

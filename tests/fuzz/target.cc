@@ -1,9 +1,11 @@
 #include "fuzz/target.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <stdexcept>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "base/values.h"
 #include "io/input.h"
 #include "io/safetensors.h"
@@ -30,8 +32,8 @@ Tensor TensorOf(const std::string& title, std::string bytes) {
 const Targets& AllTargets() {
   static const Targets all = [] {
     Targets targets;
-    for (const auto group :
-         {ChessTargets, GameTargets, GraphTargets, KaldiTargets, ModelTargets, PositionTargets}) {
+    for (const auto group : {ChessTargets, CursorTargets, GameTargets, GraphTargets, KaldiTargets,
+                             ModelTargets, PositionTargets}) {
       targets.merge(group());
     }
     return targets;
@@ -68,6 +70,15 @@ std::string AsFile(std::string_view bytes, const std::string& name) {
   std::string path = ScratchFolder() + "/" + name;
   RequireSuccess([&] { testing::WriteFile(path, bytes); });
   return path;
+}
+
+std::string StoredFile(const std::string& name) {
+  static const testing::TempDir folder;
+  static const int kStatus = std::system(
+      ("tar --zstd -xf tests/stored/format-1/files.tar.zst -C " + ShellQuote(folder.path()))
+          .c_str());
+  Require(kStatus == 0, "tests/stored is in the present folder");
+  return folder / name;
 }
 
 std::string Written(FunctionRef<void(Output&)> write) {

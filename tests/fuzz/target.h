@@ -25,6 +25,7 @@ struct Target {
 using Targets = std::map<std::string, Target>;
 
 Targets ChessTargets();
+Targets CursorTargets();
 Targets GameTargets();
 Targets GraphTargets();
 Targets KaldiTargets();
@@ -46,6 +47,8 @@ void RequireSuccess(FunctionRef<void()> action);
 const std::string& ScratchFolder();
 // Writes a file there, and returns its path.
 std::string AsFile(std::string_view bytes, const std::string& name = "input");
+// The path of one of the files of tests/stored.
+std::string StoredFile(const std::string& name);
 std::string Written(FunctionRef<void(Output&)> write);
 
 // An input of several parts, whose lengths a mutation may change.
