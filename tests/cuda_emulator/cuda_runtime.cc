@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <cstring>
 #include <map>
 #include <utility>
@@ -28,6 +29,14 @@ size_t RoundUp(size_t size, size_t unit) { return (size + unit - 1) / unit * uni
 // Guarding the first page of each is enough to catch a stray host access, and much quicker.
 void Protect(int access) {
   for (const auto& [memory, block] : allocations) mprotect(block.pages, kPage, access);
+}
+
+// HONE_EMULATOR_BYTES sets the size of the device's memory.
+bool HasRoomFor(size_t bytes) {
+  const char* capacity = std::getenv("HONE_EMULATOR_BYTES");
+  if (capacity == nullptr) return true;
+  for (const auto& [memory, block] : allocations) bytes += block.usable_bytes;
+  return bytes <= std::strtoull(capacity, nullptr, 10);
 }
 
 cudaError_t UnlessCapturing() {
@@ -129,6 +138,7 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
 
 cudaError_t cudaMalloc(void** memory, size_t bytes) {
   const size_t usable = RoundUp(bytes, kPage);
+  if (!HasRoomFor(usable)) return cudaErrorMemoryAllocation;
   void* pages = mmap(nullptr, usable + kPage, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (pages == MAP_FAILED) return cudaErrorMemoryAllocation;
   mprotect(static_cast<char*>(pages) + kPage, usable - kPage, PROT_READ | PROT_WRITE);
