@@ -20,6 +20,7 @@ struct Allocation {
 };
 std::map<void*, Allocation> allocations;
 int captures = 0;
+int forks = 0;
 int64_t now = 0;
 alignas(kAlignment) std::array<char, size_t{128} << 10> dynamic_shared;
 size_t dynamic_shared_bytes = 0;
@@ -43,9 +44,9 @@ cudaError_t UnlessCapturing() {
   return captures > 0 ? cudaErrorStreamCaptureUnsupported : cudaSuccess;
 }
 
-void RunDeferred(cudaStream_t stream) {
+void RunDeferred(cudaStream_t stream, cudaStream_t waiter) {
   if (stream == nullptr || stream->deferred.empty()) return;
-  for (const auto& work : std::exchange(stream->deferred, {})) cuda_emulator::Queue(stream, work);
+  for (const auto& work : std::exchange(stream->deferred, {})) cuda_emulator::Queue(waiter, work);
   stream->deferred_done = now;
 }
 
@@ -85,7 +86,7 @@ cudaError_t Queue(cudaStream_t stream, const std::function<void()>& work) {
 cudaError_t Defer(cudaStream_t stream, const std::function<void()>& work) {
   if (stream->latest_awaited <= stream->deferred_done) return cudaErrorInvalidValue;
   stream->deferred.push_back(work);
-  return UnlessCapturing();
+  return stream->forked ? cudaSuccess : UnlessCapturing();
 }
 
 cudaError_t QueueGrid(const cudaLaunchConfig_t& config, const std::function<void()>& thread) {
@@ -195,14 +196,21 @@ cudaError_t cudaDeviceGetStreamPriorityRange(int* lowest, int* highest) {
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
-  RunDeferred(stream);
+  RunDeferred(stream, stream);
   return UnlessCapturing();
 }
 
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
-  RunDeferred(event->stream);
+  RunDeferred(event->stream, stream);
   stream->latest_awaited = std::max(stream->latest_awaited, event->time);
-  return UnlessCapturing();
+  if (!event->captured) return UnlessCapturing();
+  if (captures == 0) return cudaErrorInvalidValue;
+  if (stream->capture != nullptr) {
+    forks -= std::exchange(event->stream->forked, false);
+  } else {
+    forks += !std::exchange(stream->forked, true);
+  }
+  return cudaSuccess;
 }
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
@@ -210,8 +218,8 @@ cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
 }
 cudaError_t cudaEventDestroy(cudaEvent_t event) { return Destroy(event); }
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
-  *event = {stream, ++now};
-  return UnlessCapturing();
+  *event = {stream, ++now, stream->capture != nullptr || stream->forked};
+  return event->captured ? cudaSuccess : UnlessCapturing();
 }
 
 cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned flags) {
@@ -237,7 +245,7 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
   --captures;
   *graph = stream->capture;
   stream->capture = nullptr;
-  return cudaSuccess;
+  return std::exchange(forks, 0) == 0 ? cudaSuccess : cudaErrorStreamCaptureUnsupported;
 }
 
 cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph,

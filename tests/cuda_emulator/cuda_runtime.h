@@ -70,10 +70,13 @@ struct CUstream {
   // Times count the records of events.
   int64_t latest_awaited = 0;
   int64_t deferred_done = 0;
+  // It has joined another stream's capture, and that has yet to wait for it.
+  bool forked = false;
 };
 struct CUevent {
   CUstream* stream = nullptr;
   int64_t time = 0;
+  bool captured = false;
 };
 using cudaGraph_t = CUgraph*;
 using cudaGraphExec_t = CUgraph*;

@@ -94,7 +94,9 @@ cudnnStatus_t Run(cudnnHandle_t handle, const Convolution& conv, const Call& cal
   }
   const float alpha = *static_cast<const float*>(call.alpha);
   const float beta = *static_cast<const float*>(call.beta);
-  cuda_emulator::Queue(handle->stream, [=] {
+  const auto queue =
+      handle->stream == handle->first_stream ? cuda_emulator::Queue : cuda_emulator::Defer;
+  const cudaError_t queued = queue(handle->stream, [=] {
     std::memset(call.workspace, 0xff, call.workspace_bytes);
     const cudnnTensorStruct shape = std::array{conv.y, conv.x, conv.w}[index];
     Floats result = Convolve(conv, call.wanted, call.tensors);
@@ -108,7 +110,7 @@ cudnnStatus_t Run(cudnnHandle_t handle, const Convolution& conv, const Call& cal
     cuda_emulator::Narrow(result, const_cast<void*>(call.tensors[index]), TypeOf(shape),
                           SizeOf(shape), SizeOf(shape));
   });
-  return CUDNN_STATUS_SUCCESS;
+  return queued == cudaSuccess ? CUDNN_STATUS_SUCCESS : CUDNN_STATUS_BAD_PARAM;
 }
 
 }  // namespace
@@ -136,6 +138,7 @@ const char* cudnnGetErrorString(cudnnStatus_t status) {
 
 cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, cudaStream_t stream) {
   handle->stream = stream;
+  if (handle->first_stream == nullptr) handle->first_stream = stream;
   return CUDNN_STATUS_SUCCESS;
 }
 

@@ -28,6 +28,8 @@ enum cudnnConvolutionBwdFilterAlgo_t : int {};
 
 struct cudnnContext {
   cudaStream_t stream = nullptr;
+  // Work on any other is deferred.
+  cudaStream_t first_stream = nullptr;
 };
 // For a filter, `n` counts the outputs and `c` the inputs.
 struct cudnnTensorStruct {
