@@ -2,6 +2,7 @@
 
 #include "base/build_config.h"
 #include "base/error.h"
+#include "policy/fused_convolutions.h"
 
 namespace hone::policy {
 namespace {
@@ -25,6 +26,16 @@ std::unique_ptr<Convolutions> NewConvolutions(Device& device, const Partition& p
         "again, or give --use-gpu=no");
   }
   return MakerFor(device)(device, partition, std::move(filters));
+}
+
+std::unique_ptr<FusedConvolutions> NewFusedConvolutions(Device& device, int capacity,
+                                                        const std::vector<Filter>& filters) {
+  if constexpr (kBuiltWithCuda) {
+    if (device.operand_type() == ElementType::kHalf) {
+      return NewTensorCoreConvolutions(device, capacity, filters);
+    }
+  }
+  return nullptr;
 }
 
 }  // namespace hone::policy

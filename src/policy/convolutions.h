@@ -36,6 +36,12 @@ class Convolutions {
   // `input_gradient` may be empty.
   virtual void Backward(int filter, const Part& part, const Matrix& input,
                         const Matrix& output_gradient, const Matrix& input_gradient) = 0;
+  // A Backward without the input's gradient, which a GPU runs beside the work that follows. The
+  // next call must be FinishBackward, and until then the operands must not change.
+  virtual void StartBackward(int filter, const Part& part, const Matrix& input,
+                             const Matrix& output_gradient) {
+    Backward(filter, part, input, output_gradient, {});
+  }
   // Follows the Backward of all parts. Then the filter's gradients are their sum divided by the
   // partition's capacity, which keeps 16-bit ones in range.
   virtual void FinishBackward(int filter, int positions) = 0;

@@ -33,12 +33,12 @@ OptionValues IdentityOf(Objective objective) {
 class PolicyTask final : public Task {
  public:
   PolicyTask(const Architecture& net, const Objective& objective,
-             const games::TrainingDataOptions& data, int64_t refresh_positions,
+             const games::TrainingDataOptions& data, int64_t refresh_positions, bool fuse,
              const TaskInputs& inputs)
       : ranks_(inputs.ranks),
         objective_(objective),
         refresh_positions_(refresh_positions),
-        runner_(inputs.device, net, inputs.parameters, objective, inputs.batch_size),
+        runner_(inputs.device, net, inputs.parameters, objective, inputs.batch_size, fuse),
         data_(inputs.files, data, inputs.seed, inputs.trainer->steps.value_or(0)) {
     const RunPlan plan(*inputs.trainer, *this, inputs.device.is_gpu(), ranks_.size());
     steps_in_update_ = plan.step_scale;
@@ -128,11 +128,17 @@ class PolicyKind : public ModelKind {
     options.Section("Distillation");
     options.Add("teacher", &objective_.teacher, "A policy network whose policy this one learns");
     objective_.loss.RegisterDistillation(options);
-    if (use == Use::kEvaluation) return evaluation_data_.Register(options);
-    training_data_.Register(options);
-    options.Section("Batch norm");
-    options.Add("refresh-positions", &refresh_positions_, 1, 1e12,
-                "Positions on which its statistics are measured again for averaged weights");
+    if (use == Use::kEvaluation) {
+      evaluation_data_.Register(options);
+    } else {
+      training_data_.Register(options);
+      options.Section("Batch norm");
+      options.Add("refresh-positions", &refresh_positions_, 1, 1e12,
+                  "Positions on which its statistics are measured again for averaged weights");
+    }
+    options.Section("Device");
+    options.Add("fused-convolutions", &fuse_,
+                "Let a GPU in mixed precision fuse convolutions with batch norm; speed unmeasured");
   }
 
   // ChessCoach's momentum and piecewise rate need very long runs, so they act only when chosen.
@@ -175,7 +181,7 @@ class PolicyKind : public ModelKind {
     inputs.parameters.layout = trainer.optimizer.Adjust(inputs.parameters.layout);
     Objective objective = CheckedObjective();
     objective.l2 = *trainer.optimizer.l2;
-    return std::make_unique<PolicyTask>(net_, objective, training_data_, refresh_positions_,
+    return std::make_unique<PolicyTask>(net_, objective, training_data_, refresh_positions_, fuse_,
                                         inputs);
   }
 
@@ -183,7 +189,8 @@ class PolicyKind : public ModelKind {
 
   Evaluation Evaluate(const TaskInputs& inputs) const override {
     inputs.parameters.gradients = {};
-    Runner runner(inputs.device, net_, inputs.parameters, CheckedObjective(), inputs.batch_size);
+    Runner runner(inputs.device, net_, inputs.parameters, CheckedObjective(), inputs.batch_size,
+                  fuse_);
     games::ReadEveryPosition(inputs.files, evaluation_data_, inputs.batch_size,
                              [&](const games::SampleBatch& samples) { runner.Score(samples); });
     return runner.TakeScores();
@@ -203,6 +210,7 @@ class PolicyKind : public ModelKind {
   games::TrainingDataOptions training_data_;
   games::EvaluationDataOptions evaluation_data_;
   int64_t refresh_positions_ = kDefaultRefreshPositions;
+  bool fuse_ = false;
 };
 
 }  // namespace

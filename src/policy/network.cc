@@ -57,11 +57,11 @@ struct Network::Parts {
 };
 
 Network::Network(Device& device, const Architecture& net, const Parameters& parameters,
-                 const LossOptions& loss, int capacity, FrozenNetwork* teacher)
+                 const LossOptions& loss, int capacity, FrozenNetwork* teacher, bool fuse)
     : parts_(new Parts{device,
                        parameters,
                        teacher,
-                       {device, net, parameters, capacity, UseOf(parameters)},
+                       {device, net, parameters, capacity, UseOf(parameters), fuse},
                        {device, net, parameters, capacity, UseOf(parameters)},
                        {device, loss, capacity},
                        {device, parameters},

@@ -18,9 +18,10 @@ namespace hone::policy {
 class Network {
  public:
   // `teacher` may be null. Otherwise it runs on every batch that is scored. If `parameters` have no
-  // gradients, it keeps nothing for a backward pass, and must not Step.
+  // gradients, it keeps nothing for a backward pass, and must not Step. `fuse` is Tower's.
   Network(Device& device, const Architecture& net, const Parameters& parameters,
-          const LossOptions& loss, int capacity, FrozenNetwork* teacher = nullptr);
+          const LossOptions& loss, int capacity, FrozenNetwork* teacher = nullptr,
+          bool fuse = false);
   ~Network();
 
   // Tells Commit the number of the step, from 1. Not to be replayed.

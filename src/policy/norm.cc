@@ -65,14 +65,21 @@ void Norm::Measure(int part, const Matrix& input, const Matrix& shortcut) const 
   SumPart(device_, {input.rows, width_}, MomentsOp{input, shortcut}, SumsOf(part));
 }
 
-void Norm::Fit(const BatchStatistics* record, int parts, int64_t rows) const {
+template <class Op>
+void Norm::RunFit(const Op& fit, const Matrix& tile_sums) const {
+  if (!tile_sums) return ForEach(device_, channels_, fit);
+  ForEachRow(device_, {channels_, tile_sums.cols}, FitAfterTilesOp<Op>{tile_sums, SumsOf(0), fit});
+}
+
+void Norm::Fit(const BatchStatistics* record, int parts, int64_t rows,
+               const Matrix& tile_sums) const {
   const auto statistic = [&](const char* tensor) {
     return record == nullptr ? Weights(tensor) : record->Of(layer_ + tensor);
   };
   const PartSums moments = {sums_.data(), parts, width_, static_cast<double>(rows)};
-  ForEach(device_, channels_,
-          FitNormOp{moments, record != nullptr, statistic(kMovingMean), statistic(kMovingVariance),
-                    Weights(kGamma), Weights(kBeta), kNormEpsilon, coefficients()});
+  RunFit(FitNormOp{moments, record != nullptr, statistic(kMovingMean), statistic(kMovingVariance),
+                   Weights(kGamma), Weights(kBeta), kNormEpsilon, coefficients()},
+         tile_sums);
 }
 
 void Norm::Activate(const Matrix& input, const Matrix& output) const {
@@ -85,12 +92,12 @@ void Norm::MeasureGradient(int part, const Matrix& input, const Matrix& output_g
           GradientSumsOp{input, coefficients(), output_gradient, other_gradient}, SumsOf(part));
 }
 
-void Norm::FitGradient(int parts, int64_t rows) const {
-  ForEach(device_, channels_,
-          FitNormGradientOp{{sums_.data(), parts, width_, static_cast<double>(rows)},
-                            coefficients(),
-                            parameters_.Gradients(layer_ + kGamma).FloatRow(0),
-                            parameters_.Gradients(layer_ + kBeta).FloatRow(0)});
+void Norm::FitGradient(int parts, int64_t rows, const Matrix& tile_sums) const {
+  RunFit(FitNormGradientOp{{sums_.data(), parts, width_, static_cast<double>(rows)},
+                           coefficients(),
+                           parameters_.Gradients(layer_ + kGamma).FloatRow(0),
+                           parameters_.Gradients(layer_ + kBeta).FloatRow(0)},
+         tile_sums);
 }
 
 void Norm::Backward(const Matrix& input, const Matrix& output_gradient,

@@ -47,24 +47,29 @@ class Norm {
   // First adds `shortcut`, which may be empty, to `input`.
   void Measure(int part, const Matrix& input, const Matrix& shortcut) const;
   // By what was measured, which it records; or by the moving statistics, if `record` is null.
-  void Fit(const BatchStatistics* record, int parts = 0, int64_t rows = 0) const;
+  // `tile_sums`, unless empty, is what a fused convolution has measured of the only part.
+  void Fit(const BatchStatistics* record, int parts = 0, int64_t rows = 0,
+           const Matrix& tile_sums = {}) const;
   void Activate(const Matrix& input, const Matrix& output) const;
 
   // First adds `other_gradient`, which may be empty, to `output_gradient`.
   void MeasureGradient(int part, const Matrix& input, const Matrix& output_gradient,
                        const Matrix& other_gradient) const;
   // Adds to the gradients of gamma and beta.
-  void FitGradient(int parts, int64_t rows) const;
+  void FitGradient(int parts, int64_t rows, const Matrix& tile_sums = {}) const;
   // The two gradients may be the same matrix.
   void Backward(const Matrix& input, const Matrix& output_gradient, const Matrix& input_gradient,
                 Write write) const;
+
+  Coefficients coefficients() const { return {coefficients_.data(), width_}; }
 
  private:
   float* Weights(const char* tensor) const {
     return parameters_.Weights(layer_ + tensor).FloatRow(0);
   }
   double* SumsOf(int64_t part) const { return sums_.data() + part * 2 * width_; }
-  Coefficients coefficients() const { return {coefficients_.data(), width_}; }
+  template <class Op>
+  void RunFit(const Op& fit, const Matrix& tile_sums) const;
 
   Device& device_;
   const Parameters& parameters_;

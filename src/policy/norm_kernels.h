@@ -41,7 +41,31 @@ struct Coefficients {
   HONE_INLINE Lane ThroughRelu(const Lane& gradient, const Lane& input, int col) const {
     return Select(Normalised(input, col) > 0.0F, gradient, Lane(0.0F));
   }
+
+  template <class Lane>
+  HONE_INLINE Lane Activated(const Lane& input, int col) const {
+    return Relu(Normalised(input, col));
+  }
+
+  // In these two, `gradient` is that of the activation.
+  template <class Lane>
+  HONE_INLINE Terms<Lane, 2> GradientTerms(const Lane& gradient, const Lane& input, int col) const {
+    const Lane direct = ThroughRelu(gradient, input, col);
+    return {{direct, direct * (input - Load<Lane>(kMean, col))}};
+  }
+
+  template <class Lane>
+  HONE_INLINE Lane InputGradient(const Lane& gradient, const Lane& input, int col) const {
+    const Lane direct = ThroughRelu(gradient, input, col);
+    return direct * Load<Lane>(kScale, col) + input * Load<Lane>(kSlope, col) +
+           Load<Lane>(kOffset, col);
+  }
 };
+
+template <class Lane>
+HONE_INLINE Terms<Lane, 2> MomentTerms(const Lane& input) {
+  return {{input, input * input}};
+}
 
 // Two sums for each part of the batch and each channel.
 struct PartSums {
@@ -83,8 +107,7 @@ struct MomentsOp {
 
   template <class Lane>
   HONE_INLINE Terms<Lane, 2> At(int64_t row, int col) const {
-    const Lane value = AddAndLoad<Lane>(input, shortcut, row, col);
-    return {{value, value * value}};
+    return MomentTerms(AddAndLoad<Lane>(input, shortcut, row, col));
   }
 };
 
@@ -125,7 +148,7 @@ struct ActivateOp {
 
   template <class Lane>
   HONE_INLINE void At(int64_t row, int col) const {
-    output.Store(row, col, Relu(norm.Normalised(input.Load<Lane>(row, col), col)));
+    output.Store(row, col, norm.Activated(input.Load<Lane>(row, col), col));
   }
 };
 
@@ -138,9 +161,8 @@ struct GradientSumsOp {
   template <class Lane>
   HONE_INLINE Terms<Lane, 2> At(int64_t row, int col) const {
     const Lane value = input.Load<Lane>(row, col);
-    const Lane gradient =
-        norm.ThroughRelu(AddAndLoad<Lane>(output_gradient, other_gradient, row, col), value, col);
-    return {{gradient, gradient * (value - norm.Load<Lane>(norm.kMean, col))}};
+    return norm.GradientTerms(AddAndLoad<Lane>(output_gradient, other_gradient, row, col), value,
+                              col);
   }
 };
 
@@ -164,6 +186,31 @@ struct FitNormGradientOp {
   }
 };
 
+// One of the two Fit operations, on sums that are still spread over the tiles of a fused
+// convolution. `tiles` has two rows for each channel, and `sums` is the first part of PartSums.
+template <class Fit>
+struct FitAfterTilesOp {
+  Matrix tiles;
+  double* sums;
+  Fit fit;
+
+  template <class Lane, class Team>
+  HONE_INLINE float Row(const Team& team, int64_t col) const {
+    float own[2] = {};
+    for (int tile = team.rank(); tile < tiles.cols; tile += team.size()) {
+      own[0] += tiles.FloatRow(2 * col)[tile];
+      own[1] += tiles.FloatRow(2 * col + 1)[tile];
+    }
+    const float first = team.Sum(own[0]);
+    const float second = team.Sum(own[1]);
+    if (team.rank() > 0) return 0;
+    sums[col] = first;
+    sums[fit.norm.width + col] = second;
+    fit(col);
+    return 0;
+  }
+};
+
 struct NormBackwardOp {
   Matrix input;
   Coefficients norm;
@@ -174,9 +221,7 @@ struct NormBackwardOp {
   template <class Lane>
   HONE_INLINE void At(int64_t row, int col) const {
     const Lane value = input.Load<Lane>(row, col);
-    const Lane direct = norm.ThroughRelu(output_gradient.Load<Lane>(row, col), value, col);
-    Lane gradient = direct * norm.Load<Lane>(norm.kScale, col) +
-                    value * norm.Load<Lane>(norm.kSlope, col) + norm.Load<Lane>(norm.kOffset, col);
+    Lane gradient = norm.InputGradient(output_gradient.Load<Lane>(row, col), value, col);
     if (add) gradient = gradient + input_gradient.Load<Lane>(row, col);
     input_gradient.Store(row, col, gradient);
   }

@@ -16,6 +16,8 @@ struct Part {
   int first;
   int count;
 
+  static Part Whole(int positions) { return {0, 0, true, 0, positions}; }
+
   // Of a matrix with a row for each square of the batch.
   Matrix Of(const Matrix& batch) const {
     return batch.Rows(int64_t{first} * games::kSquares, int64_t{count} * games::kSquares);

@@ -49,13 +49,13 @@ std::vector<std::string> Objective::Tags() const { return NamesOf(*this, &Figure
 std::vector<std::string> Objective::Keys() const { return NamesOf(*this, &Figure::key); }
 
 Runner::Runner(Device& device, const Architecture& net, const Parameters& parameters,
-               const Objective& objective, int64_t batch_size)
+               const Objective& objective, int64_t batch_size, bool fuse)
     : device_(device),
       l2_(objective.l2),
       batch_size_(BatchCapacity(batch_size, kLargestBatch)),
       teacher_(OpenTeacher(device, objective.teacher, batch_size_)),
       batch_(device, batch_size_),
-      network_(device, net, parameters, objective.loss, batch_size_, teacher_.get()),
+      network_(device, net, parameters, objective.loss, batch_size_, teacher_.get(), fuse),
       scores_(device, objective.Tags().size()) {}
 
 // Like every metric, the term is summed over the positions.

@@ -30,8 +30,9 @@ struct Objective {
 // A network with its teacher, on batches that come from the host.
 class Runner {
  public:
+  // `fuse` is Tower's.
   Runner(Device& device, const Architecture& net, const Parameters& parameters,
-         const Objective& objective, int64_t batch_size);
+         const Objective& objective, int64_t batch_size, bool fuse = false);
 
   int batch_size() const { return batch_size_; }
 

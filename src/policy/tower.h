@@ -1,6 +1,7 @@
 #pragma once
 
 #include "policy/device_batch.h"
+#include "policy/fused_convolutions.h"
 #include "policy/heads.h"
 #include "policy/norm.h"
 #include "policy/operands.h"
@@ -11,8 +12,9 @@ namespace hone::policy {
 // over the parts: it applies the last norm, convolves, and measures for the next.
 class Tower {
  public:
+  // `fuse` asks for FusedConvolutions, where the device has them.
   Tower(Device& device, const Architecture& net, const Parameters& parameters, int capacity,
-        Use use);
+        Use use, bool fuse);
 
   // See Norm::Fit for `record`.
   Features Forward(const DeviceBatch& batch, const BatchStatistics* record);
@@ -27,10 +29,20 @@ class Tower {
   bool InputIsShared(int stage) const;
   bool KeepsInput(int stage) const;
   Stage::Shortcut ShortcutFrom(int stage) const;
+  // Empty if there is none.
+  Matrix ShortcutInto(int stage, const Part& part) const;
+  Matrix SumGradientOf(int stage, const Part& part) const;
+  // What other layers than the stage give to its input's gradient; may be empty.
+  Matrix SharedGradientOf(int stage, const Part& part) const;
 
   void MakeInput(const DeviceBatch& batch, int stage, const Part& part) const;
   void ForwardStage(const DeviceBatch& batch, int stage, const Part& part, bool measure) const;
   void BackwardStage(const DeviceBatch& batch, int stage, const Part& part) const;
+  void FinishGradients(int stage, int positions) const;
+
+  // These two return the tiles' sums.
+  Matrix ForwardFused(const DeviceBatch& batch, int stage) const;
+  Matrix BackwardFused(int stage, int positions) const;
 
   Device& device_;
   const Parameters& parameters_;
@@ -38,6 +50,8 @@ class Tower {
   Partition partition_;
   StageKernels kernels_;
   std::unique_ptr<Convolutions> convolutions_;
+  // May be null. Otherwise `convolutions_` only finds the filters' gradients.
+  std::unique_ptr<FusedConvolutions> fused_;
   std::vector<Norm> norms_;
   // Of each stage, and then of the policy's last layer.
   std::vector<SquareBuffer> inputs_;

@@ -51,5 +51,9 @@ for net in teacher student; do flop[$net]=$((4 * ${flop[$net]})); done
 on GPU
 peer_torch examples policy_torch.py speed --baseline=tuned --steps=1000 teacher
 want="57e3 91e3" train Teacher teacher 512 1000
+neighbour unfused
+train "Teacher, fused convolutions" teacher 512 1000 --fused-convolutions
 peer_torch examples policy_torch.py speed --baseline=tuned --steps=4000 student
 want="300e3 400e3" train Student student 512 4000
+neighbour unfused
+train "Student, fused convolutions" student 512 4000 --fused-convolutions

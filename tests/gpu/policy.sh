@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # On a GPU, through the real tools: a short fp32 run of the student must end where the CPU's does,
 # with graphs and without; long runs in mixed precision must end near fp32's, with a teacher and
-# without; and both networks must train as fast as required.
+# without, with fused convolutions and without; and both networks must train as fast as required.
 # shellcheck source=tests/bench/common.sh
 . "$(dirname "$0")/../bench/common.sh"
 
@@ -29,6 +29,16 @@ for graphs in true false; do
   compare "fp32 with --cuda-graphs=$graphs and the CPU" "$(logged train-loss)" "$on_cpu" 0.001
 done
 
+# Two rounds of outputs, a last chunk of 16 inputs, and a last tile of three boards.
+quietly nnet-init --kind=policy --blocks=3 --channels=200 "$work/odd"
+odd=(--optimizer=momentum --steps=6 --batch-size=603 --validation-fraction=0 --use-gpu=yes)
+quietly nnet-train "${odd[@]}" "$work/odd" "$work/chunks" "$work/short"
+unfused=$(logged train-loss)
+for graphs in true false; do
+  quietly nnet-train "${odd[@]}" --fused-convolutions --cuda-graphs=$graphs "$work/odd" "$work/chunks" "$work/short"
+  compare "fused with --cuda-graphs=$graphs and unfused" "$(logged train-loss)" "$unfused" 0.002
+done
+
 # long_runs NAME OPTION...
 long_runs() {
   local precision exact ours
@@ -40,6 +50,11 @@ long_runs() {
   compare "$1, scored in mixed precision and fp32" "$ours" "$exact" 0.002
   ours=$(held_out policy-loss "$1-mixed" --precision=fp32)
   compare "$1, trained in mixed precision and fp32" "$ours" "$exact" 0.02
+  train "$1-fused" --steps="${STEPS:-2000}" --use-gpu=yes --fused-convolutions "${@:2}"
+  ours=$(held_out policy-loss "$1-fp32" --fused-convolutions)
+  compare "$1, scored with fused convolutions and in fp32" "$ours" "$exact" 0.002
+  ours=$(held_out policy-loss "$1-fused" --precision=fp32)
+  compare "$1, trained with fused convolutions and in fp32" "$ours" "$exact" 0.02
 }
 long_runs alone
 long_runs distilled --teacher="$work/alone-fp32"

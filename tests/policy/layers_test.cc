@@ -2,19 +2,14 @@
 #include <cmath>
 #include <numeric>
 
-#include "compute/matrix_ops.h"
 #include "network_rig.h"
 #include "plain_network.h"
-#include "policy/convolutions.h"
 #include "support/testing.h"
 
 namespace hone::policy {
 namespace {
 
-using games::kSquares;
 using plain::Values;
-using testing::RandomFloats;
-using testing::RelativeError;
 
 double KernelSquares(const Model& model) {
   double sum = 0;
@@ -52,104 +47,6 @@ TEST(PolicyArchitectureTest, RefusesBadHeaders) {
   EXPECT_FAILS(Architecture::FromHeader({"nnue", {}}, "m"), "m: expected a policy network");
   EXPECT_FAILS(Architecture::FromHeader({"policy", {{"blocks", "0"}}}, "m"), "bad architecture");
 }
-
-class ConvolutionTest : public ConvolvingTest {
- protected:
-  MatrixBuffer Upload(const std::vector<float>& values, int cols) {
-    const Buffer<float> floats(device(), values);
-    MatrixBuffer matrix(device(), values.size() / cols, cols, device().operand_type());
-    AddShared(device(), Matrix::Of(floats.data(), matrix.rows, cols), {}, matrix);
-    device().Synchronize();
-    return matrix;
-  }
-
-  void ExpectNear(const Matrix& actual, const Values& expected, const char* what) {
-    const Buffer<float> floats(device(), actual.rows * actual.cols);
-    AddScaled(device(), actual, 1, Matrix::Of(floats.data(), actual.rows, actual.cols));
-    EXPECT_LT(RelativeError(floats.Download(), expected), mixed() ? 1e-3 : 1e-5) << what;
-  }
-};
-
-Values Widen(const std::vector<float>& values) { return {values.begin(), values.end()}; }
-
-Values InputGradient(const Values& output_gradient, const Values& kernel, int inputs, int outputs) {
-  Values turned(kernel.size());
-  for (size_t i = 0; i < kernel.size(); ++i) {
-    turned[(i % inputs * 9 + 8 - i / inputs % 9) * outputs + i / inputs / 9] = kernel[i];
-  }
-  return plain::Convolve(output_gradient, turned, outputs, 3);
-}
-
-Values KernelGradient(const Values& input, const Values& output_gradient, size_t inputs,
-                      size_t outputs, double factor) {
-  // This kernel copies each neighbourhood into one row.
-  const size_t fan_in = 9 * inputs;
-  Values gather(9 * 9);
-  for (int tap = 0; tap < 9; ++tap) gather[tap * 9 + tap] = 1;
-  Values gradient(outputs * fan_in);
-  for (size_t in = 0; in < inputs; ++in) {
-    Values plane;
-    for (size_t i = in; i < input.size(); i += inputs) plane.push_back(input[i] * factor);
-    const Values around = plain::Convolve(plane, gather, 1, 3);
-    for (size_t i = 0; i < around.size(); ++i) {
-      for (size_t out = 0; out < outputs; ++out) {
-        gradient[out * fan_in + i % 9 * inputs + in] +=
-            around[i] * output_gradient[i / 9 * outputs + out];
-      }
-    }
-  }
-  return gradient;
-}
-
-TEST_P(ConvolutionTest, MatchesPlainSums) {
-  // The last gives a thread several parts.
-  for (const auto& [positions, inputs, outputs] :
-       std::vector<std::array<int, 3>>{{1, 16, 80}, {3, 112, 48}, {131, 16, 16}}) {
-    SCOPED_TRACE(positions);
-    const std::vector<float> x = RandomFloats(positions * kSquares * inputs, 1);
-    const std::vector<float> w = RandomFloats(outputs * 9 * inputs, 2);
-    const std::vector<float> b = RandomFloats(outputs, 3);
-    const std::vector<float> dy = RandomFloats(positions * kSquares * outputs, 4);
-    const MatrixBuffer input = Upload(x, inputs);
-    const MatrixBuffer kernel = Upload(w, inputs);
-    const MatrixBuffer bias = Upload(b, outputs);
-    const MatrixBuffer output_gradient = Upload(dy, outputs);
-    // What these hold at first must not matter.
-    const MatrixBuffer input_gradient = Upload(x, inputs);
-    const MatrixBuffer kernel_gradient = Upload(w, inputs);
-    const MatrixBuffer doubled = Upload(dy, outputs);
-    const MatrixBuffer rectified = Upload(dy, outputs);
-
-    const Partition partition(device(), positions + 2);
-    const auto convolutions =
-        NewConvolutions(device(), partition, {{kernel, kernel_gradient}, {kernel, {}, bias}});
-    convolutions->Prepare();
-    partition.ForEach(positions, [&](const Part& part) {
-      convolutions->Forward(0, part, part.Of(input), part.Of(doubled), Write::kAssign);
-      convolutions->Forward(0, part, part.Of(input), part.Of(doubled), Write::kAdd);
-      convolutions->Forward(1, part, part.Of(input), part.Of(rectified), Write::kAssign);
-      convolutions->Backward(0, part, part.Of(input), part.Of(output_gradient),
-                             part.Of(input_gradient));
-    });
-    convolutions->FinishBackward(0, positions);
-
-    Values twice = plain::Convolve(Widen(x), Widen(w), inputs, 3);
-    Values positive = twice;
-    for (size_t i = 0; i < twice.size(); ++i) {
-      positive[i] = std::max(0.0, twice[i] + b[i % outputs]);
-      twice[i] *= 2;
-    }
-    ExpectNear(doubled, twice, "output");
-    ExpectNear(rectified, positive, "output with a bias");
-    ExpectNear(input_gradient, InputGradient(Widen(dy), Widen(w), inputs, outputs),
-               "input gradient");
-    ExpectNear(kernel_gradient,
-               KernelGradient(Widen(x), Widen(dy), inputs, outputs, 1.0 / partition.capacity()),
-               "kernel gradient");
-  }
-}
-
-ON_EVERY_DEVICE(ConvolutionTest);
 
 // One position in which only four moves are possible. Their order in memory is not their own.
 class PolicyLossTest : public testing::DeviceTest {

@@ -53,13 +53,13 @@ games::SampleBatch RandomBatch(int positions, uint64_t seed) {
 }
 
 NetworkRig::NetworkRig(Device& device, const Model& model, int capacity, const LossOptions& loss,
-                       const Model* teacher)
+                       const Model* teacher, bool fuse)
     : parameters(UploadModel(device, model, NetOf(model).layout())),
       batch(device, capacity),
       metrics(device,
               teacher == nullptr ? Metric::kCountWithoutTeacher : Metric::kCountWithTeacher),
       network(device, NetOf(model), parameters, loss, capacity,
-              teacher == nullptr ? nullptr : &frozen.emplace(device, *teacher, capacity)),
+              teacher == nullptr ? nullptr : &frozen.emplace(device, *teacher, capacity), fuse),
       device_(device),
       header_(model.header) {}
 

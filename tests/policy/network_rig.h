@@ -22,7 +22,7 @@ games::SampleBatch RandomBatch(int positions, uint64_t seed);
 class NetworkRig {
  public:
   NetworkRig(Device& device, const Model& model, int capacity, const LossOptions& loss = {},
-             const Model* teacher = nullptr);
+             const Model* teacher = nullptr, bool fuse = false);
 
   // These return what was added to the metrics since the last such call.
   std::vector<double> TakeMetrics();

@@ -20,6 +20,7 @@ using games::SampleBatch;
 using plain::Statistics;
 using plain::Tensors;
 using plain::Values;
+using plain::Widen;
 using testing::RelativeError;
 
 // Three blocks have every kind of shortcut.
@@ -103,7 +104,14 @@ class PolicyNetworkTest : public ConvolvingTest {
   double tolerance() const { return mixed() ? 5e-3 : 2e-5; }
 
   void Check(const Case& known) {
-    NetworkRig rig(device(), known.model, 5, kLoss, known.teacher ? &*known.teacher : nullptr);
+    Check(known, /*fuse=*/false);
+    if (mixed()) Check(known, /*fuse=*/true);
+  }
+
+  void Check(const Case& known, bool fuse) {
+    SCOPED_TRACE(fuse ? "fused" : "unfused");
+    NetworkRig rig(device(), known.model, 5, kLoss, known.teacher ? &*known.teacher : nullptr,
+                   fuse);
     // A full batch leaves its traces in the rows that the short one does not use.
     rig.Step(RandomBatch(5, 4));
     rig.parameters.gradients.Zero();
@@ -119,7 +127,7 @@ class PolicyNetworkTest : public ConvolvingTest {
     }
     rig.parameters.gradients = {};
     Network(device(), Architecture::FromHeader(known.model.header, ""), rig.parameters, kLoss, 5,
-            rig.frozen ? &*rig.frozen : nullptr)
+            rig.frozen ? &*rig.frozen : nullptr, fuse)
         .Evaluate(rig.batch, rig.metrics.data());
     ExpectMetrics(rig.TakeMetrics(), known.in_evaluation, tolerance());
   }
@@ -296,6 +304,31 @@ TEST_P(PolicyNetworkTest, ReplaysWithNewBatchesAndWeights) {
     ExpectMetrics(replayed.TakeMetrics(), eager.TakeMetrics(), 1e-6);
   }
   ExpectTensors(replayed.Weights(), plain::TensorsOf(eager.Weights()), 1e-6);
+}
+
+// Where there are no fused convolutions, asking for them changes nothing.
+TEST_P(PolicyNetworkTest, FusesWhenReplayedAndWhenItAnnouncesGradients) {
+  const Architecture net = {.blocks = 2, .channels = 6, .value_width = 2};
+  const Model model = WithoutKinks(RandomModel(net, 1));
+  NetworkRig unfused(device(), model, 3);
+  NetworkRig announcing(device(), model, 3, {}, nullptr, /*fuse=*/true);
+  NetworkRig replayed(device(), model, 3, {}, nullptr, /*fuse=*/true);
+  const std::unique_ptr<Replayer> replayer = device().NewReplayer();
+  for (const uint64_t seed : {1, 2}) {
+    replayed.parameters.gradients.Zero();
+    replayed.batch.Send(RandomBatch(3, seed));
+    replayer->Run(3, [&] { replayed.network.Step(replayed.batch, replayed.metrics.data()); });
+  }
+  const std::vector<int64_t> offsets = testing::CheckFinishedGradients(
+      announcing.parameters, [&] { announcing.Step(RandomBatch(3, 2)); });
+  EXPECT_EQ(offsets.size(), net.Stages().size());
+  ExpectTensors(replayed.Gradients(), plain::TensorsOf(announcing.Gradients()), 1e-6);
+
+  unfused.Step(RandomBatch(3, 2));
+  const double difference = RelativeError(replayed.parameters.gradients.Download(),
+                                          Widen(unfused.parameters.gradients.Download()));
+  EXPECT_LT(difference, mixed() ? 5e-3 : 1e-6);
+  EXPECT_EQ(difference > 1e-6, mixed());
 }
 
 ON_EVERY_DEVICE(PolicyNetworkTest);

@@ -38,4 +38,6 @@ Pass Run(const Architecture& net, const Tensors& weights, const games::SampleBat
 Values Metrics(const Pass& pass, const Pass* teacher, const games::SampleBatch& batch,
                const LossOptions& options);
 
+inline Values Widen(const std::vector<float>& values) { return {values.begin(), values.end()}; }
+
 }  // namespace hone::policy::plain

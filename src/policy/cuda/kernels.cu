@@ -26,6 +26,8 @@ HONE_CUDA_MAP(policy::KernelSquaresOp);
 HONE_CUDA_FOR_EACH(policy::FitNormOp);
 HONE_CUDA_MAP(policy::ActivateOp);
 HONE_CUDA_FOR_EACH(policy::FitNormGradientOp);
+HONE_CUDA_FOR_EACH_ROW(policy::FitAfterTilesOp<policy::FitNormOp>);
+HONE_CUDA_FOR_EACH_ROW(policy::FitAfterTilesOp<policy::FitNormGradientOp>);
 HONE_CUDA_MAP(policy::NormBackwardOp);
 HONE_CUDA_FOR_EACH(policy::StatisticsToSumsOp);
 HONE_CUDA_FOR_EACH(policy::SumsToStatisticsOp);

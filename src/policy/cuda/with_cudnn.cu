@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <utility>
 
 #include "base/shared_library.h"
 #include "compute/cuda/runtime.cuh"
@@ -104,7 +105,6 @@ class CudnnConvolutions final : public Convolutions {
   }
 
   void Prepare() override {}
-  void FinishBackward(int /*filter*/, int /*positions*/) override {}
 
   void Forward(int index, const Part& part, const Matrix& input, const Matrix& output,
                Write write) override {
@@ -139,6 +139,23 @@ class CudnnConvolutions final : public Convolutions {
                                        plan.output.get(), output_gradient.data, convolution_.get(),
                                        plan.to_input, plan.workspace, plan.workspace_bytes, &kZero,
                                        plan.input.get(), input_gradient.data));
+  }
+
+  // The two events also take the second stream into a capture, and out again.
+  void StartBackward(int index, const Part& part, const Matrix& input,
+                     const Matrix& output_gradient) override {
+    cuda::Check(cudaEventRecord(operands_ready_.get(), cuda::StreamOf(device_)));
+    cuda::Check(cudaStreamWaitEvent(beside_.get(), operands_ready_.get(), 0));
+    Check(cudnnSetStream(handle_.get(), beside_.get()));
+    Backward(index, part, input, output_gradient, {});
+    Check(cudnnSetStream(handle_.get(), cuda::StreamOf(device_)));
+    cuda::Check(cudaEventRecord(gradient_ready_.get(), beside_.get()));
+    started_ = true;
+  }
+
+  void FinishBackward(int /*filter*/, int /*positions*/) override {
+    if (!std::exchange(started_, false)) return;
+    cuda::Check(cudaStreamWaitEvent(cuda::StreamOf(device_), gradient_ready_.get(), 0));
   }
 
  private:
@@ -218,6 +235,10 @@ class CudnnConvolutions final : public Convolutions {
   Device& device_;
   std::vector<Filter> filters_;
   float mean_factor_;
+  cuda::Stream beside_ = cuda::NewStream();
+  cuda::Event operands_ready_ = cuda::NewEvent();
+  cuda::Event gradient_ready_ = cuda::NewEvent();
+  bool started_ = false;
   Owned<cudnnHandle_t, cudnnDestroy> handle_ = Create<cudnnDestroy>(cudnnCreate);
   Owned<cudnnConvolutionDescriptor_t, cudnnDestroyConvolutionDescriptor> convolution_ =
       Create<cudnnDestroyConvolutionDescriptor>(cudnnCreateConvolutionDescriptor);
