@@ -40,6 +40,8 @@ void ReadGroup(const std::string& mounts, std::string_view controllers, const st
     std::ifstream(mounts + group + "/cpu.max") >> quota >> period;
     LimitCores(quota, period, limits);
     LimitBytes(mounts + group + "/memory.max", limits);
+    // Above this one a process is not killed, but slowed until it all but stops.
+    LimitBytes(mounts + group + "/memory.high", limits);
   }
   for (const std::string_view controller : Split(controllers, ",")) {
     const std::string folder = fmt::format("{}/{}{}", mounts, controller, group);
@@ -58,9 +60,14 @@ struct sysinfo Machine() {
 }
 
 uint64_t RealMemory() {
-  static const uint64_t kBytes =
-      std::min<uint64_t>(Machine().totalram * Machine().mem_unit, GroupLimits::Read().bytes);
-  return kBytes;
+  return std::min<uint64_t>(Machine().totalram * Machine().mem_unit, GroupLimits::Read().bytes);
+}
+
+// Far quicker to ask for than BytesInUse.
+uint64_t MostBytesUsed() {
+  rusage usage = {};
+  getrusage(RUSAGE_THREAD, &usage);
+  return usage.ru_maxrss * uint64_t{1024};
 }
 
 // Without the pages of files, which the kernel can drop.
@@ -90,7 +97,8 @@ GroupLimits GroupLimits::Read(const std::string& root) {
 }
 
 uint64_t MemoryLimit() {
-  uint64_t bytes = RealMemory();
+  static const uint64_t kReal = RealMemory();
+  uint64_t bytes = kReal;
   for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
     if (rlimit limit = {}; getrlimit(resource, &limit) == 0)
       bytes = std::min(bytes, limit.rlim_cur);
@@ -103,13 +111,23 @@ uint64_t FitToMemory(uint64_t bytes, int parts) {
 }
 
 void RequireMemory(uint64_t bytes) {
-  constexpr uint64_t kWorthAsking = 4 * kMiB;
-  if (bytes < kWorthAsking) return;
-  const uint64_t limit = RealMemory() + Machine().totalswap * Machine().mem_unit;
+  // Small blocks add up. What follows allocates too, but too little to get past this again.
+  thread_local uint64_t unchecked = 0;
+  if (bytes < kMiB - unchecked) {
+    unchecked += bytes;
+    return;
+  }
+  unchecked = 0;
+  static const uint64_t kLimit = RealMemory() + Machine().totalswap * Machine().mem_unit;
+  const auto fits = [&](uint64_t used) {
+    // Page tables and the program's code count against the limit too.
+    return bytes <= kLimit - std::min(used + kLimit / 256 + 6 * kMiB, kLimit);
+  };
+  if (fits(MostBytesUsed())) return;
   const uint64_t used = BytesInUse();
-  if (bytes <= limit - std::min(used, limit)) return;
+  if (fits(used)) return;
   Fail("out of memory: cannot add {} MiB to the {} MiB in use, as this process may have {} MiB",
-       bytes / kMiB, used / kMiB, limit / kMiB);
+       (bytes - 1) / kMiB + 1, used / kMiB, kLimit / kMiB);
 }
 
 }  // namespace hone

@@ -72,6 +72,35 @@ std::string Explain(const std::exception& error) {
   return "out of memory or of threads; lower --num-threads: " + text;
 }
 
+// The options of this tool that save memory. Those for a device's also save the host's.
+std::vector<std::string> device_remedies;
+std::vector<std::string> host_remedies;
+
+void NoteRemedies(const OptionSet& options) {
+  const auto add = [&](std::initializer_list<const char*> names, std::vector<std::string>& to) {
+    for (const char* name : names) {
+      if (options.Find(name) != nullptr) to.push_back(std::string("--") + name);
+    }
+  };
+  add({"batch-size", "minibatch-size", "score-memory", "tower-cache"}, device_remedies);
+  host_remedies = device_remedies;
+  add({"memory", "shuffle-size", "buffer-size"}, host_remedies);
+}
+
+std::string WithRemedies(const std::string& error) {
+  const bool on_gpu = error.starts_with("out of GPU memory:");
+  const std::vector<std::string>& remedies = on_gpu ? device_remedies : host_remedies;
+  if (remedies.empty() || !(on_gpu || error.starts_with("out of memory:"))) return error;
+  return fmt::format("{}. Lower {}{}", error, Join(remedies, " or "),
+                     device_remedies.empty() ? "" : ", or use a smaller model");
+}
+
+// mpirun and srun give every rank the same command line.
+bool IsLaterRank() {
+  const char* rank = std::getenv("PMIX_RANK");
+  return rank != nullptr && std::string_view(rank) != "0";
+}
+
 // Logs the exception that is being handled, and returns the exit status for it.
 int ReportException() {
   try {
@@ -85,10 +114,11 @@ int ReportException() {
     WriteLogLine("ERROR", error.where(), std::string(error.what()) + " (see --help)");
     return kUsageStatus;
   } catch (const Error& error) {
-    WriteLogLine("ERROR", error.where(), error.what());
+    WriteLogLine("ERROR", error.where(), WithRemedies(error.what()));
   } catch (const std::bad_alloc&) {
     WriteLogLine("ERROR", {},
-                 fmt::format("out of memory: this process may have {} MiB", MemoryLimit() >> 20));
+                 WithRemedies(fmt::format("out of memory: this process may have {} MiB",
+                                          MemoryLimit() >> 20)));
   } catch (const std::exception& error) {
     WriteLogLine("ERROR", {}, Explain(error));
   }
@@ -150,7 +180,8 @@ std::vector<std::string> Tool::Parse(size_t fewest, size_t most) {
   }
   SetVerbosity(verbosity_);
   SetThreadCount(threads_);
-  if (print_args_) {
+  NoteRemedies(options_);
+  if (print_args_ && !IsLaterRank()) {
     std::vector<std::string> quoted;
     quoted.reserve(words_.size());
     for (const std::string& word : words_) quoted.push_back(ShellQuote(word));

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/machine.h"
 #include "base/threads.h"
 #include "binpack/format.h"
 #include "binpack/game_decoder.h"
@@ -98,6 +99,8 @@ void ChainBatch::Fill(Random random, Progress& progress) {
       const ChunkView chunk = {{&payloads_[start], *next_payload_}, input_.name(), input_.offset()};
       filled += chunk.payload.size();
       try {
+        // The blocks take no memory until they are filled.
+        RequireMemory(MemoryFor(chunk.payload.size()));
         input_.ReadExactly(&payloads_[start], chunk.payload.size(), "a chunk");
         next_payload_ = ReadChunkHeader(input_);
         progress.Update(static_cast<double>(input_.offset()), "reading");

@@ -1,5 +1,7 @@
 #include "base/threads.h"
 
+#include <sys/sysinfo.h>
+
 #include <algorithm>
 #include <filesystem>
 
@@ -58,6 +60,10 @@ TEST(GroupLimitsTest, TheTightestOfAnyLevelHoldsInVersion2) {
   EXPECT_EQ(limits.bytes, 5'000'000'000);
 }
 
+TEST(GroupLimitsTest, TheLevelThatThrottlesIsALimit) {
+  EXPECT_EQ(LimitsOf("0::/\n", {{"memory.max", "8192\n"}, {"memory.high", "4096\n"}}).bytes, 4096);
+}
+
 TEST(GroupLimitsTest, AContainerSeesItsGroupAtTheTopInVersion1) {
   const std::string groups = "4:memory:/docker/a\n3:cpuset:/\n2:cpu,cpuacct:/docker/a\n0::/\n";
   const GroupLimits limits = LimitsOf(groups, {{"cpu/cpu.cfs_quota_us", "30000\n"},
@@ -70,6 +76,17 @@ TEST(GroupLimitsTest, AContainerSeesItsGroupAtTheTopInVersion1) {
   EXPECT_EQ(none.cores, UINT64_MAX);
   EXPECT_EQ(none.bytes, UINT64_MAX);
 }
+
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__) && !defined(__clang__)
+// The kernel would grant this, as it is not filled.
+TEST(MemoryTest, AContainerCannotTakeAllThatThereIs) {
+  struct sysinfo machine = {};
+  ASSERT_EQ(sysinfo(&machine), 0);
+  std::string bytes;
+  EXPECT_THROW(bytes.reserve(MemoryLimit() + machine.totalswap * machine.mem_unit - (1 << 20)),
+               std::bad_alloc);
+}
+#endif
 
 }  // namespace
 }  // namespace hone::testing

@@ -113,6 +113,8 @@ TEST_F(ClusterFaultsTest, OnlyTheLeaderWritesAndReports) {
       ShellOk(dir_, Mpirun(2) + Trainer("--steps=40 --async --log-dir=log --log-interval=20"));
   EXPECT_GE(outcome.Value("dropped-gradients"), 0);
   EXPECT_LE(outcome.Value("mean-staleness"), 1);
+  EXPECT_TRUE(outcome.Logged("--log-dir=log"));
+  EXPECT_EQ(outcome.err.find("--log-dir=log"), outcome.err.rfind("--log-dir=log"));
   EXPECT_EQ(outcome.err.find("train-loss="), outcome.err.rfind("train-loss="));
   EXPECT_EQ(ShellOk(dir_, "grep -c 'gradient norm' log/scalars.jsonl").out, "2\n");
 }

@@ -81,8 +81,9 @@ class CudaDevice final : public Device {
     if (bytes == 0) return memory;
     const cudaError_t status = cudaMalloc(&memory, bytes);
     if (status == cudaErrorMemoryAllocation) {
-      throw Error("out of GPU memory: cannot allocate " + std::to_string(bytes >> 20) + " MiB",
-                  std::source_location::current());
+      throw Error(
+          "out of GPU memory: cannot allocate " + std::to_string(((bytes - 1) >> 20) + 1) + " MiB",
+          std::source_location::current());
     }
     Check(status);
     Zero(memory, bytes);
