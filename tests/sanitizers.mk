@@ -4,6 +4,8 @@
 SANITIZER ?= thread
 SANITIZED_SUITES ?= $(filter-out cli fuzz,$(SUITES))
 SANITIZED_BUILD = $(BUILD)/sanitized
+# Open MPI leaks, which AddressSanitizer would report.
+SANITIZED_MPI = $(if $(filter thread,$(SANITIZER)),$(MPI),0)
 
 # `make fuzz` runs each of FUZZ_TARGETS, or all, for FUZZ_SECONDS under ASan and UBSan.
 FUZZ_SECONDS ?= 60
@@ -15,7 +17,7 @@ FUZZ_FLAGS := -O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined
 
 test-sanitized:
 	@scripts/install-deps.sh build test
-	@$(MAKE) --no-print-directory -j$(JOBS) BUILD=$(SANITIZED_BUILD) CUDA=0 MPI=0 WARNINGS=-w \
+	@$(MAKE) --no-print-directory -j$(JOBS) BUILD=$(SANITIZED_BUILD) CUDA=0 MPI=$(SANITIZED_MPI) WARNINGS=-w \
 	  CXXFLAGS='-O1 -g1 -fsanitize=$(SANITIZER) -fno-sanitize-recover=all' LDFLAGS=-fsanitize=$(SANITIZER) \
 	  all $(SANITIZED_SUITES:%=$(SANITIZED_BUILD)/tests/%)
 	@TSAN_OPTIONS=suppressions=$(abspath tests/thread-sanitizer.txt) \
