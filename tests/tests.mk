@@ -7,13 +7,14 @@ TEST_SUPPORT := $(BUILD)/lib/test-support.a
 # Suites with device tests are linked again with the .cu files compiled for tests/cuda_emulator.
 DEVICE_SUITES := $(sort $(patsubst tests/%/,%,$(dir $(shell grep -l ON_EVERY_DEVICE tests/*/*_test.cc))))
 EMULATED_TESTS := $(if $(filter 1,$(CUDA)),$(DEVICE_SUITES:%=$(BUILD)/tests/%.emulated))
+EMULATED_TOOL := $(BUILD)/tests/nnet-train-on-emulator
 EMULATOR := $(call objects,$(wildcard tests/cuda_emulator/*.cc))
 EMULATOR_FLAGS := -Itests/cuda_emulator -Wno-unknown-pragmas
 emulated_objects = $(patsubst %,$(BUILD)/obj/%.emulated.o,$(foreach layer,$(1) $(USES.$(1)),$(call cuda_sources,$(layer))))
 
 .PHONY: run-test run-test-gpu run-bench
 
-run-test: $(TOOLS) $(TESTS) $(EMULATED_TESTS)
+run-test: $(TOOLS) $(TESTS) $(EMULATED_TESTS) $(if $(EMULATED_TESTS),$(EMULATED_TOOL))
 	@tests/run.sh $(TESTS) $(EMULATED_TESTS)
 
 run-test-gpu: $(TOOLS) $(TESTS) $(BENCHMARKS)
@@ -45,6 +46,11 @@ $(EMULATED_TESTS): $(BUILD)/tests/%.emulated: $(EMULATOR) $$(call emulated_objec
 	@mkdir -p $(@D)
 	@echo "LINK $@"
 	@$(call link,-lgtest_main -lgtest -lopenblas)
+
+$(EMULATED_TOOL): $(call objects,tools/nnet-train.cc) $(EMULATOR) $(call emulated_objects,tasks) $(call archives,tasks)
+	@mkdir -p $(@D)
+	@echo "LINK $@"
+	@$(call link,-lopenblas)
 
 $(TESTS): $(BUILD)/tests/%: $$(call suite_inputs,$$*)
 	@mkdir -p $(@D)
