@@ -85,7 +85,7 @@ struct FindRunsOp {
 
   SortKeys order;
   const uint16_t* keys;
-  int64_t pairs;
+  int pairs;
   bool stores_all;
   RowGradient* rows;
 
@@ -137,74 +137,69 @@ struct PlaceTermsOp {
     const bool is_stored = key != order.spare() && rows[order.Row(key)].is_stored;
     const uint32_t bank_row = order.IsSummed(key) ? order.BankRow(key) : Term::kNone;
     const uint32_t places = bank_row << 16 | (is_stored ? order.Row(key) : Term::kNone);
-    // One that goes nowhere may still be loaded beside others, so it names a row that is in cache.
-    terms[pair] = {places == Term::kNowhere ? 0 : view_numbers[pair], places};
+    terms[pair] = {view_numbers[pair], places};
   }
 };
 
-// A thread walks a stretch of the sorted pairs, and sums one lane of each run of a row in
-// registers, and of those sums over the banks. Only its first and last runs can be shared with
-// other threads and need atomics.
+// A thread walks a stretch of the sorted pairs. It sums one lane of each run that has the same
+// places in registers, and those sums over the banks. Of the table's rows, only the first and the
+// last can be shared with other threads and need atomics.
 template <class Element>
 struct SumRunsOp {
   const Term* terms;
   const uint16_t* keys;
   int spare_key;
-  int64_t pairs;
+  int pairs;
   int stretch;
   const Element* view_gradients;
   SparseTable table;
 
   template <class Lane>
   HONE_INLINE void At(int64_t number, int col) const {
-    const int64_t begin = number * stretch;
+    const int begin = static_cast<int>(number) * stretch;
     if (keys[begin] == spare_key) return;
-    const int64_t end = std::min<int64_t>(begin + stretch, pairs);
-    const uint32_t first = terms[begin].places;
-    uint32_t places = first;
-    Lane sum = 0.0F;
+    const int end = std::min(begin + stretch, pairs);
     Lane over_banks = 0.0F;
-    for (int64_t pair = begin; pair < end; pair += kUnroll) {
+    for (int pair = begin; pair < end;) {
+      const bool is_first = pair == begin;
+      const uint32_t places = terms[pair].places;
+      const Lane sum = SumRun<Lane>(places, pair, end, col);
+      if (Term::RowOf(places) != Term::kNone) {
+        float* const total = table.weight_gradients.FloatRow(Term::RowOf(places)) + col;
+        is_first || pair == end ? sum.AddTo(total) : (Lane::Load(total) + sum).Store(total);
+      }
+      const uint32_t bank_row = Term::BankRowOf(places);
+      if (bank_row == Term::kNone || !table.summed_gradients) continue;
+      over_banks = over_banks + sum;
+      if (pair < end && Term::BankRowOf(terms[pair].places) == bank_row) continue;
+      over_banks.AddTo(table.summed_gradients.FloatRow(bank_row - table.first_summed_row) + col);
+      over_banks = 0.0F;
+    }
+  }
+
+  // Moves `pair` to the end of the run.
+  template <class Lane>
+  HONE_INLINE Lane SumRun(uint32_t places, int& pair, int end, int col) const {
+    const Element* const lane = view_gradients + col;
+    const auto cols = static_cast<uint64_t>(static_cast<uint32_t>(table.sums.cols));
+    Lane sum = 0.0F;
+    for (; pair + kUnroll <= end; pair += kUnroll) {
       Term next[kUnroll];
-      uint32_t common = places;
+      uint32_t differences = 0;
 #pragma unroll
       for (int i = 0; i < kUnroll; ++i) {
         next[i] = terms[pair + i];
-        common &= next[i].places;
+        differences |= next[i].places ^ places;
       }
-      if (common == Term::kNowhere) continue;
-      Lane gradients[kUnroll];
+      if (differences != 0) break;
+      if (places == Term::kNowhere) continue;
 #pragma unroll
-      for (int i = 0; i < kUnroll; ++i) {
-        gradients[i] = Lane::Load(view_gradients + int64_t{next[i].view} * table.sums.cols + col);
-      }
-#pragma unroll
-      for (int i = 0; i < kUnroll; ++i) {
-        if (next[i].places != places) {
-          EndRun(places, next[i].places, places == first, col, sum, over_banks);
-          places = next[i].places;
-        }
-        sum = sum + gradients[i];
-      }
+      for (const Term& term : next) sum = sum + Lane::Load(lane + term.view * cols);
     }
-    EndRun(places, Term::kNowhere, true, col, sum, over_banks);
-  }
-
-  template <class Lane>
-  HONE_INLINE void EndRun(uint32_t places, uint32_t next, bool may_be_shared, int col, Lane& sum,
-                          Lane& over_banks) const {
-    if (Term::RowOf(places) != Term::kNone) {
-      float* const total = table.weight_gradients.FloatRow(Term::RowOf(places)) + col;
-      may_be_shared ? sum.AddTo(total) : (Lane::Load(total) + sum).Store(total);
+    for (; pair < end && terms[pair].places == places; ++pair) {
+      sum = sum + Lane::Load(lane + terms[pair].view * cols);
     }
-    over_banks = over_banks + sum;
-    sum = 0.0F;
-    if (Term::BankRowOf(places) == Term::BankRowOf(next)) return;
-    const int64_t row = int64_t{Term::BankRowOf(places)} - table.first_summed_row;
-    if (row >= 0 && row < table.summed_gradients.rows) {
-      over_banks.AddTo(table.summed_gradients.FloatRow(row) + col);
-    }
-    over_banks = 0.0F;
+    return sum;
   }
 };
 

@@ -18,7 +18,7 @@ void WithElements(const Matrix& matrix, const Action& action) {
   action(matrix.FloatRow(0));
 }
 
-// The first table's sums over the banks cover those of the others.
+// A table that sums over the banks does so for the same rows as the first.
 SortKeys OrderOf(const SparseTable& table) {
   return {.bank_rows = table.bank_rows,
           .bank_bits = static_cast<int>(std::bit_width<unsigned>(table.banks() - 1)),
@@ -78,7 +78,7 @@ class CudaSparseLayer : public SparseLayer<AnyView> {
 
   void Backward(const AnyView* views, int count, bool is_last) override {
     if (one_hot_) return BackwardByProduct(views, count, is_last);
-    const int64_t pairs = int64_t{count} * kSlots;
+    const int pairs = count * kSlots;
     ListTerms(views, pairs);
     for (const SparseTable& table : tables_) {
       // A narrow table has few threads a stretch, and needs more stretches to fill the GPU.
@@ -97,7 +97,6 @@ class CudaSparseLayer : public SparseLayer<AnyView> {
 
  private:
   static constexpr int kSlots = kSortedSlots<AnyView>;
-  static_assert(kSlots % kUnroll == 0);
 
   struct Pairs {
     Buffer<uint16_t> keys;
@@ -116,7 +115,7 @@ class CudaSparseLayer : public SparseLayer<AnyView> {
     }
   }
 
-  void ListTerms(const AnyView* views, int64_t pairs) {
+  void ListTerms(const AnyView* views, int pairs) {
     cuda::ForEach(
         device_, pairs,
         ListPairsOp<AnyView>{views, order_, listed_.keys.data(), listed_.view_numbers.data()});
