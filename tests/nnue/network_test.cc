@@ -12,7 +12,9 @@
 #include "nnue/loss_support.h"
 #include "nnue/position_kernels.h"
 #include "nnue/reference_net.h"
+#include "optim/optimizer.h"
 #include "support/devices.h"
+#include "support/parse_options.h"
 #include "support/random_games.h"
 #include "support/random_nets.h"
 
@@ -114,6 +116,56 @@ class NetworkTest : public DeviceTest {
             DownloadModel(device(), model.header, parameters.layout, parameters.gradients.data())};
   }
 
+  // What three replayed steps on different batches add to the weights, then the sum of their
+  // reports.
+  std::vector<float> Change(const nnue::Architecture& net, const std::string& rule, bool fused) {
+    constexpr int kBatch = 300;
+    static const std::vector<TrainingPosition> positions = RandomPositions(3 * kBatch);
+    Parameters parameters = UploadModel(device(), LivelyModel(net), net.MakeLayout());
+    nnue::Network network(device(), net, parameters, ParseLoss(net, "").loss(), kBatch);
+    Optimizer optimizer(device(), parameters, ParseOptions<OptimizerOptions>(rule));
+    if (fused) {
+      for (const GatheredGradient& table : network.HandOverGradients()) optimizer.Gather(table);
+      for (const WeightCopy& copy : network.HandOverCopies()) {
+        optimizer.Copy(copy);
+        MakeCopy(device(), copy);
+      }
+    }
+    const std::vector<float> start = parameters.weights.Download();
+    const Buffer<double> sums(device(), 2);
+    const auto replayer = device().NewReplayer();
+    for (int step = 0; step < 3; ++step) {
+      std::copy_n(&positions[step * kBatch], kBatch, network.Acquire().begin());
+      network.Send(kBatch, {kLambda});
+      optimizer.BeginStep(step + 1, 0.01, 1 / (nnue::kGradientScale * kBatch));
+      replayer->Run(0, [&] {
+        network.ForwardAndBackward(sums.data());
+        optimizer.Update(sums.data(), sums.data() + 1);
+      });
+    }
+    EXPECT_EQ(parameters.gradients.Download(), std::vector<float>(start.size()));
+    std::vector<float> change = parameters.weights.Download();
+    std::ranges::transform(change, start, change.begin(), std::minus());
+    change.push_back(sums.Download()[1]);
+    return change;
+  }
+
+  void CheckFusedUpdate(const std::string& options, const std::string& rule) {
+    SCOPED_TRACE(options + " " + rule);
+    const nnue::Architecture net = ParseArchitecture(options);
+    const std::vector<float> fused = Change(net, rule, true);
+    const std::vector<float> plain = Change(net, rule, false);
+    EXPECT_NEAR(fused.back() / plain.back(), 1, 1e-4);
+    const Layout layout = net.MakeLayout();
+    for (const Segment& tensor : layout.segments()) {
+      const float* const expected = &plain[tensor.offset];
+      EXPECT_LT(RelativeError(std::span(fused).subspan(tensor.offset, tensor.size),
+                              std::vector<double>(expected, expected + tensor.size)),
+                1e-3)
+          << tensor.name;
+    }
+  }
+
   void CheckAgainstReference(const std::string& options, size_t count,
                              const std::string& loss = "") {
     const std::string key = options + " " + loss;
@@ -175,6 +227,13 @@ TEST_P(NetworkTest, MastersNetMatchesTheReference) {
 
 TEST_P(NetworkTest, GradientsPassStraightThroughRounding) {
   CheckAgainstReference("--style=stockfish-master --width=10 --hidden=8:5", 60);
+}
+
+TEST_P(NetworkTest, TheFusedUpdateMovesTheWeightsAsThePlainOneDoes) {
+  CheckFusedUpdate("--width=24 --factorizer" + KingBuckets(64, 5), "--epsilon=1e-5");
+  CheckFusedUpdate("--width=13" + KingBuckets(64, 2), "--optimizer=momentum --clip-norm=0.01");
+  CheckFusedUpdate("--width=8 --factorizer", "--epsilon=1e-5");
+  CheckFusedUpdate("--style=stockfish-master --width=8 --hidden=8:5", "--epsilon=1e-5");
 }
 
 TEST_P(NetworkTest, WeightsAndAsymmetryScaleEachPositionsShare) {

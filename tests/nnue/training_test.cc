@@ -25,7 +25,8 @@ struct Trained {
   double valid_loss = 0;
 };
 
-Trained TrainOn(Device& device, const nnue::Architecture& net, int steps) {
+Trained TrainOn(Device& device, const nnue::Architecture& net, int steps,
+                const OptionValues& further = {}) {
   static const TempDir folder;
   if (folder.List().empty()) WriteBinpack(folder / "games.binpack", RandomGames(5000, 1));
   const auto kind = nnue::NewKind(net);
@@ -38,12 +39,13 @@ Trained TrainOn(Device& device, const nnue::Architecture& net, int steps) {
       .ApplyTo(options);
   // These few games show most relations only a few times, so at the full rate they learn the noise.
   if (net.relation_count() > 0) options.Set("tensor-rate", "relation*=0.05");
+  for (const auto& [name, value] : further) options.Set(name, value);
   trainer.Finish(options);
 
   Trained trained{nnue::NewModel(net, 1)};
   Parameters parameters = UploadModel(device, trained.model, kind->layout());
-  const auto task =
-      kind->NewTask({device, parameters, {folder / "games.binpack"}, trainer.batch_size, 1});
+  const auto task = kind->NewTask(
+      {device, parameters, {folder / "games.binpack"}, trainer.batch_size, 1, &trainer});
   const Output output(folder / "out", IfExists::kFail);
   trained.valid_loss = *Train({device, parameters, *task, net.ToHeader(), 1, output}, trainer, [&] {
                           trained.model = DownloadModel(device, net.ToHeader(), parameters.layout,
@@ -68,6 +70,26 @@ TEST_P(NnueTrainingTest, EndsWhereTheCpuDoes) {
     const auto cpu = cpu::NewDevice();
     EXPECT_NEAR(loss / TrainOn(*cpu, net, 20).valid_loss, 1, mixed() ? 0.02 : 0.001) << options;
   }
+}
+
+TEST_P(NnueTrainingTest, ExactSparseUpdatesGiveTheDenseNetAndLazyOnesKeepUnusedRows) {
+  const nnue::Architecture net = ParseArchitecture(kMaster);
+  const auto table = [&](const char* sparse) {
+    const OptionValues options = {{"optimizer", "momentum"},  {"learning-rate", "1"},
+                                  {"weight-decay", "0.001"},  {"tensor-clamp", "*=0"},
+                                  {"sparse-updates", sparse}, {"quantisation-aware", "false"}};
+    return TrainOn(device(), net, 4, options).model;
+  };
+  const Model dense = table("off");
+  const Model exact = table("exact");
+  for (const Tensor& tensor : dense.tensors) {
+    const std::vector<double> expected(tensor.floats().begin(), tensor.floats().end());
+    EXPECT_LT(RelativeError(exact[tensor.name], expected), 1e-4) << tensor.name;
+  }
+  // The first row is that of a pawn on the first rank.
+  const float start = nnue::NewModel(net, 1)["features.weight"][0];
+  EXPECT_NE(dense["features.weight"][0], start);
+  EXPECT_EQ(table("lazy")["features.weight"][0], start);
 }
 
 ON_EVERY_DEVICE(NnueTrainingTest);

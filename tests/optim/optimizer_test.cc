@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compute/matrix_ops.h"
 #include "reference_optimizer.h"
 #include "rig.h"
 
@@ -216,6 +217,87 @@ TEST_P(OptimizerTest, ASkippedStepLeavesNoTrace) {
     EXPECT_LT(RelativeError(upset.weights(), std::vector<double>(expected.begin(), expected.end())),
               1e-7)
         << line;
+  }
+}
+
+// Of four rows in turn, one has no gradient, one has terms, one is stored and one has both.
+struct GradientParts {
+  static constexpr int kTerms = 11;
+
+  GradientParts(const Layout& layout, int step, const std::vector<float>& terms)
+      : stored(RandomFlat(layout, 100 + step)), whole(stored.begin(), stored.end()) {
+    const Segment& table = layout["table"];
+    const int64_t cols = table.shape[1];
+    for (int row = 0; row < table.shape[0]; ++row) {
+      const auto begin = static_cast<uint32_t>(sources.size());
+      const int kind = (row + step) % 4;
+      for (int i = 0; kind % 2 == 1 && i <= row % 6; ++i) sources.push_back((row + 3 * i) % kTerms);
+      rows.push_back({begin, static_cast<uint32_t>(sources.size()), kind >= 2});
+      for (int64_t col = 0, at = table.offset + row * cols; col < cols; ++col, ++at) {
+        if (kind < 2) whole[at] = stored[at] = 0;
+        for (size_t i = begin; i < sources.size(); ++i) whole[at] += terms[sources[i] * cols + col];
+      }
+    }
+  }
+
+  std::vector<float> stored;
+  std::vector<double> whole;
+  std::vector<RowGradient> rows;
+  std::vector<uint32_t> sources;
+};
+
+void CheckGatheredAndCopied(Device& device, const std::string& options, int cols) {
+  SCOPED_TRACE(options);
+  constexpr int kRows = 21;
+  const Layout layout = LayoutOf({{"before", {3}},
+                                  {.name = "table", .shape = {kRows, cols}, .clamp = 0.9},
+                                  {.name = "shared", .shape = {7, cols}, .rate = 2}});
+  Rig rig(device, layout, RandomFlat(layout, 1), options, true);
+  ReferenceOptimizer reference(layout, RandomFlat(layout, 1),
+                               ParseOptions<OptimizerOptions>(options));
+  std::vector<float> values = RandomFloats(GradientParts::kTerms * cols, 2);
+  for (float& value : values) value = std::round(value * 256) / 256;
+  const Buffer<float> wide_terms(device, values);
+  const MatrixBuffer terms(device, GradientParts::kTerms, cols, device.operand_type());
+  MakeCopy(device, {Matrix::Of(wide_terms.data(), terms.rows, cols), terms});
+  const Buffer<RowGradient> rows(device, kRows);
+  const Buffer<uint32_t> sources(device, 6 * kRows);
+  const MatrixBuffer copy(device, kRows, cols, device.operand_type());
+  const Matrix table = rig.parameters.Weights("table");
+  rig.optimizer.Gather({table, rows.data(), sources.data(), terms});
+  rig.optimizer.Copy({table, copy, rig.parameters.Weights("shared"), FixedPoint(256)});
+
+  for (int step = 0; step < 7; ++step) {
+    const GradientParts parts(layout, step, values);
+    rows.Upload(parts.rows);
+    sources.Upload(parts.sources);
+    if (step == 3) {
+      rig.Step(0.02, parts.stored, NAN);
+      --rig.steps;
+    }
+    rig.Step(0.02, parts.stored);
+    reference.Step(0.02, parts.whole);
+  }
+  const std::vector<float> weights = rig.weights();
+  EXPECT_LT(RelativeError(weights, reference.weights()), 1e-6);
+  EXPECT_EQ(rig.parameters.gradients.Download(), std::vector<float>(layout.size()));
+
+  const Buffer<float> widened(device, kRows * cols);
+  AddScaled(device, copy, 1, Matrix::Of(widened.data(), kRows, cols));
+  std::vector<float> expected(widened.size());
+  for (size_t i = 0; i < expected.size(); ++i) {
+    const float shared = weights[layout["shared"].offset + i % layout["shared"].size];
+    expected[i] = std::nearbyint((weights[layout["table"].offset + i] + shared) * 256) / 256;
+  }
+  EXPECT_EQ(widened.Download(), expected);
+}
+
+TEST_P(OptimizerTest, GathersGradientsAndWritesCopiesUnderEveryRule) {
+  for (const std::string& rule : kRules) {
+    CheckGatheredAndCopied(device(), rule + " --max-param-change=0", 24);
+  }
+  for (const char* options : {"--clip-norm=1", "--clip-value=0.5", "--freeze=table"}) {
+    CheckGatheredAndCopied(device(), options, 19);
   }
 }
 

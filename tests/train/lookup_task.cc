@@ -14,6 +14,7 @@ Layout LookupTask::MakeLayout() {
 LookupTask::LookupTask(Device& device, Parameters& parameters, LookupSettings settings)
     : device_(device),
       parameters_(parameters),
+      table_(device, parameters),
       settings_(std::move(settings)),
       listed_(device, kBatchSize) {}
 
@@ -50,7 +51,7 @@ Batch LookupTask::NextBatch(int64_t examples, double progress) {
 }
 
 void LookupTask::Step(double* metrics) {
-  const std::vector<float> weights = parameters_.weights.Download();
+  const std::vector<float> weights = table_.ForStep();
   std::vector<float> gradients = parameters_.gradients.Download();
   if (gradients != std::vector<float>(gradients.size())) Fail("the gradients are not zero");
   double sums[2];
@@ -67,12 +68,13 @@ void LookupTask::Step(double* metrics) {
 
 void LookupTask::Commit(const UpdateOutcome* outcome) {
   device_.Download(&commits.emplace_back(), outcome, sizeof *outcome);
-  if (batches_made == settings_.spoils_at) parameters_.weights.Upload(std::vector{INFINITY});
+  if (batches_made == settings_.spoils_at)
+    parameters_.weights.Upload(std::vector{settings_.spoilt_weight});
 }
 
 Evaluation LookupTask::Validate(int64_t first, int64_t count) {
   validated.emplace_back(first, count);
-  const std::vector<float> weights = parameters_.weights.Download();
+  const std::vector<float> weights = table_.ForValidation();
   Evaluation result = {{0, 0}, count};
   for (int64_t i = first; i < first + count; ++i) {
     const double error = weights[i % kRows] - settings_.validation_share * Target(i % kRows);

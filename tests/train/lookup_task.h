@@ -1,10 +1,12 @@
 #pragma once
 
+#include <cmath>
 #include <functional>
 #include <optional>
 #include <string>
 
 #include "base/random.h"
+#include "copied_table.h"
 #include "train/trainer.h"
 
 namespace hone::testing {
@@ -24,6 +26,7 @@ struct LookupSettings {
   std::optional<int64_t> streamed_batches;
   // Commit spoils a weight at this batch.
   int64_t spoils_at = 0;
+  float spoilt_weight = INFINITY;
 };
 
 // The smallest task: an example names a row of a table, and wants that weight to be its target.
@@ -44,6 +47,7 @@ class LookupTask : public Task {
   int64_t batches_per_pass() const override { return counted ? *settings_.streamed_batches : 0; }
   void CountPass(int64_t /*batch_size*/) override { counted = true; }
   std::vector<SparseTable> sparse_tables() const override;
+  std::vector<WeightCopy> HandOverCopies() override { return {table_.HandOver()}; }
   Batch NextBatch(int64_t examples, double progress) override;
   void Step(double* metrics) override;
   void Commit(const UpdateOutcome* outcome) override;
@@ -66,6 +70,7 @@ class LookupTask : public Task {
  private:
   Device& device_;
   Parameters& parameters_;
+  CopiedTable table_;
   LookupSettings settings_;
   int64_t position_ = 0;
   Buffer<int32_t> listed_;

@@ -46,6 +46,7 @@ RegressionTask::RegressionTask(Device& device, Parameters& parameters, Ranks& ra
                                RegressionSettings settings)
     : device_(device),
       parameters_(parameters),
+      table_(device, parameters),
       ranks_(ranks),
       settings_(settings),
       counted_(device, 1) {}
@@ -69,7 +70,7 @@ Batch RegressionTask::NextBatch(int64_t examples, double /*progress*/) {
 
 void RegressionTask::Step(double* metrics) {
   std::this_thread::sleep_for(settings_.delay);
-  const std::vector<float> weights = parameters_.weights.Download();
+  const std::vector<float> weights = table_.ForStep();
   std::vector<float> gradients = parameters_.gradients.Download();
   if (gradients != std::vector<float>(gradients.size())) Fail("the gradients are not zero");
   double loss = 0;
@@ -97,7 +98,7 @@ void RegressionTask::Commit(const UpdateOutcome* outcome) {
 }
 
 Evaluation RegressionTask::Validate(int64_t first, int64_t count) {
-  const std::vector<float> weights = parameters_.weights.Download();
+  const std::vector<float> weights = table_.ForValidation();
   Evaluation result = {{0}, count};
   for (int64_t number = first; number < first + count; ++number) {
     result.metrics[0] += std::pow(Example(kFirstValidated + number).Error(weights), 2) / 2 / count;

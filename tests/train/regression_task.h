@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "base/ranks.h"
+#include "copied_table.h"
 #include "optim/parameters.h"
 #include "train/task.h"
 
@@ -30,6 +31,7 @@ class RegressionTask : public Task {
 
   TaskTraits traits() const override { return {.skip_non_finite = true, .most_skipped = 0.1}; }
   double examples_per_pass() const override;
+  std::vector<WeightCopy> HandOverCopies() override { return {table_.HandOver()}; }
   Batch NextBatch(int64_t examples, double progress) override;
   void Step(double* metrics) override;
   void Pool(Exchange& exchange) override;
@@ -46,6 +48,7 @@ class RegressionTask : public Task {
  private:
   Device& device_;
   Parameters& parameters_;
+  CopiedTable table_;
   Ranks& ranks_;
   RegressionSettings settings_;
   int64_t position_ = 0;

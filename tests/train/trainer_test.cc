@@ -179,6 +179,13 @@ TEST_P(TrainerTest, SparseAndDenseRunsAgree) {
             1e-6);
 }
 
+TEST_P(TrainerTest, ACopyThatFallsBehindItsWeightsStopsTheRun) {
+  LookupSettings settings;
+  settings.spoils_at = 50;
+  settings.spoilt_weight = 7;
+  EXPECT_FAILS(Run("--optimizer=adam", settings), "changed without the copies");
+}
+
 TEST_P(TrainerTest, RefusesAChangedRunByName) {
   Run("--stop-at-step=5");
   EXPECT_FAILS(Run("--learning-rate=1"), "learning-rate was 2 and is now 1");
