@@ -30,6 +30,17 @@ char ParseDelimiter(std::string_view text) {
   return text[0];
 }
 
+bool IsQuoted(std::string_view field) { return field.starts_with('"'); }
+
+void SplitAtEach(std::string_view text, char delimiter, std::vector<std::string_view>& pieces) {
+  pieces.clear();
+  for (size_t begin = 0; begin <= text.size();) {
+    const size_t end = std::min(text.find(delimiter, begin), text.size());
+    pieces.push_back(Trim(text.substr(begin, end - begin)));
+    begin = end + 1;
+  }
+}
+
 }  // namespace
 
 RowReader::RowReader(LineReader& lines, const GraphOptions& options, size_t fewest_fields)
@@ -107,8 +118,7 @@ void RowReader::ReadFields() {
   for (int count = 1; quoting == Quoting::kOpen && count < kMostLinesInRow && lines_.Next();
        ++count) {
     text_ = joined_lines_.append("\n").append(lines_.line());
-    fields_.clear();
-    quoting = AddQuotedFields(text_, delimiter_);
+    quoting = SplitQuotedFields(delimiter_);
   }
   if (quoting != Quoting::kWhole) {
     Fail(
@@ -119,49 +129,63 @@ void RowReader::ReadFields() {
 }
 
 RowReader::Quoting RowReader::SplitFields(char delimiter) {
-  fields_.clear();
-  for (size_t begin = 0; begin <= text_.size();) {
-    const size_t end = std::min(text_.find(delimiter, begin), text_.size());
-    fields_.push_back(Trim(text_.substr(begin, end - begin)));
-    begin = end + 1;
-  }
+  // A row that starts with a quote need not be searched for one.
+  const bool starts_quoted = quotes_ && IsQuoted(text_);
+  if (!starts_quoted) SplitAtEach(text_, delimiter, fields_);
   Quoting quoting = Quoting::kWhole;
-  const auto is_quoted = [](std::string_view field) { return field.starts_with('"'); };
-  if (quotes_ && std::ranges::any_of(fields_, is_quoted)) {
-    unquoted_.clear();
-    const std::vector<std::string_view> pieces = std::exchange(fields_, {});
-    quoting = AddQuotedFields(text_, delimiter);
-    if (quoting == Quoting::kBroken && delimiter == '\t') {
-      // Most programs write TSV without quoting, and so write names like "Weird Al" Yankovic.
-      for (const std::string_view piece : pieces) {
-        if (!is_quoted(piece) || AddQuotedFields(piece, delimiter) != Quoting::kWhole) {
-          fields_.push_back(piece);
-        }
+  if (starts_quoted || (quotes_ && std::ranges::any_of(fields_, IsQuoted))) {
+    quoting = SplitQuotedFields(delimiter);
+  }
+  if (quoting == Quoting::kBroken && delimiter == '\t') {
+    // Most programs write TSV without quoting, and so write names like "Weird Al" Yankovic.
+    std::vector<std::string_view> pieces;
+    SplitAtEach(text_, delimiter, pieces);
+    for (const std::string_view piece : pieces) {
+      if (!IsQuoted(piece) || AddQuotedFields(piece, delimiter) != Quoting::kWhole) {
+        fields_.push_back(piece);
       }
-      quoting = Quoting::kWhole;
     }
+    quoting = Quoting::kWhole;
   }
   if (delimiter == ' ') std::erase(fields_, "");
   return quoting;
 }
 
+RowReader::Quoting RowReader::SplitQuotedFields(char delimiter) {
+  fields_.clear();
+  unquoted_.clear();
+  unquoted_.reserve(text_.size());
+  return AddQuotedFields(text_, delimiter);
+}
+
 // Adds nothing unless the quotes are whole.
 RowReader::Quoting RowReader::AddQuotedFields(std::string_view text, char delimiter) {
-  const auto keep = [](void* data, size_t size, void* fields) {
-    static_cast<std::deque<std::string>*>(fields)->emplace_back(
-        std::string_view(static_cast<char*>(data), size));
+  const auto keep = [](void* data, size_t size, void* reader) {
+    RowReader& self = *static_cast<RowReader*>(reader);
+    const size_t start = self.unquoted_.size();
+    self.unquoted_.append(static_cast<char*>(data), size);
+    self.fields_.push_back(Trim(std::string_view(self.unquoted_).substr(start)));
   };
-  const size_t first = unquoted_.size();
-  csv_parser parser{};
-  csv_init(&parser, CSV_STRICT | CSV_STRICT_FINI);
-  csv_set_delim(&parser, delimiter);
+  const size_t old_fields = fields_.size();
+  const size_t old_bytes = unquoted_.size();
+  if (!parser_) {
+    parser_.reset(new csv_parser);
+    csv_init(parser_.get(), CSV_STRICT | CSV_STRICT_FINI);
+  }
+  csv_set_delim(parser_.get(), delimiter);
   const bool parsed =
-      csv_parse(&parser, text.data(), text.size(), keep, nullptr, &unquoted_) == text.size();
-  const bool closed = parsed && csv_fini(&parser, keep, nullptr, &unquoted_) == 0;
-  csv_free(&parser);
-  if (!closed) return parsed ? Quoting::kOpen : Quoting::kBroken;
-  for (size_t i = first; i < unquoted_.size(); ++i) fields_.push_back(Trim(unquoted_[i]));
-  return Quoting::kWhole;
+      csv_parse(parser_.get(), text.data(), text.size(), keep, nullptr, this) == text.size();
+  if (parsed && csv_fini(parser_.get(), keep, nullptr, this) == 0) return Quoting::kWhole;
+  // It has stopped in the middle of a row.
+  parser_.reset();
+  fields_.resize(old_fields);
+  unquoted_.resize(old_bytes);
+  return parsed ? Quoting::kOpen : Quoting::kBroken;
+}
+
+void RowReader::ParserDeleter::operator()(csv_parser* parser) const {
+  csv_free(parser);
+  delete parser;
 }
 
 }  // namespace hone::kge

@@ -1,12 +1,14 @@
 #pragma once
 
-#include <deque>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "kge/graph.h"
 #include "kge/line_reader.h"
+
+struct csv_parser;
 
 namespace hone::kge {
 
@@ -31,10 +33,14 @@ class RowReader {
 
  private:
   enum class Quoting { kWhole, kOpen, kBroken };
+  struct ParserDeleter {
+    void operator()(csv_parser* parser) const;
+  };
 
   bool FindDelimiter();
   void ReadFields();
   Quoting SplitFields(char delimiter);
+  Quoting SplitQuotedFields(char delimiter);
   Quoting AddQuotedFields(std::string_view text, char delimiter);
 
   LineReader& lines_;
@@ -44,7 +50,9 @@ class RowReader {
   std::string_view text_;
   std::string joined_lines_;
   std::vector<std::string_view> fields_;
-  std::deque<std::string> unquoted_;
+  // Has room for the whole row beforehand, since `fields_` points into it.
+  std::string unquoted_;
+  std::unique_ptr<csv_parser, ParserDeleter> parser_;
   int64_t line_number_ = 0;
   int64_t comments_ = 0;
   int64_t first_comment_ = 0;
