@@ -4,6 +4,7 @@
 #include <limits>
 #include <numeric>
 
+#include "base/huge_pages.h"
 #include "base/log.h"
 #include "kge/query_index.h"
 
@@ -18,9 +19,9 @@ struct ExampleSet::HostCopy {
   std::vector<int32_t> counts = {};
 
   void Reserve(size_t most) {
-    queries.reserve(most);
-    ranges.reserve(most);
-    answers.reserve(most);
+    ReserveHugePages(queries, most);
+    ReserveHugePages(ranges, most);
+    ReserveHugePages(answers, most);
   }
 
   void AddIndex(const QueryIndex& index, float weight) {
@@ -54,6 +55,7 @@ ExampleSet::ExampleSet(Device& device, const Architecture& net, std::span<const 
     for (const Triple& triple : triples) both_ways.push_back(host.rows.Reversed(triple));
   }
   host.Reserve(options.Types().size() * std::max(triples.size(), both_ways.size()));
+  std::vector<TripleSorter> sorters = {TripleSorter(triples), TripleSorter(both_ways)};
   std::vector<std::string> sizes;
   for (const WeightedType& entry : options.Types()) {
     const bool doubled = options.predict_reciprocals && entry.type.PredictsRelation();
@@ -65,7 +67,7 @@ ExampleSet::ExampleSet(Device& device, const Architecture& net, std::span<const 
     } else {
       const uint64_t most =
           options.index_memory ? options.index_memory->bytes : DefaultIndexBytes();
-      host.AddIndex(QueryIndex(entry.type, asked, most), entry.weight);
+      host.AddIndex(QueryIndex(entry.type, sorters[doubled], most), entry.weight);
     }
     if (host.queries.size() > std::numeric_limits<int32_t>::max()) {
       Fail("expected fewer than 2^31 training queries, found {}", host.queries.size());
@@ -77,6 +79,7 @@ ExampleSet::ExampleSet(Device& device, const Architecture& net, std::span<const 
     groups_[group].queries += std::ssize(host.queries) - first;
     sizes.push_back(fmt::format("{} {}", std::ssize(host.queries) - first, entry.type.Name()));
   }
+  sorters.clear();
   size_ = examples_are_triples_ ? triples.size() : host.queries.size();
   LogVerbose(1, "The queries are {}", Join(sizes, ", "));
   if (examples_are_triples_) {

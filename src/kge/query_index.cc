@@ -1,11 +1,11 @@
 #include "kge/query_index.h"
 
 #include <algorithm>
-#include <array>
 #include <numeric>
 
 #include "base/error.h"
 #include "base/function_ref.h"
+#include "base/huge_pages.h"
 #include "base/machine.h"
 #include "base/progress.h"
 #include "base/random.h"
@@ -22,31 +22,6 @@ Triple KeyOf(QueryType type, const Triple& triple) {
   return {type.IsGiven(kSubject) ? triple.subject : kNoId,
           type.IsGiven(kRelation) ? triple.relation : kNoId,
           type.IsGiven(kObject) ? triple.object : kNoId};
-}
-
-// Stable, and linear in the number of triples and the largest id.
-void SortBySlot(std::span<const Triple> triples, int slot, std::vector<Triple>& sorted) {
-  const auto id = std::array{&Triple::subject, &Triple::relation, &Triple::object}[slot];
-  int32_t largest = 0;
-  for (const Triple& triple : triples) largest = std::max(largest, triple.*id);
-  std::vector<int64_t> places(int64_t{largest} + 1);
-  for (const Triple& triple : triples) ++places[triple.*id];
-  std::exclusive_scan(places.begin(), places.end(), places.begin(), int64_t{0});
-  sorted.resize(triples.size());
-  for (const Triple& triple : triples) sorted[places[triple.*id]++] = triple;
-}
-
-// By the given slots, and then by the answer.
-std::vector<Triple> SortedFor(QueryType type, std::span<const Triple> triples) {
-  std::vector<Triple> sorted;
-  std::vector<Triple> spare;
-  SortBySlot(triples, type.target, sorted);
-  for (const Slot slot : {kObject, kRelation, kSubject}) {
-    if (!type.IsGiven(slot)) continue;
-    SortBySlot(sorted, slot, spare);
-    sorted.swap(spare);
-  }
-  return sorted;
 }
 
 // Breadth-first search in a one-hop index.
@@ -101,26 +76,34 @@ uint64_t DefaultIndexBytes() { return MemoryLimit() / 2; }
 
 QueryIndex::QueryIndex(QueryType type, std::span<const Triple> triples, uint64_t most_bytes)
     : type_(type) {
-  const std::vector<Triple> sorted = SortedFor(type, triples);
+  TripleSorter sorter(triples);
+  Build(sorter.SortedFor(type), most_bytes);
+}
+
+QueryIndex::QueryIndex(QueryType type, TripleSorter& triples, uint64_t most_bytes) : type_(type) {
+  Build(triples.SortedFor(type), most_bytes);
+}
+
+void QueryIndex::Build(std::span<const Triple> sorted, uint64_t most_bytes) {
   // Room that is never written takes no memory, whereas growing would copy.
-  keys_.reserve(sorted.size());
-  offsets_.reserve(sorted.size() + 1);
-  answers_.reserve(sorted.size());
-  counts_.reserve(sorted.size());
+  ReserveHugePages(keys_, sorted.size());
+  ReserveHugePages(offsets_, sorted.size() + 1);
+  ReserveHugePages(answers_, sorted.size());
+  ReserveHugePages(counts_, sorted.size());
   for (const Triple& triple : sorted) {
-    const Triple key = KeyOf(type, triple);
+    const Triple key = KeyOf(type_, triple);
     if (keys_.empty() || key != keys_.back()) {
       keys_.push_back(key);
       offsets_.push_back(std::ssize(answers_));
-    } else if (answers_.back() == triple[type.target]) {
+    } else if (answers_.back() == triple[type_.target]) {
       ++counts_.back();
       continue;
     }
-    answers_.push_back(triple[type.target]);
+    answers_.push_back(triple[type_.target]);
     counts_.push_back(1);
   }
   offsets_.push_back(std::ssize(answers_));
-  if (type.hops > 1 && !keys_.empty()) Widen(most_bytes);
+  if (type_.hops > 1 && !keys_.empty()) Widen(most_bytes);
 }
 
 QueryIndex QueryIndex::For(std::span<const Triple> queries, QueryType type,

@@ -6,6 +6,7 @@
 
 #include "kge/query_type.h"
 #include "kge/triple.h"
+#include "kge/triple_sorter.h"
 
 namespace hone::kge {
 
@@ -21,6 +22,8 @@ class QueryIndex {
   // A multi-hop index of more than `most_bytes` is refused before it is built.
   QueryIndex(QueryType type, std::span<const Triple> triples,
              uint64_t most_bytes = DefaultIndexBytes());
+  // Quicker where several types are indexed.
+  QueryIndex(QueryType type, TripleSorter& triples, uint64_t most_bytes);
 
   // Has the rows of `queries`, and may lack others, which saves most of the work.
   static QueryIndex For(std::span<const Triple> queries, QueryType type,
@@ -49,6 +52,7 @@ class QueryIndex {
   std::span<const int32_t> Row(const std::vector<int32_t>& entries, int64_t row) const {
     return {entries.data() + offsets_[row], entries.data() + offsets_[row + 1]};
   }
+  void Build(std::span<const Triple> sorted, uint64_t most_bytes);
   void Widen(uint64_t most_bytes);
 
   QueryType type_;

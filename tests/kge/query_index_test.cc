@@ -90,6 +90,21 @@ TEST(QueryIndex, HasTheSizesOfLibKge) {
                "hold 13048154 answers");
 }
 
+TEST(QueryIndex, IsTheSameWhateverItsTriplesWereSortedForBefore) {
+  const auto triples = RandomTriples(Random(0, "graph"), 9, 4, 200);
+  TripleSorter sorter(triples);
+  Random random(0, "types");
+  for (int i = 0; i < 500; ++i) {
+    const QueryType type = kQueryTypes[random.Below(kQueryTypes.size())];
+    const QueryIndex expected(type, triples);
+    const QueryIndex found(type, sorter, 0);
+    ASSERT_EQ(found.keys(), expected.keys());
+    ASSERT_EQ(found.offsets(), expected.offsets());
+    ASSERT_EQ(found.answers(), expected.answers());
+    ASSERT_EQ(found.counts(), expected.counts());
+  }
+}
+
 TEST(QueryIndex, AgreesWithAMapOnRandomGraphs) {
   for (int seed = 0; seed < 20; ++seed) {
     const auto triples = RandomTriples(Random(seed, "graph"), 1 + seed, 1 + seed % 4, 3 * seed);
