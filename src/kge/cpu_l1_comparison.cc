@@ -17,8 +17,10 @@ constexpr int kTileQueries = 4;
 constexpr int kForwardCandidates = 32;
 constexpr int kBackwardCandidates = 64;
 constexpr int64_t kQueriesPerForwardTask = 512;
-constexpr int64_t kFewestQueriesPerPart = 64;
+constexpr int64_t kFewestQueriesPerPart = 256;
 constexpr int64_t kMostParts = 32;
+constexpr int kLineFloats = 16;
+constexpr int kColumnsPerBackwardTask = kLineFloats;
 
 static_assert(kPadding % kForwardCandidates == 0);
 
@@ -30,7 +32,27 @@ struct Range {
 // An element of a row is a Lane of real numbers, or a Pair of the parts of complex ones.
 template <bool kComplex>
 struct Elements {
+  // What a sum of Length or Step must be multiplied by.
+  static constexpr float kScale = kComplex ? 0.5F : 1.0F;
+
   int half;
+
+  template <class Element>
+  HONE_INLINE static auto Length(const Element& difference) {
+    if constexpr (kComplex) {
+      return DoubledModulus(difference).Value();
+    } else {
+      return Modulus(difference);
+    }
+  }
+  template <class Element>
+  HONE_INLINE static Element Step(const Element& to, const Element& from, float length) {
+    if constexpr (kComplex) {
+      return (to - from).Scaled(DoubledModulus(to - from).Dividing(length));
+    } else {
+      return Towards(to, from, length);
+    }
+  }
 
   // `part` gives the Lane that belongs to a column.
   template <class Part>
@@ -46,12 +68,12 @@ struct Elements {
     return Make(col, [&](int at) HONE_LAMBDA { return matrix.Load<Lane>(row, at); });
   }
   template <class Element>
-  HONE_INLINE void Add(const Matrix& matrix, int64_t row, int col, const Element& value) const {
+  HONE_INLINE void AddSteps(const Matrix& matrix, int64_t row, int col, const Element& sum) const {
     if constexpr (kComplex) {
-      value.low.AddTo(matrix.FloatRow(row) + col);
-      value.high.AddTo(matrix.FloatRow(row) + col + half);
+      (sum.low * kScale).AddTo(matrix.FloatRow(row) + col);
+      (sum.high * kScale).AddTo(matrix.FloatRow(row) + col + half);
     } else {
-      value.AddTo(matrix.FloatRow(row) + col);
+      sum.AddTo(matrix.FloatRow(row) + col);
     }
   }
 };
@@ -81,14 +103,14 @@ HONE_INLINE void ScoreTile(Elements<kComplex> elements, const Matrix& vectors, c
       for (int query = 0; query < kQueries; ++query) {
         const auto vector = elements.Make(
             col, [&](int at) HONE_LAMBDA { return Lane(vectors.FloatRow(query)[at]); });
-        sums[query][lane] = sums[query][lane] - Modulus(vector - candidates);
+        sums[query][lane] = sums[query][lane] - elements.Length(vector - candidates);
       }
     }
   }
   HONE_UNROLL
   for (int query = 0; query < kQueries; ++query) {
-    sums[query][0].Store(scores + query * stride);
-    sums[query][1].Store(scores + query * stride + Lane::kSize);
+    (sums[query][0] * elements.kScale).Store(scores + query * stride);
+    (sums[query][1] * elements.kScale).Store(scores + query * stride + Lane::kSize);
   }
 }
 
@@ -119,13 +141,19 @@ struct L1BackwardOp {
       HONE_UNROLL
       for (int query = 0; query < kQueries; ++query) {
         vectors[query] = elements.template Load<Lane>(block.vectors, row + query, col);
+        // The next tile's rows are too short and far apart for the hardware to foresee.
+        HONE_UNROLL
+        for (int i = 0; i < kBackwardCandidates; i += kLineFloats) {
+          __builtin_prefetch(slopes + (kQueries + query) * stride + i);
+        }
       }
       for (int i = 0; i < count; ++i) {
         const Element& candidate = packed[i];
         Element own = packed_gradients[i];
         HONE_UNROLL
         for (int query = 0; query < kQueries; ++query) {
-          const Element gradient = Towards(candidate, vectors[query], slopes[query * stride + i]);
+          const Element gradient =
+              elements.Step(candidate, vectors[query], slopes[query * stride + i]);
           sums[query] = sums[query] + gradient;
           own = own - gradient;
         }
@@ -133,10 +161,11 @@ struct L1BackwardOp {
       }
       HONE_UNROLL
       for (int query = 0; query < kQueries; ++query) {
-        elements.Add(block.vector_gradients, row + query, col, sums[query]);
+        elements.AddSteps(block.vector_gradients, row + query, col, sums[query]);
       }
     });
-    for (int i = 0; i < count; ++i) elements.Add(gradients, first + i, col, packed_gradients[i]);
+    for (int i = 0; i < count; ++i)
+      elements.AddSteps(gradients, first + i, col, packed_gradients[i]);
   }
 };
 
@@ -157,7 +186,8 @@ class CpuL1Distances : public Comparison {
   }
 
   // Queries and candidates are each cut into parts. In a round, each part of the one meets another
-  // part of the other, so no two threads add to one gradient, and sums keep their order.
+  // part of the other, so no two threads add to one gradient, and sums keep their order. Columns
+  // have nothing to do with each other, so they give more tasks without making the parts small.
   void Backward(const Compared& block, const Matrix& gradients, Write write) override {
     Clear(block.vector_gradients);
     if (write == Write::kAssign) Clear(gradients);
@@ -167,15 +197,19 @@ class CpuL1Distances : public Comparison {
       const int64_t units = DivideUp(count, unit);
       return Range{units * part / parts * unit, std::min(count, units * (part + 1) / parts * unit)};
     };
+    const int strips = DivideUp(elements_.half, kColumnsPerBackwardTask);
     for (int64_t round = 0; round < parts; ++round) {
-      cpu::RunTasks(parts, [&](int64_t part) {
+      cpu::RunTasks(parts * strips, [&](int64_t task) {
+        const int64_t part = task / strips;
+        const int col = static_cast<int>(task % strips) * kColumnsPerBackwardTask;
+        const int end_col = std::min(elements_.half, col + kColumnsPerBackwardTask);
         const Range own = part_of(candidates_.rows, kBackwardCandidates, (part + round) % parts);
         const Range queries = part_of(block.scores.rows, kTileQueries, part);
         cpu::Vectorized([&]<class Lane>() {
           const L1BackwardOp<kComplex> op = {elements_, block,   candidates_,
                                              gradients, queries, own.end};
           for (int64_t first = own.begin; first < own.end; first += kBackwardCandidates) {
-            cpu::VisitRow<Lane>(op, first, 0, elements_.half);
+            cpu::VisitRow<Lane>(op, first, col, end_col);
           }
         });
       });

@@ -2,9 +2,35 @@
 
 // The mathematics of comparison.h, apart from the matrix products.
 
+#include <cfloat>
+
 #include "kge/embedding.h"
 
 namespace hone::kge {
+
+// |z| and 1 / |z| by one step of Newton's, which costs less than a root and a division. The step
+// ends by halving, which is left to the caller, who may do it once for a whole sum.
+template <class Lane>
+class DoubledModulus {
+ public:
+  // FLT_MIN keeps the inverse finite, so at 0 both the modulus and the direction are 0.
+  HONE_INLINE explicit DoubledModulus(const Pair<Lane>& complex)
+      : rough_inverse_(RoughInverseSqrt(complex.SquaredModulus() + FLT_MIN)),
+        rough_(complex.SquaredModulus() * rough_inverse_),
+        correction_(Lane(3.0F) - rough_ * rough_inverse_) {}
+
+  // 2 |z|
+  HONE_INLINE Lane Value() const { return rough_ * correction_; }
+  // 2 numerator / |z|
+  HONE_INLINE Lane Dividing(float numerator) const {
+    return rough_inverse_ * numerator * correction_;
+  }
+
+ private:
+  Lane rough_inverse_;
+  Lane rough_;
+  Lane correction_;
+};
 
 template <class Lane>
 HONE_INLINE Lane Modulus(const Lane& real) {
@@ -12,20 +38,18 @@ HONE_INLINE Lane Modulus(const Lane& real) {
 }
 template <class Lane>
 HONE_INLINE Lane Modulus(const Pair<Lane>& complex) {
-  return Sqrt(complex.SquaredModulus());
+  return DoubledModulus<Lane>(complex).Value() * 0.5F;
 }
 
 // A step of `length` from `from` towards `to`, or none if they are equal. It is the gradient of
 // -length |from - to|.
 template <class Lane>
 HONE_INLINE Lane Towards(const Lane& to, const Lane& from, float length) {
-  const Lane step = length;
-  return Select(to > from, step, Select(to < from, -step, Lane(0.0F)));
+  return Sign(to - from) * length;
 }
 template <class Lane>
 HONE_INLINE Pair<Lane> Towards(const Pair<Lane>& to, const Pair<Lane>& from, float length) {
-  const Lane modulus = Modulus(to - from);
-  return (to - from).Scaled(Select(modulus > 0.0F, Lane(length) / modulus, Lane(0.0F)));
+  return (to - from).Scaled(DoubledModulus<Lane>(to - from).Dividing(0.5F * length));
 }
 
 struct SquaresOp {
