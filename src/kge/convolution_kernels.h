@@ -16,7 +16,7 @@ struct Images {
   HONE_INLINE float& Pixel(int64_t query, int y, int x) const {
     const int upper_lines = shape.image_side / 2;
     float* const row = (y < upper_lines ? subjects : relations).FloatRow(query);
-    return row[1 + y % upper_lines * shape.image_side + x];
+    return row[1 + (y < upper_lines ? y : y - upper_lines) * shape.image_side + x];
   }
 };
 
@@ -30,8 +30,12 @@ struct UnfoldOp : Images {
     const int position = static_cast<int>(patch % shape.positions());
     const int y = position / shape.output_side();
     const int x = position % shape.output_side();
-    for (int tap = 0; tap < ConvolutionShape::kTaps; ++tap) {
-      patches.FloatRow(patch)[tap] = Pixel(query, y + tap / kSide, x + tap % kSide);
+    float* const taps = patches.FloatRow(patch);
+    HONE_UNROLL
+    for (int line = 0; line < kSide; ++line) {
+      const float* const pixels = &Pixel(query, y + line, x);
+      HONE_UNROLL
+      for (int i = 0; i < kSide; ++i) taps[line * kSide + i] = pixels[i];
     }
   }
 };
@@ -48,6 +52,7 @@ struct FoldOp : Images {
     const int x = static_cast<int>(index % pixels) % shape.image_side;
     const int side = shape.output_side();
     float sum = 0;
+    HONE_UNROLL
     for (int tap = 0; tap < ConvolutionShape::kTaps; ++tap) {
       const int top = y - tap / kSide;
       const int left = x - tap % kSide;
@@ -77,6 +82,9 @@ struct PrependOneOp {
   }
 };
 
+// Sums down the columns go by chunks of rows, which are summed in registers.
+inline constexpr int kChunkRows = 64;
+
 // What follows a product: bias, dropout, batch normalisation of each column, ReLU, dropout.
 struct Normalization {
   // The rows of `statistics`.
@@ -96,33 +104,48 @@ struct Normalization {
 
   HONE_INLINE int64_t RealRows() const { return block.RealRows() * rows_per_query; }
 
-  // All rows of a query share a mask, so that a convolution loses whole channels.
+  // What all rows of a query share in some columns. So a convolution's dropout loses whole
+  // channels.
   template <class Lane>
-  HONE_INLINE Lane Kept(const Dropout& dropout, int use, int64_t row, int col) const {
-    if (dropout.rate == 0) return 1.0F;
-    return dropout.Factor<Lane>(use, block.Id(row / rows_per_query), col);
+  struct Columns {
+    Lane shift;
+    Lane kept_before;
+    Lane mean;
+    Lane inverse_deviation;
+    Lane kept_after;
+
+    HONE_INLINE Lane Input(const Lane& product) const { return (product + shift) * kept_before; }
+    HONE_INLINE Lane Normalized(const Lane& product) const {
+      return (Input(product) - mean) * inverse_deviation;
+    }
+    // The gradient of the normalised value, given that of the result.
+    HONE_INLINE Lane Slope(const Lane& normalized, const Lane& gradient) const {
+      return Select(normalized > 0.0F, gradient * kept_after, Lane(0.0F));
+    }
+  };
+
+  template <class Lane>
+  HONE_INLINE Columns<Lane> ColumnsOf(int64_t query, int col) const {
+    const int64_t id = block.Id(query);
+    return {bias.weights ? bias.weights.Load<Lane>(0, col) : Lane(0.0F),
+            before.Factor<Lane>(Dropout::kProjection, id, col), statistics.Load<Lane>(kMean, col),
+            statistics.Load<Lane>(kInverseDeviation, col),
+            after.Factor<Lane>(Dropout::kChannels, id, col)};
   }
-  template <class Lane>
-  HONE_INLINE Lane Input(int64_t row, int col) const {
-    const Lane shift = bias.weights ? bias.weights.Load<Lane>(0, col) : Lane(0.0F);
-    return (products.Load<Lane>(row, col) + shift) *
-           Kept<Lane>(before, Dropout::kProjection, row, col);
-  }
-  template <class Lane>
-  HONE_INLINE Lane Normalized(int64_t row, int col) const {
-    return (Input<Lane>(row, col) - statistics.Load<Lane>(kMean, col)) *
-           statistics.Load<Lane>(kInverseDeviation, col);
-  }
-  // The gradient of the normalised value.
-  template <class Lane>
-  HONE_INLINE Lane Slope(const Lane& normalized, int64_t row, int col) const {
-    const Lane slope = out.Load<Lane>(row, col) * Kept<Lane>(after, Dropout::kChannels, row, col);
-    return Select(normalized > 0.0F, slope, Lane(0.0F));
+
+  // Calls visit(columns, row) for the rows of a chunk that are not padding.
+  template <class Lane, class Visitor>
+  HONE_INLINE void VisitChunk(int64_t chunk, int col, const Visitor& visit) const {
+    const int64_t real = RealRows();
+    int64_t row = chunk * kChunkRows;
+    const int64_t end = row + kChunkRows < real ? row + kChunkRows : real;
+    for (int64_t query = row / rows_per_query; row < end; ++query) {
+      const Columns<Lane> columns = ColumnsOf<Lane>(query, col);
+      const int64_t next_query = (query + 1) * rows_per_query;
+      for (; row < end && row < next_query; ++row) visit(columns, row);
+    }
   }
 };
-
-// Sums down the columns go by chunks of rows, which are summed in registers.
-inline constexpr int kChunkRows = 64;
 
 // Adds to kSum, to kSquares, or to kSlopes and kWeightedSlopes.
 struct ColumnSumsOp : Normalization {
@@ -131,25 +154,24 @@ struct ColumnSumsOp : Normalization {
   template <class Lane>
   HONE_INLINE void At(int64_t chunk, int col) const {
     const int64_t real = RealRows();
-    const int64_t begin = chunk * kChunkRows;
-    if (begin >= real) return;
-    const int64_t end = begin + kChunkRows < real ? begin + kChunkRows : real;
+    if (chunk * kChunkRows >= real) return;
     const Lane mean = wanted == kSquares
                           ? statistics.Load<Lane>(kSum, col) / static_cast<float>(real)
                           : Lane(0.0F);
     Lane sum = 0.0F;
     Lane weighted = 0.0F;
-    for (int64_t row = begin; row < end; ++row) {
+    VisitChunk<Lane>(chunk, col, [&](const Columns<Lane>& columns, int64_t row) HONE_LAMBDA {
+      const Lane product = products.Load<Lane>(row, col);
       if (wanted == kSlopes) {
-        const Lane normalized = Normalized<Lane>(row, col);
-        const Lane slope = Slope(normalized, row, col);
+        const Lane normalized = columns.Normalized(product);
+        const Lane slope = columns.Slope(normalized, out.Load<Lane>(row, col));
         sum = sum + slope;
         weighted = weighted + slope * normalized;
       } else {
-        const Lane value = Input<Lane>(row, col) - mean;
+        const Lane value = columns.Input(product) - mean;
         sum = sum + (wanted == kSquares ? value * value : value);
       }
-    }
+    });
     sum.AddTo(statistics.FloatRow(wanted) + col);
     if (wanted == kSlopes) weighted.AddTo(statistics.FloatRow(kWeightedSlopes) + col);
   }
@@ -183,9 +205,10 @@ struct NormalizeOp : Normalization {
   template <class Lane>
   HONE_INLINE void At(int64_t row, int col) const {
     if (row >= RealRows()) return out.Store(row, col, Lane(0.0F));
-    const Lane normalized = Normalized<Lane>(row, col);
+    const Columns<Lane> columns = ColumnsOf<Lane>(row / rows_per_query, col);
+    const Lane normalized = columns.Normalized(products.Load<Lane>(row, col));
     const Lane rectified = Select(normalized < 0.0F, Lane(0.0F), normalized);
-    out.Store(row, col, rectified * Kept<Lane>(after, Dropout::kChannels, row, col));
+    out.Store(row, col, rectified * columns.kept_after);
   }
 };
 
@@ -193,19 +216,19 @@ struct NormalizeOp : Normalization {
 struct NormalizeBackwardOp : Normalization {
   template <class Lane>
   HONE_INLINE void At(int64_t chunk, int col) const {
-    const int64_t real = RealRows();
-    const float share = 1 / static_cast<float>(real);
+    const float share = 1 / static_cast<float>(RealRows());
+    const Lane slopes = statistics.Load<Lane>(kSlopes, col);
+    const Lane weighted_slopes = statistics.Load<Lane>(kWeightedSlopes, col);
     Lane sum = 0.0F;
-    for (int64_t row = chunk * kChunkRows; row < (chunk + 1) * kChunkRows && row < real; ++row) {
-      const Lane normalized = Normalized<Lane>(row, col);
-      const Lane through_statistics = statistics.Load<Lane>(kSlopes, col) +
-                                      normalized * statistics.Load<Lane>(kWeightedSlopes, col);
-      const Lane gradient = (Slope(normalized, row, col) - through_statistics * share) *
-                            statistics.Load<Lane>(kInverseDeviation, col) *
-                            Kept<Lane>(before, Dropout::kProjection, row, col);
+    VisitChunk<Lane>(chunk, col, [&](const Columns<Lane>& columns, int64_t row) HONE_LAMBDA {
+      const Lane normalized = columns.Normalized(products.Load<Lane>(row, col));
+      const Lane through_statistics = slopes + normalized * weighted_slopes;
+      const Lane gradient =
+          (columns.Slope(normalized, out.Load<Lane>(row, col)) - through_statistics * share) *
+          columns.inverse_deviation * columns.kept_before;
       out.Store(row, col, gradient);
       sum = sum + gradient;
-    }
+    });
     if (bias.gradients) sum.AddTo(bias.gradients.FloatRow(0) + col);
   }
 };

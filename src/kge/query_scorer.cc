@@ -15,11 +15,12 @@ namespace {
 constexpr int64_t kMostBlockRows = 2048;
 // A CPU pays more for fresh memory than for packing a long table once for every so many queries.
 constexpr int64_t kFewestCpuRows = 192;
-constexpr int64_t kCpuBlockScores = 1 << 22;
+constexpr int64_t kCpuBlockFloats = 1 << 22;
 
-int64_t MostRows(const Device& device, int candidates) {
-  if (device.is_gpu()) return kMostBlockRows;
-  return std::clamp(kCpuBlockScores / candidates, kFewestCpuRows, kMostBlockRows);
+int64_t MostRows(const Pass& pass, int candidates) {
+  if (pass.device.is_gpu()) return kMostBlockRows;
+  const int64_t floats = candidates + EncoderBytesPerQuery(pass.net) / sizeof(float);
+  return std::clamp(kCpuBlockFloats / floats, kFewestCpuRows, kMostBlockRows);
 }
 
 }  // namespace
@@ -75,7 +76,7 @@ QueryScorer::Blocks& QueryScorer::BlocksFor(QueryType type, int64_t query_count)
   const bool maxima = type.HasWildcard() && !net_.wildcards;
   const int count = net_.CandidatesOf(type);
   const int64_t rows = std::min(
-      {query_count, MostRows(device_, count),
+      {query_count, MostRows(pass, count),
        QueriesThatFit(pass, type.PredictsRelation(), count, block_bytes_ / (maxima ? 2 : 1))});
   if (!blocks_ || blocks_->predicts_relation != type.PredictsRelation() ||
       blocks_->capacity < rows || maxima != static_cast<bool>(blocks_->maxima)) {
