@@ -28,13 +28,30 @@ struct Answer {
   }
 };
 
+// Candidates are passed over so many at a time, where their ids follow each other.
+constexpr int kRun = 32;
+
+bool StartsWithLosingRun(std::span<const int32_t> candidates, std::span<const float> scores,
+                         float to_beat) {
+  if (candidates.size() < kRun || candidates[kRun - 1] - candidates[0] != kRun - 1) return false;
+  const float* const run = &scores[candidates[0]];
+  int losers = 0;
+  for (int i = 0; i < kRun; ++i) losers += run[i] <= to_beat;
+  return losers == kRun;
+}
+
 // The `top` best of `candidates` that are not `hidden`, best first. Both lists ascend.
 std::vector<Answer> BestAnswers(std::span<const float> scores, std::span<const int32_t> candidates,
                                 std::span<const int32_t> hidden, int64_t top) {
   std::vector<Answer> best;  // A heap, with the worst on top.
   // Nothing compares as at most NaN, so until the heap is full every candidate gets by.
   float to_beat = NAN;
-  for (const int32_t id : candidates) {
+  for (size_t i = 0; i < candidates.size(); ++i) {
+    if (i % kRun == 0 && StartsWithLosingRun(candidates.subspan(i), scores, to_beat)) {
+      i += kRun - 1;
+      continue;
+    }
+    const int32_t id = candidates[i];
     if (scores[id] <= to_beat) continue;
     const Answer answer = {std::isnan(scores[id]) ? -INFINITY : scores[id], id};
     const bool is_full = std::ssize(best) == top;

@@ -180,6 +180,23 @@ TEST_F(ModelTools, PredictsTheBestAnswersOfEveryType) {
   }
 }
 
+TEST_F(ModelTools, FindsTheFewBestAmongManyCandidates) {
+  WriteFile(dir_ / "facts.tsv", FormatFacts(RandomFacts(3, 500, 6, 3000)));
+  graph_ = LoadGraph(dir_ / "facts.tsv", {}, 0);
+  Save();
+  std::string with_gaps;
+  for (size_t id = 0; id < graph_.entities.size(); ++id) {
+    if (id % 50 != 7) with_gaps += graph_.entities[id] + "\n";
+  }
+  WriteFile(dir_ / "candidates", with_gaps);
+  for (const std::string arguments : {"model e1 r2", "--candidates=candidates model e2 r1"}) {
+    std::vector<Row> expected = Predict("--top=500 " + arguments);
+    ASSERT_GT(expected.size(), 400);
+    expected.resize(5);
+    EXPECT_EQ(Predict("--top=5 " + arguments), expected);
+  }
+}
+
 TEST_F(ModelTools, TakesAQueryInEveryWay) {
   const std::vector<Row> expected = Predict("model e1 r2 _");
   ASSERT_EQ(expected.size(), 10);
