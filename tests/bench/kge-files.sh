@@ -16,8 +16,8 @@ for size in 1 10; do
   gzip -1 -k $size.tsv
   quietly kge-prepare --valid-fraction=$((100 / size))e-5 --test-fraction=$((1000 / size))e-5 $size.tsv $size.graph >/dev/null
   quietly kge-train-kvsall --use-gpu=no --steps=1 --dimension=128 $size.graph $size.model
+  quietly kge-train-kvsall --use-gpu=no --steps=1 --dimension=128 --scorer=transe --batch-size=16 $size.graph $size.transe
 done
-quietly kge-train-kvsall --use-gpu=no --steps=1 --dimension=128 --scorer=transe --batch-size=16 1.graph transe.model
 awk 'NR <= 500 { print $1 "\t" $2 "\t_" }' 1.tsv >queries.tsv
 
 on 1
@@ -32,7 +32,7 @@ cost=read=$(bytes 10.graph)/1e6 tenfold "kge-train-kvsall, one step, nine query 
 peer "" ""
 cost="flop=2*128" tenfold "kge-evaluate, 2,000 queries (scores)" "2000 * 50000" "kge-evaluate $d @.model"
 neighbour kge-evaluate
-cost="flop=2*128" once "kge-evaluate, transe" "2000 * 5000" "kge-evaluate $d transe.model"
+cost="flop=2*128" tenfold "kge-evaluate, transe" "2000 * 50000" "kge-evaluate $d @.transe"
 cost="flop=2*128" tenfold "kge-predict, 500 queries" "500 * 50000" "kge-predict $d --queries=queries.tsv @.model"
 
 peer_run cp "50000 * 128" "cp --reflink=never 10.model out"
