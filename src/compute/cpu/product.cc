@@ -39,26 +39,6 @@ HONE_INLINE void TransposeBlock(const Matrix& from, const Matrix& to) {
   _mm256_storeu_ps(to.FloatRow(3), _mm256_shuffle_ps(high[0], high[1], 0xEE));
 }
 
-// By value, so that no store can alias the views.
-void CopyTransposed(const Matrix from, const Matrix to) {
-  const int64_t block_rows = from.rows / 8 * 8;
-  const int block_cols = from.cols / 4 * 4;
-  for (int64_t row = 0; row < block_rows; row += 8) {
-    for (int col = 0; col < block_cols; col += 4) {
-      // Four blocks share their cache lines, and each asks for a quarter of those below them.
-      __builtin_prefetch(from.FloatRow(row + 8 + col / 4 % 4) + col);
-      __builtin_prefetch(from.FloatRow(row + 12 + col / 4 % 4) + col);
-      TransposeBlock({from.FloatRow(row) + col, 8, 4, from.stride},
-                     {to.FloatRow(col) + row, 4, 8, to.stride});
-    }
-  }
-  for (int64_t row = 0; row < from.rows; ++row) {
-    for (int col = row < block_rows ? block_cols : 0; col < from.cols; ++col) {
-      to.FloatRow(col)[row] = from.FloatRow(row)[col];
-    }
-  }
-}
-
 template <class Lane>
 HONE_INLINE void CopyRow(const float* from, int count, float* to) {
   int col = 0;
@@ -67,12 +47,10 @@ HONE_INLINE void CopyRow(const float* from, int count, float* to) {
     __builtin_prefetch(from + count + col, 0, 2);
     Lane::Load(from + col).Store(to + col);
   }
-  if constexpr (Lane::kSize > 1) {
-    if (col < count) CopyRow<NarrowerThan<Lane>>(from + col, count - col, to + col);
-  }
+  if (col < count) LoadFirst<Lane>(from + col, count - col).Store(to + col);
 }
 
-// To the first columns of `to`.
+// To the first columns of `to`, and zeros to the rest of their last lane.
 template <class Lane>
 HONE_INLINE void Copy(const Matrix from, const Matrix to) {
   for (int64_t row = 0; row < from.rows; ++row) {
@@ -87,7 +65,6 @@ struct alignas(64) Room {
 
   float left[(kProductTaskSide + kBandRows) * kDepth];
   float right[kDepth * kWidestStrip];
-  float product[kBandRows * kWidestStrip];
   float flipped_product[kFlippedFloats];
 };
 
@@ -118,7 +95,8 @@ class Block {
       const Matrix right = RightStrip(col);
       const Factor strip = ColsOf(product_, col, kStripCols);
       for (int64_t row = 0; row < product_.rows; row += kBandRows) {
-        MultiplyBand(LeftBand(row), right, RowsOf(strip, row, kBandRows).matrix);
+        OuterProducts{LeftBand(row), right, RowsOf(strip, row, kBandRows).matrix, adds_}
+            .Run<Lane>();
       }
     }
   }
@@ -143,19 +121,11 @@ class Block {
     if (in_place && !strip.transposed && cols == strip.cols()) return strip.matrix;
 
     const Matrix copy = Matrix::Of(room_.right, strip.rows(), cols);
-    if (cols > strip.cols()) {
+    if (strip.transposed && cols > strip.cols()) {
       for (int64_t row = 0; row < copy.rows; ++row) copy.Store(row, cols - Lane::kSize, Lane());
     }
     strip.transposed ? CopyTransposed(strip.matrix, copy) : Copy<Lane>(strip.matrix, copy);
     return copy;
-  }
-
-  HONE_INLINE void MultiplyBand(const Factor& left, const Matrix& right, const Matrix& band) const {
-    const bool padded = right.cols > band.cols;
-    const Matrix sums = padded ? Matrix::Of(room_.product, band.rows, right.cols) : band;
-    if (padded && adds_) Copy<Lane>(band, sums);
-    OuterProducts{left, right, sums, adds_}.Run<Lane>();
-    if (padded) Copy<Lane>(sums.Cols(0, band.cols), band);
   }
 
   Factor left_;
@@ -214,6 +184,26 @@ auto MethodFor(const Factor& left, const Factor& right) {
 }
 
 }  // namespace
+
+// By value, so that no store can alias the views.
+void CopyTransposed(const Matrix from, const Matrix to) {
+  const int64_t block_rows = from.rows / 8 * 8;
+  const int block_cols = from.cols / 4 * 4;
+  for (int64_t row = 0; row < block_rows; row += 8) {
+    for (int col = 0; col < block_cols; col += 4) {
+      // Four blocks share their cache lines, and each asks for a quarter of those below them.
+      __builtin_prefetch(from.FloatRow(row + 8 + col / 4 % 4) + col);
+      __builtin_prefetch(from.FloatRow(row + 12 + col / 4 % 4) + col);
+      TransposeBlock({from.FloatRow(row) + col, 8, 4, from.stride},
+                     {to.FloatRow(col) + row, 4, 8, to.stride});
+    }
+  }
+  for (int64_t row = 0; row < from.rows; ++row) {
+    for (int col = row < block_rows ? block_cols : 0; col < from.cols; ++col) {
+      to.FloatRow(col)[row] = from.FloatRow(row)[col];
+    }
+  }
+}
 
 void Multiply(const Factor& left, const Factor& right, const Matrix& product, Write write) {
   const auto multiply = MethodFor(left, right);

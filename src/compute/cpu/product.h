@@ -19,6 +19,9 @@ inline Factor ColsOf(const Factor& factor, int64_t first, int64_t most) {
   return {RowsOf({factor.matrix, !factor.transposed}, first, most).matrix, factor.transposed};
 }
 
+// On the calling thread.
+void CopyTransposed(Matrix from, Matrix to);
+
 // Device::Multiply, with every sum on one thread. All elements are summed in the same order, so
 // equal rows of a factor give equal results.
 void Multiply(const Factor& left, const Factor& right, const Matrix& product, Write write);

@@ -2,7 +2,7 @@
 
 // The inner loops of a product, which keep a tile of sums in registers.
 
-#include "compute/cpu/simd.h"
+#include "compute/cpu/partial_lane.h"
 #include "compute/matrix.h"
 
 namespace hone::cpu {
@@ -16,7 +16,8 @@ inline constexpr int kCacheLineFloats = 16;
 template <class Lane>
 using NarrowerThan = typename Lane::template Capped<(Lane::kSize > 4 ? 4 : 1)>;
 
-// Single elements of `left` times lanes of `right`. The product is one to kTileLanes lanes wide.
+// Single elements of `left` times lanes of `right`, which is one to kTileLanes lanes wide. The
+// product may end inside the last of them.
 struct OuterProducts {
   Factor left;
   Matrix right;
@@ -27,7 +28,7 @@ struct OuterProducts {
   HONE_INLINE void Run() const {
     // Fewer than eight sums would wait for their own additions.
     constexpr int kRows = kLanes == 1 ? 8 : kTileRows;
-    if (product.cols == kLanes * Lane::kSize) return TilesFrom<Lane, kLanes, kRows>(0);
+    if (right.cols == kLanes * Lane::kSize) return TilesFrom<Lane, kLanes, kRows>(0);
     if constexpr (kLanes > 1) Run<Lane, kLanes - 1>();
   }
 
@@ -62,12 +63,18 @@ struct OuterProducts {
         }
       }
     }
+    const int last = product.cols - (kLanes - 1) * Lane::kSize;
     HONE_UNROLL
     for (int row = 0; row < kRows; ++row) {
       HONE_UNROLL
       for (int lane = 0; lane < kLanes; ++lane) {
         float* to = tile.FloatRow(row) + lane * Lane::kSize;
-        adds ? sums[row][lane].AddTo(to) : sums[row][lane].Store(to);
+        const Lane& sum = sums[row][lane];
+        if (lane + 1 < kLanes || last == Lane::kSize) {
+          adds ? sum.AddTo(to) : sum.Store(to);
+        } else {
+          StoreFirst(adds ? LoadFirst<Lane>(to, last) + sum : sum, last, to);
+        }
       }
     }
   }
