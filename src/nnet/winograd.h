@@ -3,6 +3,9 @@
 // Winograd's F(4, 3), which makes four outputs of a three-tap filter from six products. The
 // matrices are those of Lavin and Gray, "Fast Algorithms for Convolutional Neural Networks".
 
+#include <array>
+#include <utility>
+
 #include "base/host_device.h"
 
 namespace hone::winograd {
@@ -47,9 +50,10 @@ inline constexpr auto kToKernelGradient = Transpose(kFromKernel);
 // Unrolled, so that the table's zeros and ones cost nothing.
 template <const auto& kTable, class Lane, class Load, class Store>
 HONE_INLINE void TransformLine(const Load& load, const Store& store) {
-  Lane inputs[kTable.kInputs];
-#pragma GCC unroll 12
-  for (int in = 0; in < kTable.kInputs; ++in) inputs[in] = load(in);
+  // GCC would clear an array that a loop fills, which takes as long as the transform.
+  const auto inputs = [&]<int... kIn>(std::integer_sequence<int, kIn...>) HONE_LAMBDA {
+    return std::array<Lane, kTable.kInputs>{load(kIn)...};
+  }(std::make_integer_sequence<int, kTable.kInputs>());
 #pragma GCC unroll 12
   for (int out = 0; out < kTable.kOutputs; ++out) {
     Lane sum;
