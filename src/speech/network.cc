@@ -2,17 +2,15 @@
 
 #include <algorithm>
 #include <deque>
-#include <map>
 
-#include "base/error.h"
 #include "base/hash.h"
 #include "compute/matrix_ops.h"
 #include "optim/saved_state.h"
-#include "speech/execution.h"
 #include "speech/minibatch_inputs.h"
 #include "speech/model_tensors.h"
 #include "speech/natural_gradient.h"
 #include "speech/orthonormal.h"
+#include "speech/plan_cache.h"
 #include "speech/statistics.h"
 
 namespace hone::speech {
@@ -20,26 +18,10 @@ namespace {
 
 using kaldi::ComponentType;
 
-constexpr size_t kMostPlans = 1024;
 // Kaldi constrains each matrix in a random quarter of the steps. These are the ones in which
 // natural gradient refreshes, so that a GPU has only two kinds of step to capture.
 constexpr int kConstraintPeriod = 4;
 constexpr int kConstraintPhase = 2;
-
-struct Request {
-  NodeTimes inputs;
-  std::vector<WantedOutput> outputs;
-  Pass pass;
-
-  auto operator<=>(const Request&) const = default;
-};
-
-struct Compiled {
-  uint64_t number;
-  Execution execution;
-  // The step of each wanted output.
-  std::vector<int> outputs;
-};
 
 std::unique_ptr<Layer> NewLayer(const LayerSetup& setup) {
   const kaldi::Component& component = setup.component;
@@ -50,15 +32,6 @@ std::unique_ptr<Layer> NewLayer(const LayerSetup& setup) {
   if (component.type == ComponentType::kBatchNorm) return NewBatchNormLayer(setup);
   if (component.type == ComponentType::kNormalize) return NewNormalizeLayer(setup);
   return NewScalingLayer(setup);
-}
-
-TimeRange GradientTimes(const NetworkOptions& options, const std::vector<WantedOutput>& outputs) {
-  if (!options.max_gradient_time_relative) {
-    return {options.min_gradient_time, options.max_gradient_time};
-  }
-  int64_t last = std::numeric_limits<int32_t>::min();
-  for (const WantedOutput& output : outputs) last = std::max<int64_t>(last, output.times.back());
-  return {options.min_gradient_time, last + *options.max_gradient_time_relative};
 }
 
 }  // namespace
@@ -72,24 +45,23 @@ class Network::State {
         parameters_(parameters),
         options_(options),
         key_(device, 1),
-        statistics_(device, description, parameters, options.batch_norm_decay) {
-    for (const kaldi::Node& node : description.nodes) {
-      const int component = node.component;
-      if (node.kind != kaldi::Node::Kind::kComponent) {
-        layers_.emplace_back();
-        continue;
-      }
-      layers_.push_back(NewLayer(
+        statistics_(device, description, parameters, options.batch_norm_decay),
+        layers_(description.nodes.size()),
+        plans_(device, description, options_, layers_) {
+    for (int place = 0; place < std::ssize(layers_); ++place) {
+      if (description.nodes[place].kind != kaldi::Node::Kind::kComponent) continue;
+      const int component = description.nodes[place].component;
+      layers_[place] = NewLayer(
           {.device = device,
            .component = description.components[component],
            .parameters = parameters,
            .scratch = scratch_,
            .new_statistics = options.store_statistics ? statistics_.Fresh(component) : Matrix(),
            .step = key_.device_data(),
-           .node = static_cast<int>(layers_.size()),
+           .node = place,
            .natural_gradient = options.natural_gradient,
            .shared =
-               std::ranges::count(description.nodes, component, &kaldi::Node::component) > 1}));
+               std::ranges::count(description.nodes, component, &kaldi::Node::component) > 1});
     }
     if (!options.orthonormal_constraint) return;
     for (const kaldi::Component& component : description.components) {
@@ -103,7 +75,7 @@ class Network::State {
   uint64_t Load(const kaldi::Minibatch& minibatch, const std::vector<WantedOutput>& outputs,
                 Pass pass, int64_t first_sequence) {
     const MinibatchInputs inputs(description_, minibatch);
-    current_ = &Compile({inputs.Times(), outputs, pass}, "example " + minibatch.front().key);
+    current_ = &plans_.Find({inputs.Times(), outputs, pass}, "example " + minibatch.front().key);
     Upload(inputs);
     std::vector<uint64_t> shape = {current_->number, uint64_t(workspace_.sequences), growths_};
     if (pass == Pass::kTraining) BeginTrainingStep(shape);
@@ -176,35 +148,6 @@ class Network::State {
     return layers_[node] ? layers_[node]->natural_gradient() : nullptr;
   }
 
-  const Compiled& Compile(Request request, const std::string& example) {
-    if (const auto known = plans_.find(request); known != plans_.end()) return known->second;
-    if (plans_.size() == kMostPlans) plans_.clear();
-    NodeTimes wanted;
-    for (const WantedOutput& output : request.outputs) {
-      const int node = description_.FindNode(output.node);
-      if (node < 0 || description_.nodes[node].kind != kaldi::Node::Kind::kOutput) {
-        Fail("{}: the model has no output named '{}'", example, output.node);
-      }
-      if (output.times.empty() || !wanted.emplace(node, output.times).second) {
-        Fail("{}: the output '{}' is empty or given twice", example, output.node);
-      }
-    }
-    const Pass pass = request.pass;
-    Plan plan =
-        MakePlan(description_, TraceFrames(description_, request.inputs, wanted, example),
-                 pass == Pass::kTraining, [&](int node) { return layers_[node]->Traits(pass); });
-    std::vector<int> steps;
-    steps.reserve(request.outputs.size());
-    for (const WantedOutput& output : request.outputs) {
-      steps.push_back(
-          std::ranges::find(plan.steps, description_.FindNode(output.node), &Step::node) -
-          plan.steps.begin());
-    }
-    const TimeRange times = GradientTimes(options_, request.outputs);
-    Compiled compiled = {++plans_made_, {device_, std::move(plan), pass, times, layers_}, steps};
-    return plans_.emplace(std::move(request), std::move(compiled)).first->second;
-  }
-
   void Upload(const MinibatchInputs& inputs) {
     const int sequences = inputs.sequences();
     const int64_t input_floats = execution().input_floats() * sequences;
@@ -258,14 +201,13 @@ class Network::State {
   std::deque<OrthonormalConstraint> constraints_;
   std::vector<std::string> constrained_;
 
-  std::map<Request, Compiled> plans_;
-  uint64_t plans_made_ = 0;
+  PlanCache plans_;
   std::optional<Feed<float>> feed_;
   int64_t feed_capacity_ = 0;
   Buffer<float> slots_;
   uint64_t growths_ = 0;
 
-  const Compiled* current_ = nullptr;
+  const PlanCache::Compiled* current_ = nullptr;
   Workspace workspace_;
   std::vector<NaturalGradient*> unsettled_;
   bool constrains_ = false;
