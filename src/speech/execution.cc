@@ -14,6 +14,11 @@ Matrix ViewOf(const Matrix& source, const Term& term, int sequences) {
       .Cols(term.source_col, term.cols);
 }
 
+// The columns that a term reads, and of a run only its rows.
+Matrix SplicedPart(const Matrix& source, const Term& term, int sequences) {
+  return IsRun(term) ? ViewOf(source, term, sequences) : source.Cols(term.source_col, term.cols);
+}
+
 Extent ExtentOf(const Matrix& own, const Matrix& source) {
   return {own.rows, own.cols, own.aligned() && source.aligned()};
 }
@@ -54,7 +59,10 @@ Execution::Execution(Device& device, Plan plan, Pass pass, TimeRange gradient_ti
   for (const Step& step : plan_.steps) {
     const auto take = [&] { return std::exchange(next, next + step.times.size()); };
     Tables& tables = tables_.emplace_back(Tables{take(), {}});
-    std::generate_n(std::back_inserter(tables.frames), step.terms.size(), take);
+    for (const Term& term : step.terms) {
+      const int32_t* frames = take();
+      tables.frames.push_back(IsRun(term) ? nullptr : frames);
+    }
   }
 }
 
@@ -117,9 +125,9 @@ void Execution::Gather(const Workspace& workspace, int place) const {
     const Term& term = step.terms[index];
     const SplicedRows rows = {tables_[place].frames[index], uint32_t(workspace.sequences)};
     const Matrix own = input.Cols(term.col, term.cols);
-    const Matrix source = term.source < 0
-                              ? Matrix()
-                              : Output(workspace, term.source).Cols(term.source_col, term.cols);
+    const Matrix source =
+        term.source < 0 ? Matrix()
+                        : SplicedPart(Output(workspace, term.source), term, workspace.sequences);
     Map(device_, ExtentOf(own, source), SpliceOp{rows, source, own, term.scale, term.adds});
   }
 }
@@ -132,7 +140,8 @@ void Execution::Distribute(const Workspace& workspace, int place) const {
     if (term.source < 0 || !plan_.steps[term.source].has_gradient) continue;
     const SplicedRows rows = {tables_[place].frames[index], uint32_t(workspace.sequences)};
     const Matrix own = gradient.Cols(term.col, term.cols);
-    const Matrix source = OutputGradient(workspace, term.source).Cols(term.source_col, term.cols);
+    const Matrix source =
+        SplicedPart(OutputGradient(workspace, term.source), term, workspace.sequences);
     const SpliceBackwardOp add = {rows, source, own, term.scale};
     if (ReadsAFrameTwice(term)) {
       Scatter(device_, ExtentOf(own, source), add);

@@ -9,11 +9,13 @@
 namespace hone::speech {
 
 struct SplicedRows {
+  // Null if the source has the same rows.
   const int32_t* frames;
   uint32_t sequences;
 
   // Negative where the term is zero.
   HONE_INLINE int64_t SourceOf(int64_t row) const {
+    if (frames == nullptr) return row;
     const uint32_t frame = static_cast<uint32_t>(row) / sequences;
     return row + (int64_t{frames[frame]} - frame) * sequences;
   }
