@@ -5,7 +5,7 @@
 #include "compute/map.h"
 #include "compute/matrix_ops.h"
 #include "speech/affine_kernels.h"
-#include "speech/cpu/three_taps.h"
+#include "speech/cpu/even_taps.h"
 #include "speech/layer.h"
 #include "speech/model_tensors.h"
 #include "speech/natural_gradient.h"
@@ -46,8 +46,9 @@ class AffineLayer : public Layer {
   }
 
   void Forward(const Operands& operands) override {
-    const std::optional<ThreeTaps> taps = TapsOf(operands);
-    if (taps) taps->Forward(bias_, operands.output);
+    const std::optional<EvenTaps> taps = TapsOf(operands);
+    if (taps)
+      taps->Forward(bias_, operands.output, fixed_weights_.size() > 0 ? &fixed_points_ : nullptr);
     const int64_t first = taps ? taps->rows() : 0;
     const int64_t rows = operands.output.rows - first;
     if (rows == 0) return;
@@ -100,13 +101,13 @@ class AffineLayer : public Layer {
     }
   }
 
-  std::optional<ThreeTaps> TapsOf(const Operands& operands) const {
-    return ThreeTaps::Of(device_, operands.inputs, weights_, setup_.scratch);
+  std::optional<EvenTaps> TapsOf(const Operands& operands) const {
+    return EvenTaps::Of(device_, operands.inputs, weights_, setup_.scratch);
   }
 
   // `gradient`, that of the weights, may be empty.
   void MultiplyBackward(const Operands& operands, const Matrix& gradient) const {
-    const std::optional<ThreeTaps> taps = TapsOf(operands);
+    const std::optional<EvenTaps> taps = TapsOf(operands);
     if (taps) taps->Backward(operands.output_gradient, gradient, operands.input_gradients.front());
     const int64_t first = taps ? taps->rows() : 0;
     const int64_t rows = operands.output_gradient.rows - first;
@@ -147,6 +148,7 @@ class AffineLayer : public Layer {
   Matrix bias_;
   Buffer<float> fixed_weights_;
   Buffer<float> fixed_bias_;
+  Buffer<float> fixed_points_;
   Buffer<double> sums_;
   MatrixBuffer own_gradient_;
   MatrixBuffer own_bias_gradient_;
