@@ -37,6 +37,14 @@ void ParseExamples(std::string_view record, Examples& examples) {
   std::memcpy(examples.moves.data(), words.data(), words.size() * sizeof(int64_t));
 }
 
+std::string ToExample(const Examples& examples) {
+  ExampleWriter writer;
+  writer.Add(kImages, std::span(reinterpret_cast<const int64_t*>(examples.moves.data()),
+                                examples.moves.size() * kWordsPerMove));
+  writer.Add(kComments, examples.comments);
+  return writer.bytes();
+}
+
 // By its folder, however the file was named: a shell pattern must not undo the split.
 std::optional<Part> PartOf(const std::string& name) {
   std::error_code absent;
@@ -60,11 +68,9 @@ void AddChunks(const fs::path& folder, std::vector<DataFile>& files) {
 }  // namespace
 
 std::string ToChunk(const Examples& examples) {
-  ExampleWriter writer;
-  writer.Add(kImages, std::span(reinterpret_cast<const int64_t*>(examples.moves.data()),
-                                examples.moves.size() * kWordsPerMove));
-  writer.Add(kComments, examples.comments);
-  return games::CompressRecords(FrameTfRecord(writer.bytes()));
+  // Each stage has some 100 MB, so each is freed once the next is made.
+  const std::string record = FrameTfRecord(ToExample(examples));
+  return games::CompressRecords(record);
 }
 
 bool HoldsChunk(Input& input) {

@@ -13,18 +13,6 @@ using Utf8 = utf::utf_traits<char>;
 // Bytes 0x80 to 0x9f.
 constexpr std::u32string_view kWindows1252 = U"€\x81‚ƒ„…†‡ˆ‰Š‹Œ\x8dŽ\x8f\x90‘’“”•–—˜™š›œ\x9džŸ";
 
-char32_t TakeCharacter(std::string_view& bytes) {
-  const char* next = bytes.begin();
-  const char32_t decoded = Utf8::decode(next, bytes.end());
-  if (decoded != utf::illegal && decoded != utf::incomplete) {
-    bytes = {next, bytes.end()};
-    return decoded;
-  }
-  const auto byte = static_cast<uint8_t>(bytes.front());
-  bytes.remove_prefix(1);
-  return byte < 0xa0 ? kWindows1252[byte - 0x80] : byte;
-}
-
 bool IsBlank(char32_t character) {
   return character <= ' ' || (character >= 0x7f && character <= 0xa0) || character == 0x2028 ||
          character == 0x2029 || character == 0xfeff;
@@ -37,6 +25,18 @@ bool IsLetter(char32_t character) {
 }
 
 }  // namespace
+
+char32_t TakeCharacter(std::string_view& bytes) {
+  const char* next = bytes.begin();
+  const char32_t decoded = Utf8::decode(next, bytes.end());
+  if (decoded != utf::illegal && decoded != utf::incomplete) {
+    bytes = {next, bytes.end()};
+    return decoded;
+  }
+  const auto byte = static_cast<uint8_t>(bytes.front());
+  bytes.remove_prefix(1);
+  return byte < 0xa0 ? kWindows1252[byte - 0x80] : byte;
+}
 
 std::string ToUtf8(std::string_view bytes) {
   std::string text;

@@ -18,4 +18,7 @@ std::string ToSafeComment(std::string_view bytes);
 // Of any script.
 bool HasLetter(std::string_view text);
 
+// Removes the first character of `bytes`, which is not empty, and reads it as ToUtf8 does.
+char32_t TakeCharacter(std::string_view& bytes);
+
 }  // namespace hone::commentary

@@ -16,8 +16,6 @@ namespace {
 
 // PGN that the threads parse at a time.
 constexpr size_t kGroupBytes = 1 << 20;
-// Of comments. SentencePiece needs some twenty times as much memory as text.
-constexpr size_t kMostVocabularyBytes = 200 << 20;
 
 // Tags and comments play no part, so two annotations of one game stay together.
 uint64_t HashOf(const chess::PgnGame& game) {
@@ -68,13 +66,14 @@ class Preparer {
 
   Prepared Finish() {
     if (totals_[kTraining] == 0) TrainOnValidation();
-    for (const Part part : {kTraining, kValidation}) {
+    for (const Part part : {kValidation, kTraining}) {
       if (waiting_[part].size() > 0) WriteChunk(part);
     }
     if (totals_[kValidation] == 0 && options_.validation_fraction > 0) {
       Warn("No game was held out, so training will not be validated");
     }
     const std::string vocabulary = TrainVocabulary(vocabulary_text_, options_.vocabulary);
+    writing_.Wait();
     folder_.Write(kVocabularyFile, vocabulary);
     folder_.Commit();
     counts_.vocabulary = Vocabulary(vocabulary, kVocabularyFile).size();
@@ -139,15 +138,16 @@ class Preparer {
     progress_.Update(totals_[kTraining] + totals_[kValidation]);
   }
 
+  // On spare threads, while the next is filled.
   void WriteChunk(Part part) {
-    Examples examples = std::exchange(waiting_[part], {});
-    folder_.Write(fmt::format("{}/{:09}.chunk", kPartFolders[part], ++chunks_[part]),
-                  ToChunk(examples));
-    for (std::string& comment : examples.comments) {
-      if (part != kTraining || vocabulary_bytes_ > kMostVocabularyBytes) break;
-      vocabulary_bytes_ += comment.size();
-      vocabulary_text_.push_back(std::move(comment));
-    }
+    writing_.Wait();
+    std::swap(full_, waiting_[part]);
+    waiting_[part].moves.clear();
+    waiting_[part].comments.clear();
+    const std::string name = fmt::format("{}/{:09}.chunk", kPartFolders[part], ++chunks_[part]);
+    writing_.Start([this, name] { folder_.Write(name, ToChunk(full_)); });
+    if (part != kTraining) return;
+    for (const std::string& comment : full_.comments) vocabulary_text_.Add(comment);
   }
 
   // A corpus of a game or two may be held out whole by chance.
@@ -178,9 +178,11 @@ class Preparer {
   Examples waiting_[kParts];
   int64_t totals_[kParts] = {};
   int chunks_[kParts] = {};
-  std::vector<std::string> vocabulary_text_;
-  size_t vocabulary_bytes_ = 0;
+  VocabularyText vocabulary_text_;
   Progress progress_{"examples", 0};
+  Examples full_;
+  // Last, so that it ends before what it uses.
+  BackgroundTask writing_;
 };
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 namespace sentencepiece {
@@ -45,8 +46,28 @@ struct VocabularyOptions {
   int most_pieces = 8000;
 };
 
+// What a vocabulary is learned from. No piece crosses a space, so counts of words stand for all but
+// the first comments, which SentencePiece searches for candidates.
+class VocabularyText {
+ public:
+  VocabularyText() = default;
+  explicit VocabularyText(std::span<const std::string> comments);
+
+  // One line, without tabs.
+  void Add(std::string_view comment);
+
+  // Each is a text, a tab and its count. Of more than `most_words` different words, about that many
+  // are drawn, so that the expected counts stay the same and no character is lost.
+  std::vector<std::string> Lines(int64_t most_words) const;
+
+ private:
+  std::vector<std::string> first_lines_;
+  size_t first_bytes_ = 0;
+  std::unordered_map<std::string, int64_t> counts_;
+  size_t word_bytes_ = 0;
+};
+
 // A SentencePiece model, which depends on the arguments alone.
-std::string TrainVocabulary(std::span<const std::string> comments,
-                            const VocabularyOptions& options);
+std::string TrainVocabulary(const VocabularyText& text, const VocabularyOptions& options);
 
 }  // namespace hone::commentary

@@ -2,6 +2,8 @@
 
 #include <sentencepiece_trainer.h>
 
+#include <algorithm>
+
 #include "base/options.h"
 #include "commentary/tokens.h"
 #include "commentary/vocabulary.h"
@@ -9,9 +11,14 @@
 namespace hone::commentary {
 namespace {
 
-class CommentIterator : public sentencepiece::SentenceIterator {
+// Training takes time for each different word and candidate, and rare ones teach it little.
+constexpr int kWordsPerPiece = 8;
+constexpr int kCandidatesPerPiece = 5;
+constexpr int kFewestPiecesProvidedFor = 8000;
+
+class LineIterator : public sentencepiece::SentenceIterator {
  public:
-  explicit CommentIterator(std::span<const std::string> comments) : rest_(comments) {}
+  explicit LineIterator(std::span<const std::string> lines) : rest_(lines) {}
 
   bool done() const override { return rest_.empty(); }
   void Next() override { rest_ = rest_.subspan(1); }
@@ -32,11 +39,14 @@ void VocabularyOptions::Register(OptionSet& options) {
                     "letters");
 }
 
-std::string TrainVocabulary(std::span<const std::string> comments,
-                            const VocabularyOptions& options) {
+std::string TrainVocabulary(const VocabularyText& text, const VocabularyOptions& options) {
+  const int pieces = std::max(options.most_pieces, kFewestPiecesProvidedFor);
   const std::unordered_map<std::string, std::string> settings = {
       {"model_type", options.type == VocabularyOptions::Type::kBpe ? "bpe" : "unigram"},
       {"vocab_size", std::to_string(options.most_pieces)},
+      {"input_format", "tsv"},
+      {"seed_sentencepiece_size", std::to_string(kCandidatesPerPiece * pieces)},
+      {"shrinking_factor", "0.5"},
       {"hard_vocab_limit", "false"},
       {"character_coverage", "1"},
       {"pad_id", std::to_string(kPadToken)},
@@ -46,7 +56,8 @@ std::string TrainVocabulary(std::span<const std::string> comments,
       // The number of threads would change the order of sums, and so the pieces.
       {"num_threads", "1"},
       {"minloglevel", "3"}};
-  CommentIterator iterator(comments);
+  const std::vector<std::string> lines = text.Lines(int64_t{kWordsPerPiece} * pieces);
+  LineIterator iterator(lines);
   std::string bytes;
   const auto status = sentencepiece::SentencePieceTrainer::Train(settings, &iterator, &bytes);
   if (!status.ok()) {

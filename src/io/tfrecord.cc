@@ -40,6 +40,7 @@ void CheckCrc(Input& input, std::string_view bytes) {
 std::string FrameTfRecord(std::string_view payload) {
   const uint64_t length = payload.size();
   std::string record;
+  record.reserve(sizeof length + length + 2 * sizeof(uint32_t));
   for (const std::string_view part : {BytesOf(length), payload}) {
     record += part;
     record += BytesOf(MaskedCrc(part));

@@ -111,17 +111,40 @@ TEST(Cleaner, TakesAnyLanguageOnlyWhenAsked) {
 TEST(Vocabulary, ShrinksRepeatsItselfAndKeepsTheEndToken) {
   const std::vector<std::string> comments = {"White wins a pawn.", "Black wins a piece, café."};
   for (const auto type : {VocabularyOptions::Type::kUnigram, VocabularyOptions::Type::kBpe}) {
-    const std::string bytes = TrainVocabulary(comments, {type});
-    EXPECT_EQ(TrainVocabulary(comments, {type}), bytes);
+    const std::string bytes = TrainVocabulary(VocabularyText(comments), {type});
+    EXPECT_EQ(TrainVocabulary(VocabularyText(comments), {type}), bytes);
     const Vocabulary vocabulary(bytes, "made");
     EXPECT_LT(vocabulary.size(), 200);
     const std::vector<int32_t> whole = vocabulary.Encode(comments[1], 128);
     EXPECT_EQ(whole.back(), kEndToken);
     EXPECT_EQ(vocabulary.Decode(whole), comments[1]);
     EXPECT_EQ(vocabulary.Encode(comments[1], 3), std::vector({whole[0], whole[1], kEndToken}));
-    EXPECT_FAILS(TrainVocabulary(comments, {type, 8}), "--vocabulary-size");
+    EXPECT_FAILS(TrainVocabulary(VocabularyText(comments), {type, 8}), "--vocabulary-size");
   }
   EXPECT_FAILS(Vocabulary("text", "file"), "file: expected a SentencePiece model");
+}
+
+TEST(VocabularyText, DrawsFromManyWordsWithoutLosingCountsOrCharacters) {
+  constexpr int kComments = 20'000;
+  VocabularyText text;
+  for (int i = 0; i < 1000; ++i) text.Add(std::string(1000, 'a'));
+  for (int i = 0; i < kComments; ++i) text.Add(fmt::format("often word{}", i));
+  text.Add("wordé");
+
+  const auto sum_of = [](const std::vector<std::string>& lines, std::string_view start) {
+    double sum = 0;
+    for (const std::string& line : lines) {
+      if (line.starts_with(start)) sum += std::stod(line.substr(line.find('\t')));
+    }
+    return sum;
+  };
+  EXPECT_EQ(sum_of(text.Lines(2 * kComments), "word"), kComments + 1);
+  const std::vector<std::string> drawn = text.Lines(2000);
+  EXPECT_LT(drawn.size(), 3000);
+  EXPECT_EQ(sum_of(drawn, "a"), 1000);
+  EXPECT_EQ(sum_of(drawn, "often"), kComments);
+  EXPECT_NEAR(sum_of(drawn, "word"), kComments, 0.1 * kComments);
+  EXPECT_GT(sum_of(drawn, "wordé"), 0);
 }
 
 TEST(ForEachMove, GivesEachLineItsOwnHistory) {
@@ -165,7 +188,7 @@ TEST(Corpus, SharesPositionsAndSizesBatchesByTheirLikelyLength) {
   examples.Add(moves[0], "a b a b a b a b a b a b a b a b a b a b a b a b");
   const TempDir dir;
   testing::WriteFile(dir / "chunk", ToChunk(examples));
-  const Vocabulary vocabulary(TrainVocabulary(examples.comments, {}), "made");
+  const Vocabulary vocabulary(TrainVocabulary(VocabularyText(examples.comments), {}), "made");
   const Corpus corpus({{dir / "chunk"}}, vocabulary, 20);
   EXPECT_EQ(corpus.positions().size(), 4);
   EXPECT_EQ(corpus.At(kTraining, 0).subject.after, corpus.At(kTraining, 1).subject.before);

@@ -89,7 +89,8 @@ void RunPolicy(const std::string& bytes) {
 
 // It is large, and SentencePiece parses it, so it is added after the mutation.
 const std::string& Vocabulary() {
-  static const std::string bytes = commentary::TrainVocabulary(Seeds{"a b", "b a"}, {});
+  static const std::string bytes =
+      commentary::TrainVocabulary(commentary::VocabularyText(Seeds{"a b", "b a"}), {});
   return bytes;
 }
 
