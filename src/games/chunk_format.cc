@@ -11,7 +11,8 @@
 namespace hone::games {
 namespace {
 
-constexpr int kCompressionLevel = 2;
+// On games level 2 takes 1.4 times as long, and packs no better.
+constexpr int kCompressionLevel = 1;
 
 void ForEachList(auto& features, const auto& visit) {
   visit("result", features.result);

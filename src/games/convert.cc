@@ -1,6 +1,7 @@
 #include "games/convert.h"
 
 #include <algorithm>
+#include <deque>
 
 #include "base/log.h"
 #include "base/signals.h"
@@ -13,7 +14,7 @@
 namespace hone::games {
 namespace {
 
-// Full chunks wait until there is one for each thread to compress, or this much.
+// Spare threads compress full chunks while the next is filled: one each, and up to this much.
 constexpr size_t kMostWaitingBytes = size_t{256} << 20;
 
 class ChunkWriter : public GameSink {
@@ -33,9 +34,13 @@ class ChunkWriter : public GameSink {
     series.records += game.bytes;
     series.counts.positions += game.plies;
     if (++series.counts.games % games_per_chunk_ != 0) return;
+    const size_t bytes = series.records.size();
     EndChunk(series);
-    if (std::ssize(waiting_) >= ThreadCount() || waiting_bytes_ >= kMostWaitingBytes)
-      WriteWaiting();
+    while (std::ssize(waiting_) >= ThreadCount() || waiting_bytes_ >= kMostWaitingBytes) {
+      series.records = AwaitOldest();
+    }
+    // The next will be much the same, and growing to that would copy it and hold twice as much.
+    if (series.records.capacity() < bytes) series.records.reserve(bytes + bytes / 4);
   }
 
   void HoldOutTheRest() { holds_all_out_ = true; }
@@ -44,7 +49,7 @@ class ChunkWriter : public GameSink {
     for (Series* series : {&training_, &validation_}) {
       if (!series->records.empty()) EndChunk(*series);
     }
-    WriteWaiting();
+    while (!waiting_.empty()) AwaitOldest();
     return {training_.counts, validation_.counts};
   }
 
@@ -57,25 +62,27 @@ class ChunkWriter : public GameSink {
   };
 
   struct Chunk {
-    std::filesystem::path name;
     std::string records;
+    BackgroundTask writing;
   };
 
   void EndChunk(Series& series) {
-    const size_t bytes = series.records.size();
-    waiting_bytes_ += bytes;
-    waiting_.push_back({series.folder / fmt::format("{:09}.chunk", ++series.chunks),
-                        std::exchange(series.records, {})});
-    // The next will be much the same, and growing to that would copy it and hold twice as much.
-    series.records.reserve(bytes + bytes / 4);
+    Chunk& chunk = waiting_.emplace_back();
+    chunk.records.swap(series.records);
+    waiting_bytes_ += chunk.records.size();
+    const auto name = series.folder / fmt::format("{:09}.chunk", ++series.chunks);
+    chunk.writing.Start(
+        [this, name, &chunk] { folder_.Write(name, CompressRecords(chunk.records)); });
   }
 
-  void WriteWaiting() {
-    ParallelFor(std::ssize(waiting_), [&](int64_t i) {
-      folder_.Write(waiting_[i].name, CompressRecords(waiting_[i].records));
-    });
-    waiting_.clear();
-    waiting_bytes_ = 0;
+  // Returns its buffer, emptied, whose pages the kernel need not clear again.
+  std::string AwaitOldest() {
+    waiting_.front().writing.Wait();
+    std::string records = std::move(waiting_.front().records);
+    waiting_.pop_front();
+    waiting_bytes_ -= records.size();
+    records.clear();
+    return records;
   }
 
   const ChunkFolder& folder_;
@@ -84,7 +91,7 @@ class ChunkWriter : public GameSink {
   bool holds_all_out_ = false;
   Series training_ = {""};
   Series validation_ = {kValidationFolder};
-  std::vector<Chunk> waiting_;
+  std::deque<Chunk> waiting_;
   size_t waiting_bytes_ = 0;
 };
 
