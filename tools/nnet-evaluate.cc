@@ -29,7 +29,7 @@ int main(int argc, char** argv) {
     const std::vector<std::string> files = model.Parse(2);
 
     const std::unique_ptr<Device> device = OpenDevice(device_options);
-    Parameters parameters = UploadModel(*device, model.Take(), model.kind().layout());
+    Parameters parameters = UploadWeights(*device, model.Take(), model.kind().layout());
     const Evaluation result = model.kind().Evaluate(
         {*device, parameters, {files.begin() + 1, files.end()}, batch_size, tool.seed()});
     const std::vector<std::string> keys = model.kind().EvaluationKeys();

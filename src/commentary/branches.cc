@@ -4,6 +4,7 @@
 
 #include "commentary/attention.h"
 #include "commentary/branch_kernels.h"
+#include "compute/cpu/tasks.h"
 #include "compute/map.h"
 
 namespace hone::commentary {
@@ -37,8 +38,8 @@ class AttentionBranch : public Branch {
         scratch_(scratch),
         input_(blueprint.Find(prefix + input)),
         output_(blueprint.Find(prefix + "output")),
-        projected_(blueprint.Operands(blueprint.rows, input_.exact.rows)),
-        mixed_(blueprint.Operands(blueprint.rows, shape_.width)),
+        projected_(scratch.Activations(input, input_.exact.rows)),
+        mixed_(scratch.Activations("mixed", shape_.width)),
         log_sums_(device_, blueprint.rows * shape_.heads) {
     scratch.Reserve(Scratch::kNarrow, mixed_);
     scratch.Reserve(Scratch::kWide, projected_);
@@ -74,8 +75,8 @@ class AttentionBranch : public Branch {
 
   Weight input_;
   Weight output_;
-  MatrixBuffer projected_;
-  MatrixBuffer mixed_;
+  Matrix projected_;
+  Matrix mixed_;
   Buffer<float> log_sums_;
   Slice slice_;
   Dropout dropout_;
@@ -85,7 +86,7 @@ class SelfAttention final : public AttentionBranch {
  public:
   SelfAttention(const Blueprint& blueprint, int layer, Scratch& scratch)
       : AttentionBranch(blueprint, scratch, LayerTensor(layer, "self/"), "query_key_value") {
-    if (!blueprint.generates()) return;
+    if (!blueprint.generates) return;
     cache_ = blueprint.Operands(int64_t{blueprint.comments} * shape_.max_length, 2 * shape_.width);
   }
 
@@ -150,7 +151,7 @@ class ProjectedCrossAttention final : public AttentionBranch {
   Matrix memory_;
 };
 
-// A comment has far fewer tokens than the memory has vectors, so this projects the tokens instead:
+// Most comments have far fewer tokens than the memory has vectors, so this projects the tokens:
 // q . (K m) = (K' q) . m, and the weighted sum of V m is V times the weighted sum of m. The heads
 // then all attend to the memory itself, which needs no gradient.
 class FoldedCrossAttention final : public AttentionBranch {
@@ -158,7 +159,8 @@ class FoldedCrossAttention final : public AttentionBranch {
   FoldedCrossAttention(const Blueprint& blueprint, int layer, Scratch& scratch)
       : AttentionBranch(blueprint, scratch, LayerTensor(layer, "cross/"), "query"),
         key_value_(blueprint.Find(LayerTensor(layer, "cross/key_value"))),
-        folded_(blueprint.Operands(2 * blueprint.rows, shape_.heads * shape_.memory_width)) {
+        folded_(scratch.Activations("folded", 2 * blueprint.rows,
+                                    shape_.heads * shape_.memory_width, ElementType::kFloat)) {
     scratch.Reserve(Scratch::kOther, folded_);
   }
 
@@ -180,14 +182,14 @@ class FoldedCrossAttention final : public AttentionBranch {
   }
 
   void Mix() override {
-    for (int head = 0; head < shape_.heads; ++head) {
+    cpu::RunTasks(shape_.heads, [&](int head) {
       device_.Multiply(OfHead(projected(), head), Key(head).operand, OfHead(Queries(folded_), head),
                        Write::kAssign);
-    }
+    });
     Attend(device_, attention());
-    for (int head = 0; head < shape_.heads; ++head) {
+    cpu::RunTasks(shape_.heads, [&](int head) {
       Value(head).Apply(device_, OfHead(Sums(folded_), head), OfHead(mixed(), head));
-    }
+    });
   }
 
   void MixBackward(const Matrix& of_mixed, const Matrix& of_projected) override {
@@ -207,7 +209,7 @@ class FoldedCrossAttention final : public AttentionBranch {
   }
 
   Weight key_value_;
-  MatrixBuffer folded_;
+  Matrix folded_;
   Matrix memory_;
 };
 
@@ -219,7 +221,7 @@ class FeedForward final : public Branch {
         input_(blueprint.Find(LayerTensor(layer, "feed/hidden"))),
         bias_(blueprint.Find(LayerTensor(layer, "feed/hidden_bias"))),
         output_(blueprint.Find(LayerTensor(layer, "feed/output"))),
-        hidden_(blueprint.Operands(blueprint.rows, blueprint.shape.feed_forward)) {
+        hidden_(scratch.Activations("hidden", blueprint.shape.feed_forward)) {
     scratch.Reserve(Scratch::kWide, hidden_);
   }
 
@@ -249,8 +251,17 @@ class FeedForward final : public Branch {
   Weight input_;
   Weight bias_;
   Weight output_;
-  MatrixBuffer hidden_;
+  Matrix hidden_;
 };
+
+// By the multiplications for each token of a training step. Projecting makes thinner products and
+// takes more memory, so it must save a third.
+bool FoldingPays(const DecoderShape& shape, double mean_length) {
+  const double key_value = 2.0 * shape.width * shape.memory_width;
+  const double folded = 3 * key_value + 5.0 * kMemoryVectors * shape.heads * shape.memory_width;
+  const double projected = kMemoryVectors * (2 * key_value / mean_length + 7.0 * shape.width);
+  return 2 * folded < 3 * projected;
+}
 
 }  // namespace
 
@@ -260,8 +271,18 @@ Scratch::Scratch(const Blueprint& blueprint)
       column_sums_(blueprint.device, std::max(AddToVectorsOp::kMostVectors * blueprint.shape.width,
                                               blueprint.shape.feed_forward)) {}
 
+Matrix Scratch::Activations(const std::string& name, int64_t rows, int cols, ElementType type) {
+  const auto shared = blueprint_.gradients ? activations_.end() : activations_.find(name);
+  if (shared != activations_.end()) return shared->second;
+  return activations_.emplace(name, MatrixBuffer(blueprint_.device, rows, cols, type))->second;
+}
+
+Matrix Scratch::Activations(const std::string& name, int cols) {
+  return Activations(name, blueprint_.rows, cols, blueprint_.device.operand_type());
+}
+
 void Scratch::Reserve(Use use, const Matrix& like) {
-  if (blueprint_.generates() || like.rows * like.cols <= operands_[use].rows) return;
+  if (!blueprint_.gradients || like.rows * like.cols <= operands_[use].rows) return;
   operands_[use] = blueprint_.Operands(like.rows * like.cols, 1);
 }
 
@@ -274,7 +295,7 @@ std::unique_ptr<Branch> NewSelfAttention(const Blueprint& blueprint, int layer, 
 }
 
 std::unique_ptr<Branch> NewCrossAttention(const Blueprint& blueprint, int layer, Scratch& scratch) {
-  if (blueprint.device.is_gpu()) {
+  if (blueprint.device.is_gpu() || !FoldingPays(blueprint.shape, blueprint.mean_length)) {
     return std::make_unique<ProjectedCrossAttention>(blueprint, layer, scratch);
   }
   return std::make_unique<FoldedCrossAttention>(blueprint, layer, scratch);

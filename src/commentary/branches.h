@@ -3,6 +3,7 @@
 // What a layer adds to the residual stream: self-attention, attention over the memory, and the
 // feed-forward network.
 
+#include <map>
 #include <memory>
 
 #include "commentary/packed.h"
@@ -15,27 +16,35 @@ struct Blueprint {
   Device& device;
   DecoderShape shape;
   const DecoderWeights& weights;
-  // Where backward passes add, shaped like DecoderWeights::gradients. If it is empty the stack
-  // generates instead: each pass takes one more token of each comment, and caches its keys.
+  // Where backward passes add, shaped like DecoderWeights::gradients; empty if there are none.
   Matrix gradients;
   // The most that a slice holds.
   int comments;
   int64_t rows;
+  // The tokens of a comment that go through one pass, on average.
+  double mean_length = 1;
+  // Each pass takes one more token of each comment, and caches its keys.
+  bool generates = false;
 
-  bool generates() const { return !gradients; }
   Weight Find(const std::string& name) const { return weights.Find(name, gradients); }
   MatrixBuffer Operands(int64_t row_count, int cols) const {
     return {device, row_count, cols, device.operand_type()};
   }
 };
 
-// Memory that the branches of a stack use in turn, during their backward passes.
+// Memory that the branches of a stack use in turn.
 class Scratch {
  public:
   // Operands for the gradients of a branch's inner results, by their size.
   enum Use { kNarrow, kWide, kOther, kUseCount };
 
   explicit Scratch(const Blueprint& blueprint);
+
+  // Room for a result that the backward pass reads. If there is none, all who ask for one name get
+  // the same room, which then stays in the cache.
+  Matrix Activations(const std::string& name, int64_t rows, int cols, ElementType type);
+  // Operands, with a row for each row of a slice.
+  Matrix Activations(const std::string& name, int cols);
 
   // Not while work is queued.
   void Reserve(Use use, const Matrix& like);
@@ -46,6 +55,7 @@ class Scratch {
 
  private:
   Blueprint blueprint_;
+  std::multimap<std::string, MatrixBuffer> activations_;
   MatrixBuffer operands_[kUseCount];
   Buffer<float> dots_;
   Buffer<double> column_sums_;

@@ -60,6 +60,10 @@ Comment Corpus::At(Part part, int64_t index) const {
   return {entry.subject, std::span(tokens_).subspan(entry.first_token, entry.length)};
 }
 
+double Corpus::mean_length() const {
+  return static_cast<double>(tokens_.size()) / (size(kTraining) + size(kValidation));
+}
+
 int64_t Corpus::TokensFor(int64_t count) const {
   // Bernstein's inequality, at a chance of exp(-kSurprise).
   constexpr double kSurprise = 30;

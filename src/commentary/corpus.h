@@ -22,6 +22,8 @@ class Corpus {
   // Room for `count` comments drawn at random from either part, which less than one draw in 10^13
   // exceeds, and for any single comment. It is far less than `count` of the longest.
   int64_t TokensFor(int64_t count) const;
+  // In tokens, over both parts.
+  double mean_length() const;
 
  private:
   struct Entry {

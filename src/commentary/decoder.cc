@@ -92,12 +92,12 @@ Decoder::Decoder(Device& device, const DecoderShape& shape, const Parameters& pa
   const Slicing& slicing = parts_->packer.slicing();
   Matrix gradients = parts_->weights.gradients();
   for (int worker = 0; worker < slicing.workers; ++worker) {
-    if (worker > 0) {
+    if (worker > 0 && gradients) {
       gradients = parts_->own_gradients.emplace_back(device, gradients.rows, gradients.cols);
     }
-    parts_->workers.emplace_back(
-        Blueprint{device, shape, parts_->weights, gradients, slicing.comments, slicing.rows},
-        options);
+    parts_->workers.emplace_back(Blueprint{device, shape, parts_->weights, gradients,
+                                           slicing.comments, slicing.rows, options.mean_length},
+                                 options);
   }
 }
 

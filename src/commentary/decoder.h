@@ -24,6 +24,8 @@ struct DecoderOptions {
   // gradients that a CPU's threads keep for themselves.
   int64_t most_logits = int64_t{1} << 28;
   int64_t most_copied_gradients = int64_t{1} << 27;
+  // Of a comment, in tokens. It chooses how a CPU attends to the memory, which is again rounding.
+  double mean_length = 1;
 
   // --dropout and --label-smoothing.
   void Register(OptionSet& options);
@@ -42,7 +44,8 @@ struct SentComments {
 class Decoder {
  public:
   // `parameters` may hold other tensors too. Step calls FinishedFrom, so it must come after
-  // whatever adds to the gradients of later ones.
+  // whatever adds to the gradients of later ones. Without gradients it can only Evaluate, and takes
+  // far less memory.
   Decoder(Device& device, const DecoderShape& shape, const Parameters& parameters,
           const DecoderOptions& options, int most_comments, int64_t most_tokens);
   ~Decoder();

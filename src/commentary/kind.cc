@@ -25,6 +25,9 @@ struct TaskOptions {
   std::optional<ByteSize> tower_cache;
   std::vector<std::string> validation_data;
   int64_t validation_size = 5120;
+  // Only scores, each comment once. They then come in the order of the files, in which neighbours
+  // share a position.
+  bool is_one_pass = false;
 
   uint64_t TowerCacheBytes(const Device& device) const {
     constexpr uint64_t kUsual = uint64_t{4} << 30;
@@ -64,11 +67,11 @@ class CommentaryTask : public Task {
         batch_size_(BatchCapacity(inputs.batch_size, kLargestBatch)),
         model_fingerprint_(model.fingerprint),
         corpus_(files, model.vocabulary, model.shape.max_length),
-        most_tokens_(corpus_.TokensFor(batch_size_)),
-        tower_(device_, model.tower, batch_size_, options.TowerCacheBytes(device_),
+        most_tokens_(corpus_.TokensFor(MostComments())),
+        tower_(device_, model.tower, MostComments(), options.TowerCacheBytes(device_),
                corpus_.positions().size()),
-        decoder_(device_, model.shape, inputs.parameters, options.decoder, batch_size_,
-                 most_tokens_) {}
+        decoder_(device_, model.shape, inputs.parameters, FittedToData(options.decoder),
+                 MostComments(), most_tokens_) {}
 
   void LogData() const {
     if (corpus_.size(kTraining) == 0)
@@ -129,6 +132,16 @@ class CommentaryTask : public Task {
   }
 
  private:
+  int MostComments() const {
+    return options_.is_one_pass ? std::min<int64_t>(batch_size_, validation_examples())
+                                : batch_size_;
+  }
+
+  DecoderOptions FittedToData(DecoderOptions options) const {
+    options.mean_length = corpus_.mean_length();
+    return options;
+  }
+
   // Sends a share, or as much as there is room for, of the batch at place `first` of an endless
   // series of shuffled passes.
   Batch Send(Part part, const Random& order, int64_t first, Share share) {
@@ -140,7 +153,9 @@ class CommentaryTask : public Task {
     int64_t room = most_tokens_;
     for (int64_t place = first + share.first; place < first + share.end(); ++place) {
       const Comment comment =
-          corpus_.At(part, games::Permute(place % size, size, order.Fork(place / size)));
+          corpus_.At(part, options_.is_one_pass
+                               ? place
+                               : games::Permute(place % size, size, order.Fork(place / size)));
       room -= std::ssize(comment.tokens);
       if (room < 0) break;
       subjects.push_back(&comments.emplace_back(comment).subject);
@@ -202,7 +217,9 @@ class CommentaryKind : public ModelKind {
   std::vector<std::string> EvaluationKeys() const override { return {"loss", "accuracy"}; }
 
   Evaluation Evaluate(const TaskInputs& inputs) const override {
-    const TaskOptions once = {options_.decoder, {}, {}, INT64_MAX};
+    TaskOptions once = {options_.decoder, ByteSize{0}, {}, INT64_MAX, /*is_one_pass=*/true};
+    // There are none to copy.
+    once.decoder.most_copied_gradients = INT64_MAX;
     CommentaryTask task(model_, once, inputs, AsValidation(ListDataFiles(inputs.files)));
     return task.Validate(0, task.validation_examples());
   }

@@ -25,7 +25,7 @@ struct Sampler::Parts {
         options(sampling),
         weights(on, shape, parameters),
         embedding(weights.Find(kEmbedding, {})),
-        stack({on, shape, weights, {}, capacity, capacity}),
+        stack({on, shape, weights, {}, capacity, capacity, /*mean_length=*/1, /*generates=*/true}),
         tokens(on, capacity),
         comments(on, capacity),
         logits(NewLogits(on, capacity, shape.vocabulary, ElementType::kFloat)),

@@ -45,8 +45,8 @@ struct Stack::Stage {
   Weight bias;
   Weight gamma;
   Weight beta;
-  MatrixBuffer sum;
-  MatrixBuffer normalised;
+  Matrix sum;
+  Matrix normalised;
   Buffer<RowStatistics> statistics;
   std::unique_ptr<Branch> branch;
 };
@@ -86,8 +86,8 @@ void Stack::AddStage(const Blueprint& blueprint, const std::string& norm, const 
                      bias,
                      blueprint.Find(norm + "/gamma"),
                      blueprint.Find(norm + "/beta"),
-                     {device_, blueprint.rows, branch_.cols},
-                     blueprint.Operands(blueprint.rows, branch_.cols),
+                     scratch_.Activations("sum", blueprint.rows, branch_.cols, ElementType::kFloat),
+                     scratch_.Activations("normalised", branch_.cols),
                      {device_, static_cast<size_t>(blueprint.rows)},
                      std::move(branch)});
 }

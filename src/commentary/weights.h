@@ -30,7 +30,7 @@ class DecoderWeights {
   // Queues bringing the copy up to date.
   void Renew() const;
 
-  // That stretch of Parameters::gradients.
+  // That stretch of Parameters::gradients, or empty if there are none.
   const Matrix& gradients() const { return gradients_; }
   // `gradients` has the shape of the above, or is empty.
   Weight Find(const std::string& name, const Matrix& gradients) const;

@@ -12,6 +12,7 @@
 #include "compute/cpu/cpu_device.h"
 #include "compute/matrix_ops.h"
 #include "decoder_rig.h"
+#include "nnet/transfer.h"
 #include "support/devices.h"
 #include "support/finished_gradients.h"
 #include "support/torch.h"
@@ -80,6 +81,27 @@ TEST_P(DecoderTest, HasThemWithDropoutAndOddSizes) { CheckAgainstPlain(kOddShape
 
 TEST_P(DecoderTest, HasThemWithFewLogitsAtATime) {
   CheckAgainstPlain(kOddShape, {.most_logits = 7 * kOddShape.vocabulary});
+}
+
+// A CPU then projects the memory, as a GPU always does.
+TEST_P(DecoderTest, HasThemWithLongCommentsAndAWideMemory) {
+  DecoderShape shape = kOddShape;
+  shape.layers = 1;
+  shape.memory_width = 17;
+  CheckAgainstPlain(shape, {.mean_length = 40});
+}
+
+// Its layers share their activations, and a CPU's threads the columns of its logits.
+TEST_P(DecoderTest, EvaluatesParametersThatHaveNoGradients) {
+  DecoderShape shape = kOddShape;
+  shape.vocabulary = 1700;
+  DecoderRig rig(device(), shape, kNoDropout);
+  const Parameters weights = UploadWeights(device(), rig.model, rig.parameters.layout);
+  Decoder decoder(device(), shape, weights, kNoDropout, 2, 12);
+  const RandomComments comments(shape.vocabulary, {9, 3});
+  decoder.Send(comments, kNoise);
+  decoder.Evaluate(rig.encodings, rig.metrics.data());
+  ExpectMetrics(rig.TakeMetrics(), rig.plain.Metrics(comments, kNoise), loss_tolerance());
 }
 
 TEST_P(DecoderTest, EvaluatesWithoutDropoutOrGradients) {
@@ -164,7 +186,7 @@ TEST_P(DecoderTest, LetsANanReachTheLoss) {
 TEST_P(DecoderTest, FindsTheSameLogitsWithItsCache) {
   DecoderRig rig(device(), kShallowShape, kNoDropout);
   const DecoderWeights weights(device(), kShallowShape, rig.parameters);
-  Stack stack({device(), kShallowShape, weights, {}, 1, 1});
+  Stack stack({device(), kShallowShape, weights, {}, 1, 1, /*mean_length=*/1, /*generates=*/true});
   const RandomComments comments(kShallowShape.vocabulary, {kShallowShape.max_length});
   const Comment& comment = comments.Some(0, 1)[0];
   const Rows expected = rig.plain.Logits(comment, kNoise);
