@@ -65,7 +65,18 @@ struct Tanh {
   }
 };
 
-// Sums the values, their squares and the slopes.
+template <class Function>
+struct ActivateAloneOp {
+  Matrix input;
+  Matrix output;
+
+  template <class Lane>
+  HONE_INLINE void At(int64_t row, int col) const {
+    output.Store(row, col, Function::Value(input.Load<Lane>(row, col)));
+  }
+};
+
+// Also sums the values, their squares and the slopes.
 template <class Function>
 struct ActivateOp {
   Matrix input;

@@ -45,6 +45,11 @@ class ElementwiseLayer : public ActivationLayer {
       : ActivationLayer(setup), repair_(device_, cols_) {}
 
   void Forward(const Operands& operands) override {
+    // Batch norm, which alone reads the sums, then goes by its stored ones.
+    if (operands.pass == Pass::kInference) {
+      return Map(device_, {operands.output.rows, cols_},
+                 ActivateAloneOp<Function>{operands.inputs.front(), operands.output});
+    }
     SumColumns(device_, {operands.output.rows, cols_},
                ActivateOp<Function>{operands.inputs.front(), operands.output}, sums_.data());
     if (setup_.Records(operands.pass)) RecordValues(operands, sums_.data() + 2 * cols_);

@@ -7,7 +7,8 @@
 #include "base/log.h"
 #include "base/progress.h"
 #include "base/threads.h"
-#include "nnet/transfer.h"
+#include "compute/cpu/map.h"
+#include "speech/frozen_network.h"
 #include "speech/model_tensors.h"
 #include "speech/network.h"
 
@@ -30,28 +31,46 @@ std::vector<float> LogPriors(const kaldi::AcousticModel& model, const OutputOpti
   return logs;
 }
 
+void WarnIfUntrained(const kaldi::Network& network, const std::string& source) {
+  for (const kaldi::Component& component : network.components) {
+    if (component.type != kaldi::ComponentType::kBatchNorm || component.count > 0) continue;
+    return Warn("{}: batch norm {} has no statistics; the model is untrained", source,
+                component.name);
+  }
+}
+
+// Its sum is zero if all that it writes is finite.
+struct ScoreOp {
+  const float* raw;
+  const float* log_priors;
+  float scale;
+  float* scores;
+
+  template <class Lane>
+  HONE_INLINE Lane At(int64_t /*row*/, int col) const {
+    const Lane score = (Lane::Load(raw + col) - Lane::Load(log_priors + col)) * scale;
+    score.Store(scores + col);
+    return score * 0.0F;
+  }
+};
+
 // Batches the chunks of several utterances, and writes each utterance once it is whole.
 class Computer {
  public:
-  Computer(Device& device, const Model& model, const OutputOptions& options, ArchiveWriter& writer)
+  Computer(Device& device, kaldi::AcousticModel model, const std::string& source,
+           const OutputOptions& options, ArchiveWriter& writer)
       : device_(device),
         options_(options),
         writer_(writer),
-        model_(FromTensors(model)),
-        parameters_(UploadModel(device, model, LayoutOf(model_.network))),
-        network_(device, model_.network, parameters_),
-        chunker_(model_.network, options.chunks),
+        chunker_(model.network, options.chunks),
         frames_(chunker_.output_times().size()),
-        dim_(model_.network.nodes[model_.network.FindNode(options.chunks.output)].dim),
+        dim_(model.network.nodes[model.network.FindNode(options.chunks.output)].dim),
         batch_size_(options.batch_size.value_or(
             1 + (device.is_gpu() ? kGpuFrames : kFramesPerThread * ThreadCount()) / frames_)),
-        log_priors_(LogPriors(model_, options, model.source, dim_)) {
-    for (const kaldi::Component& component : model_.network.components) {
-      if (component.type != kaldi::ComponentType::kBatchNorm || component.count > 0) continue;
-      Warn("{}: batch norm {} has no statistics; the model is untrained", model.source,
-           component.name);
-      break;
-    }
+        log_priors_(LogPriors(model, options, source, dim_)),
+        frozen_(device, std::move(model.network)),
+        network_(device, frozen_.description, frozen_.parameters) {
+    WarnIfUntrained(frozen_.description, source);
   }
 
   void Add(const std::string& key, const DenseMatrix& features) {
@@ -109,13 +128,10 @@ class Computer {
 
   void Finish(const float* raw, Utterance& utterance, int frame) const {
     const std::span<float> row = utterance.output.Row(frame);
-    const float scale = options_.acoustic_scale;
-    int finite = 0;
-    for (int col = 0; col < dim_; ++col) {
-      row[col] = (raw[col] - log_priors_[col]) * scale;
-      finite += std::isfinite(row[col]) ? 1 : 0;
-    }
-    if (finite < dim_) Fail("{}: the output for frame {} is not finite", utterance.key, frame);
+    const ScoreOp score = {raw, log_priors_.data(), options_.acoustic_scale, row.data()};
+    float sum = 0;
+    cpu::Vectorized([&]<class Lane>() { sum = cpu::VisitRow<Lane>(score, 0, 0, dim_); });
+    if (sum != 0) Fail("{}: the output for frame {} is not finite", utterance.key, frame);
     if (!options_.apply_exp) return;
     for (float& value : row) value = std::exp(value);
   }
@@ -123,14 +139,13 @@ class Computer {
   Device& device_;
   const OutputOptions& options_;
   ArchiveWriter& writer_;
-  kaldi::AcousticModel model_;
-  Parameters parameters_;
-  Network network_;
   UtteranceChunker chunker_;
   int frames_;
   int dim_;
   int batch_size_;
   std::vector<float> log_priors_;
+  FrozenNetwork frozen_;
+  Network network_;
 
   std::deque<Utterance> waiting_;
   kaldi::Minibatch batch_;
@@ -151,7 +166,7 @@ void OutputOptions::Register(OptionSet& options) {
 
 OutputCounts ComputeOutputs(Device& device, const Model& model, const OutputOptions& options,
                             TableReader<DenseMatrix>& features, ArchiveWriter& writer) {
-  Computer computer(device, model, options, writer);
+  Computer computer(device, FromTensors(model), model.source, options, writer);
   Progress progress("frames", 0);
   OutputCounts counts;
   while (features.Next()) {

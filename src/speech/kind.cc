@@ -6,9 +6,11 @@
 #include "base/hash.h"
 #include "base/log.h"
 #include "base/option_values.h"
+#include "nnet/transfer.h"
 #include "optim/saved_state.h"
 #include "speech/example_task.h"
 #include "speech/frame_objective.h"
+#include "speech/frozen_network.h"
 #include "speech/model_tensors.h"
 #include "speech/validation_set.h"
 
@@ -220,13 +222,20 @@ class FrameKind : public ModelKind {
   std::vector<std::string> EvaluationKeys() const override { return {"loss", "accuracy"}; }
 
   Evaluation Evaluate(const TaskInputs& inputs) const override {
-    FrameObjective objective(inputs.device, model_.network);
-    Runner runner(inputs.device, model_.network, inputs.parameters, objective);
+    FrozenNetwork frozen(inputs.device, NetworkWith(inputs.device, inputs.parameters));
+    FrameObjective objective(inputs.device, frozen.description);
+    Runner runner(inputs.device, frozen.description, frozen.parameters, objective);
     kaldi::ExampleSource source(inputs.files, {FormatValue(inputs.batch_size), 1}, inputs.seed);
     return ScorePass(runner, source, Pass::kInference).Means();
   }
 
  private:
+  kaldi::Network NetworkWith(Device& device, const Parameters& parameters) const {
+    Model current = DownloadModel(device, {}, parameters.layout, parameters.weights.data());
+    current.tensors.push_back(OutlineTensor(model_));
+    return FromTensors(current).network;
+  }
+
   kaldi::AcousticModel model_;
   const OptionSet* parsed_ = nullptr;
   ExampleTaskOptions common_;

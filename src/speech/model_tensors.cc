@@ -175,17 +175,23 @@ Tensor OutlineTensor(const kaldi::AcousticModel& model) {
   return {info, std::move(outline)};
 }
 
-Model ToTensors(const kaldi::AcousticModel& model) {
-  Model result = Model::Zeros(HeaderOf(model), LayoutOf(model.network));
+Model TensorsOf(const kaldi::Network& network) {
+  Model result = Model::Zeros({}, LayoutOf(network));
   const auto fill = [&](const std::string& name, const std::vector<float>& values) {
     if (!values.empty()) std::ranges::copy(values, result[name].begin());
   };
-  for (const Component& component : model.network.components) {
+  for (const Component& component : network.components) {
     if (HasStatistics(component)) fill(StatisticsName(component), SumsOf(component).values);
     if (!component.IsTrained()) continue;
     fill(WeightsName(component), component.weights.values);
     fill(BiasName(component), component.bias);
   }
+  return result;
+}
+
+Model ToTensors(const kaldi::AcousticModel& model) {
+  Model result = TensorsOf(model.network);
+  result.header = HeaderOf(model);
   result.tensors.push_back(OutlineTensor(model));
   return result;
 }

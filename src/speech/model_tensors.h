@@ -28,7 +28,9 @@ double BaseLearningRate(const kaldi::Network& network);
 Layout LayoutOf(const kaldi::Network& network);
 Tensor OutlineTensor(const kaldi::AcousticModel& model);
 
-// Besides the tensors of LayoutOf, the result has an outline with all else that the file holds.
+// Those of LayoutOf, without a header.
+Model TensorsOf(const kaldi::Network& network);
+// Besides those, the result has an outline with all else that the file holds.
 // Its header's architecture lists the nodes and the components' shapes.
 Model ToTensors(const kaldi::AcousticModel& model);
 kaldi::AcousticModel FromTensors(const Model& model);

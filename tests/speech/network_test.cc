@@ -1,5 +1,6 @@
 #include "speech/network.h"
 
+#include <array>
 #include <cmath>
 #include <numeric>
 
@@ -9,6 +10,7 @@
 #include "nnet/transfer.h"
 #include "optim/update_outcome.h"
 #include "speech/compute_outputs.h"
+#include "speech/frozen_network.h"
 #include "speech/grid.h"
 #include "speech/model_tensors.h"
 #include "support/devices.h"
@@ -113,6 +115,10 @@ kaldi::AcousticModel Fixture(const std::string& name) {
   return kaldi::ReadAcousticModel(input);
 }
 
+double ErrorOf(const std::vector<float>& found, const std::vector<float>& expected) {
+  return testing::RelativeError(found, std::vector<double>(expected.begin(), expected.end()));
+}
+
 class NetworkTest : public testing::DeviceTest {
  protected:
   // These tests are about the plan and the layers, which precision does not change.
@@ -212,30 +218,94 @@ TEST_P(NetworkTest, GradientsAreFinalOnceTheyAreCalledFinished) {
   }
 }
 
-TEST_P(NetworkTest, ThreeEvenTapsGiveWhatSeparateProductsDo) {
-  for (const auto& [shift, frames] :
-       {std::pair{1, 30}, {1, 27}, {1, 29}, {3, 29}, {3, 36}, {3, 38}, {3, 34}, {7, 20}}) {
+TEST_P(NetworkTest, EvenTapsGiveWhatSeparateProductsDo) {
+  for (const auto& [taps, width, shift, frames] : {std::array{3, 69, 1, 30},
+                                                   {3, 69, 1, 29},
+                                                   {3, 69, 3, 36},
+                                                   {3, 69, 3, 38},
+                                                   {3, 69, 7, 28},
+                                                   {3, 171, 1, 27},
+                                                   {3, 171, 3, 34},
+                                                   {2, 99, 1, 29},
+                                                   {2, 99, 3, 35},
+                                                   {2, 171, 2, 31}}) {
     // A sum keeps the inputs from being read in place, and so from being seen as taps.
-    const auto run = [&](const std::string& middle) {
+    const auto run = [&](const std::string& first) {
+      const std::string third = taps == 3 ? fmt::format(", Offset(wide, {})", 2 * shift) : "";
       Rig rig(device(),
               {"input-node name=input dim=3", "component-node name=wide component=wide input=input",
-               fmt::format("component-node name=taps component=taps input=Append(wide, {}, "
-                           "Offset(wide, {}))",
-                           fmt::format(fmt::runtime(middle), shift), 2 * shift),
+               fmt::format("component-node name=taps component=taps input=Append({}, "
+                           "Offset(wide, {}){})",
+                           first, shift, third),
                "output-node name=output input=taps"},
-              {Affine("wide", 3, 69), Affine("taps", 3 * 69, 65)});
+              {Affine("wide", 3, width), Affine("taps", taps * width, width - 4)});
       rig.Load({RandomInput("input", 15, 0, frames + 2 * shift, 3)}, Times(0, frames));
       const std::vector<float> output = rig.Forward();
       return std::pair(output, rig.Backward(RandomFloats(output.size(), 1)));
     };
-    const auto [output, gradients] = run("Offset(wide, {})");
-    const auto [plain_output, plain_gradients] = run("Sum(Offset(wide, {}), Const(0, 69))");
-    using Doubles = std::vector<double>;
-    EXPECT_LT(testing::RelativeError(output, Doubles(plain_output.begin(), plain_output.end())),
-              5e-6);
-    EXPECT_LT(
-        testing::RelativeError(gradients, Doubles(plain_gradients.begin(), plain_gradients.end())),
-        5e-6);
+    const auto [output, gradients] = run("wide");
+    const auto [plain_output, plain_gradients] = run(fmt::format("Sum(wide, Const(0, {}))", width));
+    EXPECT_LT(ErrorOf(output, plain_output), 5e-6);
+    EXPECT_LT(ErrorOf(gradients, plain_gradients), 5e-6);
+  }
+}
+
+// Batch norms and affine maps that can be absorbed, in chains too, and some that cannot.
+constexpr std::string_view kFoldingNodes = R"(input-node name=input dim=3
+component-node name=lda component=lda input=Append(Offset(input, -1), input)
+component-node name=first component=first input=lda
+component-node name=relu component=relu input=first
+component-node name=norm component=norm input=relu
+component-node name=dropout component=dropout input=norm
+component-node name=tdnn component=tdnn input=dropout
+component-node name=read-twice component=norm input=tdnn
+component-node name=beside component=beside input=read-twice
+component-node name=of-sum component=norm input=Sum(beside, read-twice)
+component-node name=spliced component=spliced input=Append(of-sum, Offset(of-sum, 2))
+component-node name=before-shared component=norm input=spliced
+component-node name=shared component=shared input=before-shared
+component-node name=again component=shared input=shared
+component-node name=fresh component=fresh input=again
+component-node name=last component=last input=fresh
+output-node name=output input=last)";
+
+TEST_P(NetworkTest, AFrozenNetworkGivesTheSameOutputs) {
+  constexpr int kWidth = 100;
+  Component norm = Plain("norm", ComponentType::kBatchNorm, kWidth, kWidth / 2);
+  norm.count = 10;
+  norm.target_rms = 0.5;
+  norm.mean = RandomFloats(norm.block_dim, 1);
+  std::iota(norm.variance.begin(), norm.variance.end(), 0.1F);
+  Component tdnn = Affine("tdnn", 3 * kWidth, kWidth);
+  tdnn.type = ComponentType::kTdnn;
+  tdnn.time_offsets = {-1, 0, 1};
+  tdnn.bias.clear();
+  Component dropout = Plain("dropout", ComponentType::kGeneralDropout, kWidth);
+  dropout.dropout.proportion = 0.3;
+  const std::vector<std::string_view> lines = Split(kFoldingNodes, "\n");
+  const kaldi::Network original =
+      kaldi::NodeLines({lines.begin(), lines.end()})
+          .Connect({Affine("lda", 6, 7), Affine("first", 7, kWidth),
+                    Plain("relu", ComponentType::kRectifiedLinear, kWidth), norm, dropout, tdnn,
+                    Affine("beside", kWidth, kWidth), Affine("spliced", 2 * kWidth, kWidth),
+                    Affine("shared", kWidth, kWidth),
+                    Plain("fresh", ComponentType::kBatchNorm, kWidth), Affine("last", kWidth, 5)});
+  FrozenNetwork frozen(device(), original);
+  const auto input_of = [&](const std::string& name) {
+    return frozen.description.nodes[original.FindNode(name)].input;
+  };
+  EXPECT_EQ(input_of("first"), original.nodes[original.FindNode("lda")].input);
+  EXPECT_EQ(input_of("tdnn").parts.at(2).parts.at(0).node, original.FindNode("relu"));
+
+  Rig rig(device(), {original, {}, {}});
+  Network network(device(), frozen.description, frozen.parameters);
+  // The second run finds the transformed weights of the first.
+  for (const int sequences : {15, 17}) {
+    const kaldi::NodeValues input = RandomInput("input", sequences, -2, 35, 3);
+    rig.Load({input}, Times(0, 30), Pass::kInference);
+    network.Load({{"toy", {input}, {}}}, {{"output", Times(0, 30)}}, Pass::kInference);
+    network.Forward();
+    EXPECT_LT(ErrorOf(rig.Download(network.Output(0)), rig.Forward()), 5e-6);
   }
 }
 

@@ -14,6 +14,9 @@ HONE_CUDA_MAP(speech::SpliceBackwardOp);
 HONE_CUDA_MAP(speech::SpreadBiasOp);
 HONE_CUDA_FOR_EACH(speech::NarrowOp);
 
+HONE_CUDA_MAP(speech::ActivateAloneOp<speech::Rectifier>);
+HONE_CUDA_MAP(speech::ActivateAloneOp<speech::Sigmoid>);
+HONE_CUDA_MAP(speech::ActivateAloneOp<speech::Tanh>);
 HONE_CUDA_SUM_COLUMNS(speech::ActivateOp<speech::Rectifier>);
 HONE_CUDA_SUM_COLUMNS(speech::ActivateOp<speech::Sigmoid>);
 HONE_CUDA_SUM_COLUMNS(speech::ActivateOp<speech::Tanh>);
