@@ -26,10 +26,13 @@ HONE_INLINE void AtomicAdd([[maybe_unused]] float* to,
 #endif
 }
 
-// The hardware's own exponential takes two instructions, and is exact enough for a softmax.
+// The hardware's own exponential takes two instructions, and is exact enough for a softmax. __expf
+// would add three for results below 2^-126, which here are 0.
 HONE_INLINE float QuickExp(float value) {
 #ifdef __CUDA_ARCH__
-  return __expf(value);
+  constexpr float kLog2OfE = 1.44269504F;
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(value) : "f"(value * kLog2OfE));
+  return value;
 #else
   return expf(value);
 #endif
