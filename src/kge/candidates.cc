@@ -6,6 +6,7 @@
 #include "base/round_up.h"
 #include "compute/map.h"
 #include "kge/candidate_kernels.h"
+#include "kge/loss_kernels.h"
 
 namespace hone::kge {
 namespace {
@@ -30,6 +31,15 @@ Matrix OwnGradients(const Pass& pass, const Matrix& table, int count) {
   return table.Rows(0, ScoreType(pass) == ElementType::kHalf && has_room ? rounded : count);
 }
 
+MatrixBuffer NewFactor(const Pass& pass, int64_t rows, int cols, bool fuses) {
+  if (!fuses) return {pass.device, rows, cols, ScoreType(pass)};
+  MatrixBuffer factor(pass.device, RoundUp(rows, FusedLoss::kTileSide), Padded(cols),
+                      ScoreType(pass));
+  factor.rows = rows;
+  factor.cols = cols;
+  return factor;
+}
+
 }  // namespace
 
 ElementType ScoreType(const Pass& pass) {
@@ -49,33 +59,47 @@ int64_t QueriesThatFit(const Pass& pass, bool predicts_relation, int candidates,
 }
 
 Candidates::Candidates(const Pass& pass, Encoder& encoder, bool predicts_relation, int count,
-                       int64_t capacity)
+                       int64_t capacity, bool fuses)
     : device_(pass.device),
       encoder_(encoder),
       predicts_relation_(predicts_relation),
       count_(count),
       table_(predicts_relation ? encoder.relation_candidates() : pass.entities()),
-      vectors_(device_, capacity, VectorWidth(pass.net, predicts_relation), ScoreType(pass)),
-      scores_(device_, capacity, ScoreStride(count), vectors_.type) {
+      vectors_(NewFactor(pass, capacity, VectorWidth(pass.net, predicts_relation), fuses)) {
+  const int64_t rows = capacity + (fuses ? FusedLoss::kSpareRows : 0);
+  scores_ = MatrixBuffer(device_, rows, ScoreStride(count), vectors_.type);
   const bool is_half = vectors_.type == ElementType::kHalf;
   const bool drops = table_.dropout.rate > 0;
-  if (is_half || drops) {
+  makes_copy_ = is_half || drops;
+  if (makes_copy_) {
     copy_ =
-        MatrixBuffer(device_, is_half ? Padded(count) : count, table_.weights.cols, vectors_.type);
+        NewFactor(pass, is_half ? Padded(table_.weights.rows) : count, table_.weights.cols, fuses);
   }
-  if (drops) copy_gradients_ = MatrixBuffer(device_, copy_.rows, copy_.cols);
+  const Matrix compared =
+      copy_ ? copy_.Rows(0, is_half ? Padded(count) : count) : table_.weights.Rows(0, count);
+  if (drops) copy_gradients_ = MatrixBuffer(device_, compared.rows, compared.cols);
   if (pass.training) {
-    vector_gradients_ = MatrixBuffer(device_, capacity, vectors_.cols);
-    gradients_ =
-        drops ? copy_gradients_.Rows(0, copy_.rows) : OwnGradients(pass, table_.gradients, count);
+    vector_gradients_ = MatrixBuffer(device_, rows, vectors_.cols);
+    gradients_ = drops ? copy_gradients_.Rows(0, compared.rows)
+                       : OwnGradients(pass, table_.gradients, count);
   }
-  comparison_ =
-      NewComparison(pass, predicts_relation,
-                    copy_ ? copy_.Rows(0, copy_.rows) : table_.weights.Rows(0, count), capacity);
+  comparison_ = NewComparison(pass, predicts_relation, compared, capacity);
+  if constexpr (kBuiltWithCuda) {
+    if (fuses) fused_ = NewFusedLoss(device_, compared, capacity);
+  }
+}
+
+std::optional<WeightCopy> Candidates::HandOverCopy(const Matrix& tensor) {
+  // The update takes a copied table by rows, which is slower unless they are whole lanes.
+  if (!copy_ || copy_gradients_ || tensor.data != table_.weights.data || !tensor.aligned()) {
+    return {};
+  }
+  makes_copy_ = false;
+  return WeightCopy{tensor, copy_};
 }
 
 void Candidates::Prepare() {
-  if (copy_) {
+  if (makes_copy_) {
     Map(device_, {count_, copy_.cols}, CopyCandidatesOp{table_, UseOf(predicts_relation_), copy_});
   }
   comparison_->Prepare();
@@ -88,9 +112,16 @@ void Candidates::CollectGradients() {
       CopyCandidatesBackwardOp{table_, UseOf(predicts_relation_), copy_gradients_});
 }
 
+Matrix Candidates::Scores(int64_t rows) const {
+  return scores_.Rows(0, rows).Cols(0, Padded(count_));
+}
+
 Compared Candidates::Block(int64_t rows) const {
-  return {vectors_.Rows(0, rows), scores_.Rows(0, rows).Cols(0, Padded(count_)),
-          vector_gradients_.Rows(0, rows)};
+  return {vectors_.Rows(0, rows), Scores(rows), vector_gradients_.Rows(0, rows)};
+}
+
+void Candidates::CompareBackward(const Compared& block) {
+  comparison_->Backward(block, gradients_, std::exchange(next_write_, Write::kAdd));
 }
 
 Matrix Candidates::Score(const QueryBlock& block) {
@@ -102,8 +133,15 @@ Matrix Candidates::Score(const QueryBlock& block) {
 
 void Candidates::Backward(const QueryBlock& block) {
   const Compared compared = Block(block.rows);
-  comparison_->Backward(compared, gradients_, std::exchange(next_write_, Write::kAdd));
+  CompareBackward(compared);
   encoder_.Backward(block, predicts_relation_, compared.vector_gradients);
+}
+
+void Candidates::RunFused(const LossOp& loss, double* total) {
+  const Compared compared = Block(loss.block.rows);
+  encoder_.Forward(loss.block, predicts_relation_, compared.vectors);
+  fused_->Run(loss, compared, total, [&](const Compared& factors) { CompareBackward(factors); });
+  encoder_.Backward(loss.block, predicts_relation_, compared.vector_gradients);
 }
 
 }  // namespace hone::kge

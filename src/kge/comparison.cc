@@ -3,6 +3,7 @@
 #include "compute/map.h"
 #include "compute/matrix_ops.h"
 #include "kge/distance_kernels.h"
+#include "kge/encoder.h"
 
 namespace hone::kge {
 namespace {
@@ -139,7 +140,11 @@ std::unique_ptr<Comparison> NewComparison(const Pass& pass, bool predicts_relati
   if (!net.is_distance()) return std::make_unique<DotProducts>(pass.device, candidates);
   if (!predicts_relation || net.scorer != Scorer::kRotatE) {
     if (net.distance_norm == 2) return std::make_unique<L2Distances>(pass, candidates, capacity);
-    if (!pass.device.is_gpu()) return NewCpuL1Comparison(pass.device, candidates, net.half_width());
+    if constexpr (kBuiltWithCuda) {
+      if (pass.device.is_gpu())
+        return NewGpuL1Comparison(pass.device, candidates, net.half_width());
+    }
+    return NewCpuL1Comparison(pass.device, candidates, net.half_width());
   }
   return std::make_unique<SummedDistances>(pass, candidates, capacity);
 }

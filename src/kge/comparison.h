@@ -2,9 +2,11 @@
 
 #include <memory>
 
-#include "kge/encoder.h"
+#include "compute/buffer.h"
 
 namespace hone::kge {
+
+struct Pass;
 
 // Rows of scores, and 16-bit operands of products, are padded to a multiple of this.
 inline constexpr int kPadding = 64;
@@ -40,5 +42,6 @@ std::unique_ptr<Comparison> NewComparison(const Pass& pass, bool predicts_relati
 
 // For NewComparison. The candidates are complex if they are wider than `half`.
 std::unique_ptr<Comparison> NewCpuL1Comparison(Device& device, const Matrix& candidates, int half);
+std::unique_ptr<Comparison> NewGpuL1Comparison(Device& device, const Matrix& candidates, int half);
 
 }  // namespace hone::kge

@@ -6,6 +6,10 @@
 
 namespace hone::kge {
 
+// The gradient of a score lies within twice its type's weight. At this scale the largest stays well
+// below fp16's limit, and a probability of 1e-8 is still a normal number.
+inline constexpr float kHalfGradientScale = 8192;
+
 // The loss of each query, and its gradient in place of the scores. Labels are never dense: after
 // smoothing, a candidate's target is `uniform`, plus `per_count` for each count if it is an answer.
 struct LossOp {
@@ -36,16 +40,27 @@ struct LossOp {
 
   HONE_INLINE static float TimesLog(float value) { return value > 0 ? value * logf(value) : 0; }
 
-  // What the answers add to the loss that the row would have without them.
+  // What an answer adds to the loss that its row would have without it.
+  HONE_INLINE float AnswerTerm(int64_t entry, float score, Target target) const {
+    const float share = target.per_count * labels.Count(entry);
+    const float term = -share * (score + offset);
+    if (loss == Loss::kBce) return term;
+    return term + (TimesLog(share + target.uniform) - TimesLog(target.uniform));
+  }
+
+  // The part of a row's divergence that is not linear in its scores, apart from the answers'.
+  HONE_INLINE float NormalizerTerm(float log_sum_exp, float uniform) const {
+    return log_sum_exp + candidates * TimesLog(uniform);
+  }
+
   template <class Row>
-  HONE_INLINE float AnswerTerms(const Row& row, const AnswerRange& range, Target target) const {
-    float sum = 0;
+  HONE_INLINE void SubtractAnswers(const Row& row, const AnswerRange& range, Target target,
+                                   float scale) const {
     for (int i = row.team.rank(); i < range.size; i += row.team.size()) {
+      const int32_t answer = labels.answers[range.first + i];
       const float share = target.per_count * labels.Count(range.first + i);
-      sum -= share * (row.Score(labels.answers[range.first + i]) + offset);
-      if (loss == Loss::kKl) sum += TimesLog(share + target.uniform) - TimesLog(target.uniform);
+      row.SetScore(answer, row.Score(answer) - share * scale);
     }
-    return sum;
   }
 
   template <class Lane, class Team>
@@ -59,8 +74,20 @@ struct LossOp {
       const Lane probability = kKeeps ? row.Load(col) * share : Exp(row.Load(col) - normalizer);
       scores.Store(row.row, col, row.Masked(col, (probability - uniform) * scale, 0));
     }
-    const float once = row.team.rank() == 0 ? normalizer + candidates * TimesLog(uniform) : 0;
+    const float once = row.team.rank() == 0 ? NormalizerTerm(normalizer, uniform) : 0;
     return once - uniform * own_sum;
+  }
+
+  // Stores the gradients of one lane of scores, and returns their losses.
+  template <class Lane, class Team>
+  HONE_INLINE Lane Sigmoid(const ScoreRow<Lane, Team>& row, int col, const Lane& score,
+                           float uniform, float scale) const {
+    const Lane logit = score + offset;
+    const Lane small = Exp(-Abs(logit));
+    const Lane softplus = Max(logit, Lane(0.0F)) + Log1p(small);
+    const Lane sigmoid = Select(logit > 0.0F, Lane(1.0F), small) / (small + 1.0F);
+    scores.Store(row.row, col, row.Masked(col, (sigmoid - uniform) * scale, 0));
+    return row.Masked(col, softplus - logit * uniform, 0);
   }
 
   template <class Lane, class Team>
@@ -68,12 +95,7 @@ struct LossOp {
     row.team.Sync();
     Lane sums = 0.0F;
     for (int col = row.first(); col < scores.cols; col += row.step()) {
-      const Lane logit = row.Load(col) + offset;
-      const Lane small = Exp(-Abs(logit));
-      const Lane softplus = Max(logit, Lane(0.0F)) + Log1p(small);
-      const Lane sigmoid = Select(logit > 0.0F, Lane(1.0F), small) / (small + 1.0F);
-      sums = sums + row.Masked(col, softplus - logit * uniform, 0);
-      scores.Store(row.row, col, row.Masked(col, (sigmoid - uniform) * scale, 0));
+      sums = sums + Sigmoid(row, col, row.Load(col), uniform, scale);
     }
     return Sum(sums);
   }
@@ -91,15 +113,14 @@ struct LossOp {
     const Target target = TargetOf(range);
     const float scale = range.weight * gradient_scale;
     // Both losses meet the team before they overwrite the scores that this reads.
-    float sum = AnswerTerms(row, range, target);
+    float sum = 0;
+    for (int i = team.rank(); i < range.size; i += team.size()) {
+      sum += AnswerTerm(range.first + i, row.Score(labels.answers[range.first + i]), target);
+    }
     sum += loss == Loss::kKl ? Softmax(row, target.uniform, scale)
                              : Sigmoids(row, target.uniform, scale);
     team.Sync();
-    for (int i = team.rank(); i < range.size; i += team.size()) {
-      const int32_t answer = labels.answers[range.first + i];
-      const float share = target.per_count * labels.Count(range.first + i);
-      row.SetScore(answer, row.Score(answer) - share * scale);
-    }
+    SubtractAnswers(row, range, target, scale);
     return range.weight * sum;
   }
 };

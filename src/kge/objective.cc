@@ -12,9 +12,6 @@ namespace {
 
 // A list outgrows its usual rows in about one batch of 30,000.
 constexpr double kSpareDeviations = 4;
-// The gradient of a score lies within twice its type's weight. At this scale the largest stays well
-// below fp16's limit, and a probability of 1e-8 is still a normal number.
-constexpr float kHalfGradientScale = 8192;
 
 float GradientScale(const Pass& pass, const ObjectiveOptions& options) {
   if (ScoreType(pass) != ElementType::kHalf) return 1;
@@ -47,8 +44,10 @@ Objective::Objective(Device& device, const Architecture& net, const Parameters& 
   encoder_ = NewEncoder(pass_, std::ranges::max(sub_batch_rows_));
   for (const bool table : {false, true}) {
     if (sub_batch_rows_[table] == 0) continue;
+    // Relations are too few for their scores to cost anything.
+    const bool fuses = options.fused_loss && !table && ScoreType(pass_) == ElementType::kHalf;
     candidates_[table].emplace(pass_, *encoder_, table, options.CandidateCount(net, table),
-                               sub_batch_rows_[table]);
+                               sub_batch_rows_[table], fuses);
   }
 }
 
@@ -69,6 +68,18 @@ std::vector<Objective::GroupRows> Objective::PlanRows(const ExampleSet& examples
     plans.push_back({std::min(usual, most), most});
   }
   return plans;
+}
+
+std::vector<WeightCopy> Objective::HandOverCopies() {
+  std::vector<WeightCopy> copies;
+  const auto offer = [&](std::optional<Candidates>& candidates, const Table& table, int norm) {
+    // Rows are normalised after the update.
+    if (!candidates || norm != 0) return;
+    if (const auto copy = candidates->HandOverCopy(table.weights)) copies.push_back(*copy);
+  };
+  offer(candidates_[0], pass_.entities(), options_.penalty.entity_norm);
+  offer(candidates_[1], pass_.relations(), options_.penalty.relation_norm);
+  return copies;
 }
 
 size_t Objective::FeedBytes() const {
@@ -135,13 +146,22 @@ void Objective::Run(double* metrics) {
 }
 
 void Objective::RunBlock(const QueryBlock& block, Candidates& candidates, double* loss) {
-  const Matrix scores = candidates.Score(block);
-  ForEachRow(
-      pass_.device, {block.rows, scores.cols},
-      LossOp{block, examples_.labels(), scores, candidates.count(), options_.loss,
-             options_.smoothing_form, options_.smoothing, options_.bce_offset, gradient_scale_},
-      loss);
-  if (pass_.training) candidates.Backward(block);
+  const LossOp op = {block,
+                     examples_.labels(),
+                     candidates.Scores(block.rows),
+                     candidates.count(),
+                     options_.loss,
+                     options_.smoothing_form,
+                     options_.smoothing,
+                     options_.bce_offset,
+                     gradient_scale_};
+  if (candidates.fuses()) {
+    candidates.RunFused(op, loss);
+  } else {
+    candidates.Score(block);
+    ForEachRow(pass_.device, {block.rows, op.scores.cols}, op, loss);
+    if (pass_.training) candidates.Backward(block);
+  }
   penalty_.Count(block);
 }
 

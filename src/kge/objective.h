@@ -20,6 +20,9 @@ class Objective {
   // The gradients come multiplied by this.
   float gradient_scale() const { return gradient_scale_; }
 
+  // As Task::HandOverCopies.
+  std::vector<WeightCopy> HandOverCopies();
+
   // Queues the upload of a share of a batch, whose dropout masks follow from `noise`, and returns
   // its shape. The results of all shares add up to those of the batch.
   uint64_t Send(std::span<const int32_t> batch, Share share, uint64_t noise);

@@ -71,6 +71,9 @@ void ObjectiveOptions::Register(OptionSet& options) {
                     "standard spreads that share over the N candidates; libkge gives each 1/N");
   options.Add("auto-correct", &auto_correct,
               "Raise a smoothing or dropout rate that is too low, rather than refusing it");
+  options.Add("fused-loss", &fused_loss,
+              "Let a GPU in mixed precision find scores and loss in one kernel; its speed is "
+              "unmeasured");
 
   options.Section("Regularisation (the defaults shown are those of the default scorer)");
   options.Add("entity-dropout", &dropout.entities, "Rate for queries' and candidates' entities");
@@ -115,6 +118,9 @@ void ObjectiveOptions::Finish(const OptionSet& options, const Architecture& net)
   if (smoothing == 0 && !options.Given("label-smoothing")) {
     options.Refuse({"smoothing-form"}, "without --label-smoothing");
   }
+  if (fused_loss && (net.is_distance() || net.scorer == Scorer::kConvE)) {
+    options.Refuse({"fused-loss"}, "with transe, rotate and conve, whose scores stay fp32");
+  }
   if (loss == Loss::kKl) options.Refuse({"bce-offset"}, "with --loss=kl");
   if (loss == Loss::kBce && labels == LabelKind::kCount) {
     FailUsage("--labels=count gives labels above 1, for which --loss=bce has no minimum");
@@ -156,6 +162,7 @@ int32_t ObjectiveOptions::CandidateCount(const Architecture& net, bool predicts_
 OptionValues ObjectiveOptions::Identity(const Architecture& net) const {
   OptionValues values = ValuesOf(*this);
   values.erase("auto-correct");
+  values.erase("fused-loss");
   values.erase("index-memory");
   // Only batch normalisation feels the size of a sub-batch.
   if (net.scorer != Scorer::kConvE) {

@@ -37,6 +37,7 @@ struct ObjectiveOptions {
   float smoothing = 0;
   SmoothingForm smoothing_form = SmoothingForm::kStandard;
   bool auto_correct = false;
+  bool fused_loss = false;
   DropoutRates dropout;
   PenaltyOptions penalty;
   std::optional<int64_t> sub_batch_size;

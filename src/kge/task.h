@@ -43,6 +43,7 @@ class GraphTask : public Task {
 
   TaskTraits traits() const override;
   double examples_per_pass() const override;
+  std::vector<WeightCopy> HandOverCopies() override { return objective_.HandOverCopies(); }
   Batch NextBatch(int64_t examples, double progress) override;
   void Step(double* metrics) override;
   void Pool(Exchange& exchange) override { statistics_.Pool(exchange, share_of_batch_); }

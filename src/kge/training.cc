@@ -224,10 +224,10 @@ void GraphTrainer::ReportLoss(const std::string& graph_name, uint64_t seed) {
   constexpr std::string_view kWhen = "with --forward-only";
   RefuseAll<ValidationOptions>(options_, kWhen);
   RefuseAll<TrainerOptions>(options_, kWhen, "batch-size");
-  options_.Refuse(
-      {"validation-epochs", "warmup-epochs", "entity-dropout", "relation-dropout",
-       "channel-dropout", "projection-dropout", "normalize-entities", "normalize-relations"},
-      kWhen);
+  options_.Refuse({"validation-epochs", "warmup-epochs", "entity-dropout", "relation-dropout",
+                   "channel-dropout", "projection-dropout", "normalize-entities",
+                   "normalize-relations", "fused-loss"},
+                  kWhen);
   const Site site(options_, loop_.cluster);
   Start start = Load(graph_name, seed, site);
   const Evaluation result =

@@ -32,7 +32,9 @@ want="1.4 1.7" epochs "CoDEx-S, complex" codex-s 11867 7
 
 neighbour complex
 for scorer in distmult cp simple; do train $scorer codex-s 256 1024 21 --scorer=$scorer; done
-for scorer in rescal tucker; do train "$scorer, dimension 128" codex-s 128 1024 21 --scorer=$scorer; done
+# An example also meets its relation's matrix, and TuckER makes the 42 matrices once for each batch.
+cost="flop=6*128*(2034+128)" train "rescal, dimension 128" codex-s 128 1024 21 --scorer=rescal
+cost="flop=6*128*(2034+128+42*64*128/1024)" train "tucker, dimension 128" codex-s 128 1024 21 --scorer=tucker
 cost="flop=6*288*(2034+32*22*22)" train "conve, dimension 288" codex-s 288 256 31 "--scorer=conve --reciprocal=true"
 for scorer in transe rotate; do
   for norm in 1 2; do train "$scorer, L$norm" codex-s 256 1024 11 "--scorer=$scorer --distance-norm=$norm"; done
@@ -56,11 +58,22 @@ train "FB15k-237, dropout and n3, batch 256" pooled 256 256 30 "$defaults"
 
 # The targets are an H100's seconds for an epoch, as rates.
 on GPU
+# and_fused WORKLOAD GRAPH EXAMPLES-AN-EPOCH EPOCHS [OPTIONS] adds a row with --fused-loss.
+and_fused() {
+  epochs "$@"
+  neighbour "separate passes"
+  epochs "$1, fused loss" "$2" "$3" "$4" "${5:-} --fused-loss"
+  peer "" ""
+}
 peer_torch examples kge_torch.py --gpu data/kg/fb15k-237
-want="6.24e6 9.98e6" epochs FB15k-237 fb15k-237 149689 300
+want="6.24e6 9.98e6" and_fused FB15k-237 fb15k-237 149689 300
 peer_torch examples kge_torch.py --gpu data/kg/wn18rr
-want="2.88e6 4.14e6" epochs WN18RR wn18rr 103509 200
-peer "" ""
-cost='' want="3.58e6 9.01e6" epochs "FB15k-237, nine query types" fb15k-237 450719 100 --queries=all
+want="2.88e6 4.14e6" and_fused WN18RR wn18rr 103509 200
+and_fused "WN18RR, label smoothing" wn18rr 103509 100 --label-smoothing=0.1
+and_fused "WN18RR, bce" wn18rr 103509 100 "--loss=bce --label-smoothing=0.1"
+for scorer in transe rotate; do
+  epochs "FB15k-237, $scorer, L1" fb15k-237 149689 10 "--scorer=$scorer --distance-norm=1"
+done
+cost='' want="3.58e6 9.01e6" and_fused "FB15k-237, nine query types" fb15k-237 450719 100 --queries=all
 want="585e3 1.75e6" further_steps "FB15k-237, a step and a validation (triples)" 17535 200 \
   "$tool $d --validation-epochs=1e-6 --steps=@ fb15k-237 - >/dev/null"

@@ -99,6 +99,7 @@ TEST_F(KgeTrainTest, OptionsThatCannotActAreRefusedBeforeAnythingIsWritten) {
       {"--distance-norm=2", "no effect"},
       {"--labels=count --loss=bce", "no minimum"},
       {"--labels=count", "no effect"},
+      {"--scorer=transe --fused-loss", "no effect"},
       {"--label-smoothing=1", "less than 1"},
       {"--label-smoothing=0.1 --regime=1vsall", "no effect"},
       {"--label-smoothing=0.01 --smoothing-form=libkge", "1/60"},

@@ -16,6 +16,7 @@ constexpr size_t kVectorBytes = 16;
 
 struct Exchange {
   const void* rows[kWarp];
+  float values[kWarp];
   float left[16][16];
   float right[8][16];
 };
@@ -92,3 +93,12 @@ void AwaitCopies() {
 }
 
 }  // namespace cuda_emulator
+
+float __shfl_xor_sync(unsigned threads, float value, int distance) {
+  if (threads != ~0U) std::abort();
+  const unsigned place = threadIdx.x % cuda_emulator::kWarp;
+  float* const values = cuda_emulator::NextExchange().values;
+  values[place] = value;
+  __syncwarp();
+  return values[place ^ distance];
+}

@@ -16,3 +16,6 @@ void StartCopy(void* to, const void* from);
 void AwaitCopies();
 
 }  // namespace cuda_emulator
+
+// NOLINTNEXTLINE(readability-identifier-naming): the name is NVIDIA's.
+float __shfl_xor_sync(unsigned threads, float value, int distance);

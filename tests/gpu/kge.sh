@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # On a GPU, through the real tools: each scorer's short fp32 run must end where the CPU's does, and
-# the published recipes must reach their MRR at the default precision.
+# the published recipes must reach their MRR at the default precision, with --fused-loss and without.
 # shellcheck source=tests/bench/common.sh
 . "$(dirname "$0")/../bench/common.sh"
 
@@ -35,19 +35,29 @@ for scorer in complex distmult cp simple rescal tucker transe rotate conve; do
   check "$scorer, fp32 loss over the CPU's" "$(calculate "$loss / $on_cpu")" "x > 0.999 && x < 1.001"
   loss=$(short_run "${options[@]}" --use-gpu=yes)
   check "$scorer, mixed loss over the CPU's" "$(calculate "$loss / $on_cpu")" "x > 0.99 && x < 1.01"
+  [[ $scorer != @(transe|rotate|conve) ]] || continue
+  for loss_options in --loss=kl "--loss=kl --label-smoothing=0.1" "--loss=bce --label-smoothing=0.1"; do
+    read -ra chosen <<<"--use-gpu=yes --entity-dropout=0 $loss_options"
+    separate=$(short_run "${options[@]}" "${chosen[@]}")
+    loss=$(short_run "${options[@]}" "${chosen[@]}" --fused-loss)
+    check "$scorer $loss_options, fused loss over the separate passes'" \
+      "$(calculate "$loss / $separate")" "x > 0.99 && x < 1.01"
+  done
 done
 
-# recipe NAME GRAPH SPLIT PUBLISHED-MRR TOLERANCE
+# recipe NAME GRAPH SPLIT PUBLISHED-MRR TOLERANCE FUSED-LOSS
 recipe() {
   local start=$SECONDS mrr
-  quietly kge-train-kvsall --use-gpu=yes --config="$conf/$1.conf" --checkpoint-dir="$work/$1-$2" \
-    "$graphs/$2" "$work/model"
+  quietly kge-train-kvsall --use-gpu=yes --config="$conf/$1.conf" --checkpoint-dir="$work/$1-$2-$6" \
+    --fused-loss="$6" "$graphs/$2" "$work/model"
   mrr=$(quietly kge-evaluate --use-gpu=yes --split="$3" "$work/model" | reported mrr)
-  check "$1 on $2, $3 MRR after $((SECONDS - start)) s" "$mrr" "x >= $4 - $5"
+  check "$1 on $2, --fused-loss=$6, $3 MRR after $((SECONDS - start)) s" "$mrr" "x >= $4 - $5"
 }
 
-recipe complex-codex-s codex-s test 0.465 0.01
-recipe complex-kvsall fb15k-237 valid 0.343 0.005
-recipe complex-kvsall wn18rr valid 0.466 0.005
-recipe complex-relations fb15k-237 test 0.388 0.005
+for fused in false true; do
+  recipe complex-codex-s codex-s test 0.465 0.01 $fused
+  recipe complex-kvsall fb15k-237 valid 0.343 0.005 $fused
+  recipe complex-kvsall wn18rr valid 0.466 0.005 $fused
+  recipe complex-relations fb15k-237 test 0.388 0.005 $fused
+done
 exit $status

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kge/encoder.h"
 #include "support/devices.h"
 
 namespace hone::kge {
@@ -15,7 +16,7 @@ using hone::testing::RelativeError;
 using ComparisonTest = hone::testing::DeviceTest;
 
 // Several parts of each on a CPU, with ragged ends.
-constexpr int kQueries = 135;
+constexpr int kQueries = 263;
 constexpr int kCandidates = 141;
 constexpr int kStride = Padded(kCandidates);
 

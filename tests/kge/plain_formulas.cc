@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <complex>
+#include <numeric>
 
 #include "kge/query_index.h"
 
@@ -39,6 +40,19 @@ double Score(const Scene& scene, const Triple& rows) {
   return net.is_distance() ? -std::pow(sum, 1.0 / net.distance_norm) : sum;
 }
 
+std::vector<double> PlainLabels(std::span<const int32_t> answers, size_t candidates,
+                                const ObjectiveOptions& options) {
+  const bool is_kl = options.loss == Loss::kKl;
+  const bool is_standard = options.smoothing_form == SmoothingForm::kStandard;
+  std::vector<double> labels(candidates, (is_standard ? options.smoothing : 1.0) / candidates);
+  for (const int32_t answer : answers) {
+    labels[answer] += (1.0 - options.smoothing) / (is_kl && is_standard ? answers.size() : 1);
+  }
+  const double total = is_kl ? std::reduce(labels.begin(), labels.end()) : 1;
+  for (double& label : labels) label /= total;
+  return labels;
+}
+
 }  // namespace
 
 std::vector<double> PlainScores(const Scene& scene, QueryType type, Triple key) {
@@ -63,14 +77,12 @@ double PlainLoss(const Scene& scene, const ObjectiveOptions& options) {
     for (int64_t row = 0; row < index.size(); ++row, ++examples) {
       const std::vector<double> scores = PlainScores(scene, type, index.keys()[row]);
       const bool is_kl = options.loss == Loss::kKl;
-      std::vector<double> labels(scores.size(), options.smoothing / scores.size());
-      for (const int32_t answer : index.Answers(row)) {
-        labels[answer] += (1 - options.smoothing) / (is_kl ? index.Answers(row).size() : 1);
-      }
+      const std::vector<double> labels = PlainLabels(index.Answers(row), scores.size(), options);
       double partition = 0;
       for (const double score : scores) partition += std::exp(score);
       for (size_t i = 0; i < scores.size(); ++i) {
         const double logit = scores[i] + options.bce_offset;
+        if (is_kl && labels[i] == 0) continue;
         sum += weight * (is_kl ? labels[i] * (std::log(labels[i] * partition) - scores[i])
                                : std::log1p(std::exp(logit)) - labels[i] * logit);
       }
