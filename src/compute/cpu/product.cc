@@ -179,7 +179,7 @@ auto MethodFor(const Factor& left, const Factor& right) {
   if (left.transposed || !right.transposed || left.cols() < kShortestDot) return MultiplyByBlocks;
   if (left.rows() <= kMostDottedRows || right.cols() <= kMostDottedCols) return MultiplyByDots;
   const bool flips = left.rows() <= Room::kWidestStrip && left.cols() >= kDepth &&
-                     right.cols() >= kProductTaskSide;
+                     right.cols() >= kProductTaskSide / 2;
   return flips ? MultiplyFlipped : MultiplyByBlocks;
 }
 
