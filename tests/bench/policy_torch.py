@@ -219,7 +219,8 @@ def time_steps(find_loss, optimizer, args):
             torch.cuda.synchronize()
         return time.perf_counter() - start, time.process_time() - cpu_start
 
-    seconds_for(1 if device == "cpu" else 10)
+    # On a CPU the second step is still up to a tenth slower than later ones.
+    seconds_for(2 if device == "cpu" else 10)
     return seconds_for(args.steps)
 
 
