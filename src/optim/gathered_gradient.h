@@ -47,7 +47,7 @@ struct GatheredGradient {
   HONE_INLINE Lane AddTerms(const Lane& start, const RowGradient& row, const Element* lane) const {
     Lane sum = start;
 #ifdef __CUDA_ARCH__
-#pragma unroll 4
+#pragma unroll(8 / sizeof(Element))
 #endif
     for (uint32_t place = row.begin; place < row.end; ++place) {
       sum = sum + Lane::Load(lane + sources[place] * terms.stride);

@@ -78,6 +78,28 @@ void SetCorrections(const OptimizerOptions& options, StepScalars& now) {
   }
 }
 
+// A CPU thread takes whole rows, so it need not work out for each lane what they share.
+template <class Op>
+struct ByRows {
+  Op op;
+
+  template <class Lane, class Team>
+  HONE_INLINE float Row(const Team& /*team*/, int64_t index) const {
+    const int64_t row = op.view.region.Row(index);
+    if (row < 0) return 0;
+    return cpu::VisitRow<Lane>(typename Op::OfRow(op, row), row, 0, op.view.region.extent.cols);
+  }
+};
+
+template <class Op>
+void RunUpdate(Device& device, const Op& update, double* total) {
+  const Extent extent = update.view.region.extent;
+  if constexpr (kBuiltWithCuda) {
+    if (device.is_gpu()) return cuda::Map(device, extent, update, total);
+  }
+  cpu::ForEachRow(extent, ByRows<Op>{update}, total);
+}
+
 UpdatePlan FirstPlan(const OptimizerOptions& options) {
   UpdatePlan plan;
   if (options.method == Method::kKaldi) plan.momentum = *options.momentum;
@@ -278,7 +300,7 @@ void Optimizer::Apply(double* report) {
       if constexpr (std::is_same_v<Rule, KaldiRule> || std::is_same_v<Rule, SgdRule>) {
         if (groups_.size() > 0) return UpdateInGroups(update);
       }
-      Map(device_, region.extent, update, defer ? &plan_.data()->change_squares : report);
+      RunUpdate(device_, update, defer ? &plan_.data()->change_squares : report);
     }
   });
   for (SparseRows& rows : sparse_) rows.EndStep(scalars(), plan_.data());

@@ -154,40 +154,61 @@ struct UpdateOp {
   // Leaves the change in place of the gradient, for ApplyChangeOp, and sums its squares instead.
   bool defer;
 
+  // The same operation for one row, with what its lanes share worked out.
+  struct OfRow {
+    HONE_INLINE OfRow(const UpdateOp& whole, int64_t row)
+        : op(whole),
+          parts(op.view.region.gradient.Of(row)),
+          own(op.view.SettingsAt(op.view.region.Offset(row, 0))),
+          now(*op.view.now),
+          rests(own.rate == 0 || op.view.plan->skip),
+          rate(now.rate * own.rate),
+          shrink(rate * op.weight_decay * own.decay * op.view.plan->decay_factor),
+          clip_factor(op.view.plan->clip_factor),
+          l2(op.l2 * own.decay) {}
+
+    template <class Lane>
+    HONE_INLINE Lane At(int64_t row, int col) const {
+      const UpdateView& view = op.view;
+      const int64_t offset = view.region.Offset(row, col);
+      Lane weight = Lane::Load(view.weights + offset);
+      const Lane raw = view.Gradient<Lane>(parts, col, offset);
+      Lane report = 0.0F;
+      if (!rests) {
+        const Lane gradient = view.Clipped(raw) * clip_factor + weight * l2;
+        const RuleState<Lane> own_state{op.state + offset, op.slot_distance};
+        const Lane change = op.rule(gradient, own_state, rate, now) - weight * shrink;
+        if (op.defer) {
+          change.Store(view.gradients + offset);
+          return change * change + Taint(raw * raw);
+        }
+        const Lane moved = weight + change;
+        weight = view.Commit(offset, moved, own.clamp);
+        report = raw * raw + Taint(moved);
+      } else if (own.rate != 0) {
+        report = Taint(raw * raw);
+      }
+      // Also for a frozen table, whose copy still follows what is added to it.
+      if (view.region.copied.copy) view.region.copied.Write(row, col, weight);
+      if (parts.is_stored) Lane(0.0F).Store(view.gradients + offset);
+      return report;
+    }
+
+    const UpdateOp& op;
+    RowGradient parts;
+    BlockSettings own;
+    StepScalars now;
+    bool rests;
+    float rate;
+    float shrink;
+    float clip_factor;
+    float l2;
+  };
+
   template <class Lane>
   HONE_INLINE Lane At(int64_t index, int col) const {
     const int64_t row = view.region.Row(index);
-    if (row < 0) return 0.0F;
-    const int64_t offset = view.region.Offset(row, col);
-    const RowGradient parts = view.region.gradient.Of(row);
-    const Lane weight = Lane::Load(view.weights + offset);
-    const Lane raw = view.Gradient<Lane>(parts, col, offset);
-    const BlockSettings own = view.SettingsAt(offset);
-    if (own.rate == 0 || view.plan->skip) {
-      // The copy of a frozen table still follows what is added to it.
-      Finish(row, col, parts, weight);
-      return own.rate == 0 ? Lane(0.0F) : Taint(raw * raw);
-    }
-    const float rate = view.now->rate * own.rate;
-    const float shrink = rate * weight_decay * own.decay * view.plan->decay_factor;
-    const Lane gradient = view.Clipped(raw) * view.plan->clip_factor + weight * (l2 * own.decay);
-    const RuleState<Lane> own_state{state + offset, slot_distance};
-    const Lane change = rule(gradient, own_state, rate, *view.now) - weight * shrink;
-    if (defer) {
-      change.Store(view.gradients + offset);
-      return change * change + Taint(raw * raw);
-    }
-    const Lane moved = weight + change;
-    Finish(row, col, parts, view.Commit(offset, moved, own.clamp));
-    return raw * raw + Taint(moved);
-  }
-
-  template <class Lane>
-  HONE_INLINE void Finish(int64_t row, int col, const RowGradient& parts,
-                          const Lane& weight) const {
-    const Region& region = view.region;
-    if (region.copied.copy) region.copied.Write(row, col, weight);
-    if (parts.is_stored) Lane(0.0F).Store(view.gradients + region.Offset(row, col));
+    return row < 0 ? Lane(0.0F) : OfRow(*this, row).template At<Lane>(row, col);
   }
 };
 
