@@ -8,7 +8,7 @@
 #include "kge/graph.h"
 #include "kge/line_reader.h"
 
-struct csv_parser;
+struct csv_parser;  // NOLINT(readability-identifier-naming)
 
 namespace hone::kge {
 
