@@ -1,5 +1,7 @@
 // RESCAL, and TuckER, which is RESCAL on matrices that one product makes from the relations' rows.
 
+#include <algorithm>
+
 #include "compute/map.h"
 #include "compute/matrix_ops.h"
 #include "kge/encoder.h"
@@ -7,6 +9,37 @@
 
 namespace hone::kge {
 namespace {
+
+// BySubjectOp on a CPU, which looks a query up once for all the lines of its matrix.
+struct WholeMatrixBySubjectOp {
+  BySubjectOp terms;
+  Matrix out;
+
+  struct Lines {
+    BySubjectOp terms;
+    int64_t row;
+    Query query;
+
+    template <class Lane>
+    HONE_INLINE Lane At(int64_t line, int col) const {
+      return terms.Term<Lane>(row, query, static_cast<int>(line), col);
+    }
+  };
+
+  template <class Lane, class Team>
+  HONE_INLINE float Row(const Team& /*team*/, int64_t row) const {
+    float* const sums = out.FloatRow(row);
+    if (!terms.Wants(kSubject, row)) {
+      std::fill_n(sums, out.cols, 0.0F);
+      return 0;
+    }
+    const Lines lines = {terms, row, terms.block[row]};
+    for (int line = 0; line < out.cols; ++line) {
+      sums[line] = cpu::VisitRow<Lane>(lines, line, 0, out.cols);
+    }
+    return 0;
+  }
+};
 
 class MatrixEncoder : public Encoder {
  public:
@@ -69,8 +102,13 @@ class MatrixEncoder : public Encoder {
   }
 
   void DeriveByEntities(const Bilinear& form) {
-    SumRows(device_, {form.block.rows * dimension_, dimension_}, BySubjectOp{form},
-            by_subject_.FloatRow(0));
+    if (device_.is_gpu()) {
+      SumRows(device_, {form.block.rows * dimension_, dimension_}, BySubjectOp{form},
+              by_subject_.FloatRow(0));
+    } else {
+      cpu::ForEachRow({form.block.rows, dimension_ * dimension_},
+                      WholeMatrixBySubjectOp{{form}, by_subject_}, nullptr);
+    }
     Map(device_, {form.block.rows, dimension_}, ByObjectOp{form, by_object_});
   }
 

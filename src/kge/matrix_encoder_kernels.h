@@ -67,7 +67,11 @@ struct BySubjectOp : Bilinear {
   HONE_INLINE Lane At(int64_t index, int col) const {
     const auto [row, line] = MatrixPart(index, dimension());
     if (!Wants(kSubject, row)) return 0.0F;
-    return Element<Lane>(row, block[row], line, col) * objects.Load<Lane>(row, col);
+    return Term<Lane>(row, block[row], line, col);
+  }
+  template <class Lane>
+  HONE_INLINE Lane Term(int64_t row, const Query& query, int line, int col) const {
+    return Element<Lane>(row, query, line, col) * objects.Load<Lane>(row, col);
   }
 };
 
