@@ -30,7 +30,7 @@ void DecodeChains(const ChunkView& chunk, EntryConsumer consume) {
     const Entry stem = decoder.PeekStem();
     entries.resize(std::max<size_t>(entries.size(), decoder.NextChainEntries()));
     Entry* end = entries.data();
-    DecodeLegalChain(chunk, decoder, stem, [&](const Entry& entry) { *end++ = entry; });
+    DecodeLegalChain(chunk, decoder, stem, [&](const Entry& entry) { entry.CopyFieldsTo(*end++); });
     consume({entries.data(), end});
   }
 }
@@ -55,8 +55,7 @@ void DecodeFixed(const ChunkView& records, EntryConsumer consume) {
 void DecodeText(const InputBlock& block, EntryConsumer consume) {
   TextDecoder decoder(block.view.format, TextOf(block.view.payload), block.view.file,
                       block.first_line);
-  DecodeInBatches(
-      consume, [&](const Entry& previous, Entry& entry) { return decoder.Next(previous, entry); });
+  DecodeInBatches(consume, [&](const Entry&, Entry& entry) { return decoder.Next(entry); });
 }
 
 void DecodeViri(const ChunkView& games, EntryConsumer consume, LeftOut& left_out) {

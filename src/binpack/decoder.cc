@@ -16,18 +16,16 @@ constinit const std::array<uint8_t, 1024> ChunkDecoder::kScoreDigits = [] {
   return digits;
 }();
 
-Entry ChunkDecoder::PeekStem() const {
+void ChunkDecoder::PeekStem(Entry& stem) const {
   const std::span<const uint8_t> rest = chunk_.payload.subspan(next_chain_);
   if (rest.size() < kChainHeaderBytes) {
     FailAt(next_chain_, "a chain of at least 34 bytes",
            std::to_string(rest.size()) + " before the end of the chunk");
   }
-  Entry stem;
   if (const char* defect = DecodeStem(rest.data(), stem)) {
     FailAt(next_chain_, "a position at the start of a chain", defect);
   }
   if (NextChainEntries() > 1) RequirePlayable(stem.position, stem.move, next_chain_);
-  return stem;
 }
 
 chess::Move ChunkDecoder::RareMove(chess::Position position, chess::Square from, unsigned choice,

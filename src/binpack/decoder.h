@@ -31,7 +31,12 @@ class ChunkDecoder {
   size_t next_chain() const { return next_chain_; }
 
   // The first entry of the next chain, without moving on.
-  Entry PeekStem() const;
+  void PeekStem(Entry& stem) const;
+  Entry PeekStem() const {
+    Entry stem;
+    PeekStem(stem);
+    return stem;
+  }
 
   // The length of the next chain, once PeekStem() has accepted it.
   unsigned NextChainEntries() const {
@@ -52,7 +57,8 @@ class ChunkDecoder {
     const uint8_t* chain = chunk_.payload.data() + next_chain_;
     const unsigned entries = NextChainEntries();
     size_t bit = 8 * (next_chain_ + kChainHeaderBytes);
-    Entry entry = stem;
+    Entry entry;
+    stem.CopyFieldsTo(entry);
     unsigned left = entries;
     const auto visit_and_play = [&](chess::Move move) {
       entry.move = move;
@@ -81,7 +87,9 @@ class ChunkDecoder {
     }
     const size_t size = (bit + 7) / 8 - next_chain_;
     next_chain_ += size;
-    return {{chain, size}, entries, entry};
+    Chain decoded = {{chain, size}, entries, {}};
+    entry.CopyFieldsTo(decoded.last);
+    return decoded;
   }
 
   Chain SkipChain() {

@@ -17,7 +17,8 @@ inline bool Follows(const Entry& entry, const Entry& next) {
       next.move.IsNone()) {
     return false;
   }
-  chess::Position after = entry.position;
+  chess::Position after;
+  entry.position.CopyFieldsTo(after);
   after.Play(entry.move);
   return after.SameBoard(next.position);
 }

@@ -20,6 +20,18 @@ struct Entry {
   int ply = 0;
 
   bool operator==(const Entry&) const = default;
+
+  // For an entry that has just been made; see Position::CopyFieldsTo().
+  [[gnu::always_inline]] void CopyFieldsTo(Entry& copy) const {
+    position.CopyFieldsTo(copy.position);
+    copy.move.from = move.from;
+    copy.move.to = move.to;
+    copy.move.kind = move.kind;
+    copy.move.promotion = move.promotion;
+    copy.score = score;
+    copy.result = result;
+    copy.ply = ply;
+  }
 };
 
 inline TrainingPosition ToTrainingPosition(const Entry& entry) {

@@ -29,7 +29,7 @@ template <bool kChecksMoves>
                                                    Verdict* verdicts) {
   Filter::GameState state = game;
   const auto judge = [&](const Entry& entry) {
-    *entries++ = entry;
+    entry.CopyFieldsTo(*entries++);
     *verdicts++ = filter.Judge(entry, state);
   };
   const Chain chain = kChecksMoves ? DecodeLegalChain(slice, decoder, stem, judge)
@@ -78,7 +78,8 @@ class SliceFilter {
       const Verdict* const end = fates + game.entries;
       for (ChunkDecoder decoder({game.bytes, slice_.file}); std::find(fates, end, kKept) != end;) {
         Entry* next = Room(decoder.NextChainEntries());
-        const Chain chain = decoder.DecodeChain([&](const Entry& entry) { *next++ = entry; });
+        const Chain chain =
+            decoder.DecodeChain([&](const Entry& entry) { entry.CopyFieldsTo(*next++); });
         EncodeChain({entries_.data(), next}, fates);
         fates += chain.entries;
       }

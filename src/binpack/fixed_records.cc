@@ -67,30 +67,49 @@ class BitWriter {
   unsigned used_ = 0;
 };
 
-void EncodeBinBoard(const chess::Position& position, unsigned full_move, uint8_t* bytes) {
-  std::memset(bytes, 0, kBinBoardBytes);
-  BitWriter bits(bytes);
-  bits.Put(
-      position.side_to_move() | position.KingSquare(kWhite) << 1 | position.KingSquare(kBlack) << 7,
-      13);
+// At least 57 bits. No place in a board of 32 pieces takes this beyond the record.
+uint64_t BitsAt(const uint8_t* bytes, unsigned bit) {
+  return LoadLittleEndian<uint64_t>(bytes + bit / 8) >> bit % 8;
+}
+
+// Takes what a BitWriter does, and compares it with a record.
+class BitComparer {
+ public:
+  explicit BitComparer(const uint8_t* bytes) : bytes_(bytes) {}
+
+  void Put(uint64_t value, unsigned width) {
+    differences_ |= _bzhi_u64(BitsAt(bytes_, bit_) ^ value, width);
+    bit_ += width;
+  }
+  bool same() const { return differences_ == 0; }
+
+ private:
+  const uint8_t* bytes_;
+  unsigned bit_ = 0;
+  uint64_t differences_ = 0;
+};
+
+template <class Bits>
+[[gnu::always_inline]] inline void EncodeBinBoard(const chess::Position& position,
+                                                  unsigned full_move, Bits& bits) {
+  const unsigned side = position.side_to_move();
+  const Bitboard kings = position.Pieces(chess::kKing);
+  bits.Put(side | chess::LowestSquare(kings & position.ours()) << (1 + 6 * side) |
+               chess::LowestSquare(kings & position.theirs()) << (7 - 6 * side),
+           13);
   const auto codes = chess::TranslateRanks(position, kBinCodes);
   const auto masks = chess::TranslateRanks(position, kBinMasks);
 #pragma GCC unroll 8
   for (int rank = 7; rank >= 0; --rank)
     bits.Put(_pext_u64(codes[rank], masks[rank]), chess::PopCount(masks[rank]));
   const unsigned rights = SwapWings(position.castling_rights());
-  if (position.en_passant() == 0) {
-    bits.Put(rights, 5);
-  } else {
-    bits.Put(rights | 16 | chess::LowestSquare(position.en_passant()) << 5, 11);
-  }
   const unsigned counter = position.fifty_move_counter();
-  bits.Put((counter & 63) | full_move << 6 | (counter >> 6 & 1) << 22, 23);
-}
-
-// At least 57 bits. No place in a board of 32 pieces takes this beyond the record.
-uint64_t BitsAt(const uint8_t* bytes, unsigned bit) {
-  return LoadLittleEndian<uint64_t>(bytes + bit / 8) >> bit % 8;
+  const uint64_t counters = (counter & 63) | full_move << 6 | (counter >> 6 & 1) << 22;
+  if (position.en_passant() == 0) {
+    bits.Put(rights | counters << 5, 28);
+  } else {
+    bits.Put(rights | 16 | chess::LowestSquare(position.en_passant()) << 5 | counters << 11, 34);
+  }
 }
 
 // Gives each square without a king the bits that start at it, and moves `bit` past them all. False
@@ -146,12 +165,13 @@ const char* DecodeBinBoard(const uint8_t* bytes, chess::Position& position) {
 bool GuessBinBoard(const uint8_t* bytes, const Entry& previous, int ply,
                    chess::Position& position) {
   if (ply != previous.ply + 1 || previous.move.IsNone()) return false;
-  position = previous.position;
-  position.Play(previous.move);
-  std::array<uint8_t, kBinBytes> guess;
-  EncodeBinBoard(position, ply / 2 + 1, guess.data());
-  return position.fifty_move_counter() < 128 &&
-         std::memcmp(guess.data(), bytes, kBinBoardBytes) == 0;
+  chess::Position guess;
+  previous.position.CopyFieldsTo(guess);
+  guess.Play(previous.move);
+  guess.CopyFieldsTo(position);
+  BitComparer bits(bytes);
+  EncodeBinBoard(guess, ply / 2 + 1, bits);
+  return guess.fifty_move_counter() < 128 && bits.same();
 }
 
 }  // namespace
@@ -166,12 +186,9 @@ const char* DecodeBin(const uint8_t* bytes, const Entry& previous, Entry& entry)
   entry.score = tail.score;
   entry.ply = tail.ply;
   entry.result = tail.result;
-  entry.move = kBinMoves.Unpack(tail.move);
-  if (entry.move.IsNone()) {
-    entry.move = {};
-    return nullptr;
-  }
-  return chess::IsLegal(entry.position, entry.move) ? nullptr : "an illegal move";
+  const chess::Move move = kBinMoves.Unpack(tail.move);
+  entry.move = move.IsNone() ? chess::Move() : move;
+  return move.IsNone() || chess::IsLegal(entry.position, move) ? nullptr : "an illegal move";
 }
 
 uint8_t* EncodeBin(std::span<const Entry> entries, uint8_t* out) {
@@ -180,7 +197,9 @@ uint8_t* EncodeBin(std::span<const Entry> entries, uint8_t* out) {
       Fail("expected a ply up to {} for .bin, found {} in {}", UINT16_MAX, entry.ply,
            chess::ToFen(entry.position));
     }
-    EncodeBinBoard(entry.position, entry.ply / 2 + 1, out);
+    std::memset(out, 0, kBinBoardBytes);
+    BitWriter bits(out);
+    EncodeBinBoard(entry.position, entry.ply / 2 + 1, bits);
     const BinTail tail = {entry.score, static_cast<uint16_t>(kBinMoves.Pack(entry.move)),
                           static_cast<uint16_t>(entry.ply), entry.result};
     std::memcpy(out + kBinBoardBytes, &tail, sizeof tail);

@@ -22,7 +22,7 @@ inline bool LooksShuffledByPosition(uint64_t games, uint64_t entries) {
 class GameDecoder {
  public:
   explicit GameDecoder(const ChunkView& chunk) : chunk_(chunk), decoder_(chunk) {
-    if (!Done()) stem_ = decoder_.PeekStem();
+    if (!Done()) decoder_.PeekStem(stem_);
   }
 
   bool Done() const { return decoder_.Done(); }
@@ -40,9 +40,11 @@ class GameDecoder {
       const Chain chain = decode(decoder_, static_cast<const Entry&>(stem_));
       entries += chain.entries;
       const size_t size = next_game() - start;
-      if (!Done()) stem_ = decoder_.PeekStem();
+      if (!Done()) decoder_.PeekStem(stem_);
       if (Done() || size >= kLongestGameBytes || !CouldFollow(chain.last, stem_)) {
-        return {chunk_.payload.subspan(start, size), entries, chain.last};
+        Chain game = {chunk_.payload.subspan(start, size), entries, {}};
+        chain.last.CopyFieldsTo(game.last);
+        return game;
       }
     }
   }

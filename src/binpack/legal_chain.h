@@ -25,7 +25,8 @@ Chain DecodeLegalChain(const ChunkView& chunk, ChunkDecoder& decoder, const Entr
     if (entry.move.kind != chess::MoveKind::kOrdinary) [[unlikely]]
       check_in_full(entry.position, entry.move);
   });
-  check_in_full(chain.last.position, chain.last.move);
+  suspect |=
+      chain.last.move != chess::Move() && !chess::IsLegal(chain.last.position, chain.last.move);
   if (suspect) RequireLegalMoves({chain.bytes, chunk.file, offset});
   return chain;
 }

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "chess/chess960.h"
 #include "chess/notation.h"
+#include "chess/text_scanner.h"
 #include "chess/text_writer.h"
 
 namespace hone::binpack {
@@ -17,7 +18,8 @@ using chess::WriteNumber;
 using chess::WriteText;
 
 constexpr size_t kNowhere = std::string_view::npos;
-constexpr std::string_view kBeforeScore = "\nscore ";
+constexpr int kMostPly = 1'000'000;
+constexpr std::array kBulletResults = {"0.0\n", "0.5\n", "1.0\n"};
 
 enum Key : uint8_t { kFen, kMove, kScore, kPly, kResult, kOther };
 constexpr std::array<std::string_view, kOther> kKeys = {"fen", "move", "score", "ply", "result"};
@@ -42,37 +44,30 @@ Key TakeKey(std::string_view& line) {
   return kOther;
 }
 
-// Takes half the time of ParseNumber, since it need not handle large numbers.
-inline int ParseInteger(std::string_view text, std::string_view what, int low, int high) {
-  const bool negative = text.starts_with('-');
-  const std::string_view digits =
-      text.substr(static_cast<size_t>(negative | text.starts_with('+')));
-  bool valid = !digits.empty() && digits.size() < 10;
-  unsigned size = 0;
-  for (const char digit : digits) {
-    valid &= static_cast<uint8_t>(digit - '0') < 10;
-    size = 10 * size + (digit - '0');
-  }
-  const auto number = static_cast<int>(size * (negative ? -1 : 1));
-  if (!valid || number < low || number > high)
+int ParseInteger(std::string_view text, std::string_view what, int low, int high) {
+  const std::optional<int> number = ParseNumber<int>(text);
+  if (!number || *number < low || *number > high || text.starts_with("+-"))
     Fail("expected a whole {} from {} to {}, found {}", what, low, high, Excerpt(text));
-  return number;
+  return *number;
 }
 
 int16_t ParseScore(std::string_view text) {
   return static_cast<int16_t>(ParseInteger(text, "score", INT16_MIN, INT16_MAX));
 }
 
-// What stands before the move, and what stands after the score.
-char* WritePlainHead(const Entry& entry, char* text) {
-  text = chess::WriteFen(entry.position, entry.ply / 2 + 1, WriteText("fen ", text));
-  return WriteText("\nmove ", text);
+[[gnu::always_inline]] inline void SkipLineEnd(chess::TextScanner& scanner) {
+  if (*scanner.next() == '\r') scanner.Skip("\r");
+  scanner.Skip("\n");
 }
-char* WritePlainTail(const Entry& entry, char* text) {
-  text = WriteNumber(entry.ply, WriteText("\nply ", text));
-  text = WriteText("\nresult -", text) - static_cast<int>(entry.result >= 0);
-  *text++ = static_cast<char>('0' + (entry.result & 1));
-  return WriteText("\ne\n", text);
+
+// The score and the result are white's.
+void FillBulletEntry(int full_move, int score, int result, Entry& entry) {
+  const int side = entry.position.side_to_move();
+  const int sign = 1 - 2 * side;
+  entry.move = {};
+  entry.score = static_cast<int16_t>(sign * score);
+  entry.result = static_cast<int8_t>(sign * result);
+  entry.ply = 2 * (full_move - 1) + side;
 }
 
 chess::Move ParseMove(const chess::Position& position, std::string_view text) {
@@ -108,20 +103,24 @@ int ParseWhitesResult(std::string_view text) {
 uint8_t* EncodePlain(std::span<const Entry> entries, uint8_t* out) {
   char* text = reinterpret_cast<char*>(out);
   for (const Entry& entry : entries) {
-    text = chess::WriteUci(entry.move, WritePlainHead(entry, text));
-    text = WritePlainTail(entry, WriteNumber(entry.score, WriteText(kBeforeScore, text)));
+    text = chess::WriteFen(entry.position, entry.ply / 2 + 1, WriteText("fen ", text));
+    text = chess::WriteUci(entry.move, WriteText("\nmove ", text));
+    text = WriteNumber(entry.score, WriteText("\nscore ", text));
+    text = WriteNumber(entry.ply, WriteText("\nply ", text));
+    text = WriteText("\nresult -", text) - static_cast<int>(entry.result >= 0);
+    *text++ = static_cast<char>('0' + (entry.result & 1));
+    text = WriteText("\ne\n", text);
   }
   return reinterpret_cast<uint8_t*>(text);
 }
 
 uint8_t* EncodeBulletText(std::span<const Entry> entries, uint8_t* out) {
-  constexpr std::array kResults = {" | 0.0\n", " | 0.5\n", " | 1.0\n"};
   char* text = reinterpret_cast<char*>(out);
   for (const Entry& entry : entries) {
     const int sign = 1 - 2 * entry.position.side_to_move();
     text = chess::WriteFen(entry.position, entry.ply / 2 + 1, text);
     text = WriteNumber(sign * entry.score, WriteText(" | ", text));
-    text = WriteText({kResults[sign * entry.result + 1], 7}, text);
+    text = WriteText({kBulletResults[sign * entry.result + 1], 4}, WriteText(" | ", text));
   }
   return reinterpret_cast<uint8_t*>(text);
 }
@@ -137,12 +136,12 @@ size_t WholeTextEntries(Format format, std::string_view text) {
   return text.size();
 }
 
-bool TextDecoder::Next(const Entry& previous, Entry& entry) {
+bool TextDecoder::Next(Entry& entry) {
+  const bool is_plain = format_ == Format::kPlain;
+  if (rest_.size() >= kTextEntryRoom && (is_plain ? ScanPlain(entry) : ScanBullet(entry)))
+    return true;
   try {
-    if (format_ != Format::kPlain) return NextBullet(entry);
-    const bool found = (in_game_ && GuessPlain(previous, entry)) || NextPlain(entry);
-    in_game_ = entry.ply == previous.ply + 1;
-    return found;
+    return is_plain ? NextPlain(entry) : NextBullet(entry);
   } catch (const Error& error) {
     Fail("{}, line {}: {}", file_, line_number_, error.what());
   }
@@ -162,39 +161,54 @@ inline bool TextDecoder::NextLine(std::string_view& line) {
   return false;
 }
 
-// Within a game, all but the move and the score is known. Writing that text and comparing it is
-// much quicker than parsing and checking it.
-bool TextDecoder::GuessPlain(const Entry& previous, Entry& entry) {
-  if (previous.move.IsNone() || rest_.size() < kTextEntryRoom) return false;
-  entry.position = previous.position;
-  entry.position.Play(previous.move);
-  entry.ply = previous.ply + 1;
-  entry.result = static_cast<int8_t>(-previous.result);
-  std::array<char, kTextEntryRoom> head;
-  std::array<char, kTextEntryRoom> tail;
-  const std::string_view head_text(head.data(), WritePlainHead(entry, head.data()));
-  const std::string_view tail_text(tail.data(), WritePlainTail(entry, tail.data()));
-  std::string_view text = rest_;
-  const auto skip = [&](std::string_view expected) {
-    if (!text.starts_with(expected)) return false;
-    text.remove_prefix(expected.size());
-    return true;
-  };
-  const auto take = [&](size_t size) {
-    const std::string_view taken = text.substr(0, size);
-    text.remove_prefix(taken.size());
-    return taken;
-  };
-  if (!skip(head_text)) return false;
-  const auto move = chess::ParseUci(entry.position, take(text[4] == '\n' ? 4 : 5));
-  if (!move || !skip(kBeforeScore)) return false;
-  const std::string_view score = take(text.find('\n'));
-  if (!skip(tail_text)) return false;
-  line_number_ += 3;
-  entry.move = *move;
-  entry.score = ParseScore(Trimmed(score));
-  line_number_ += 3;
-  rest_ = text;
+inline bool TextDecoder::Accept(const chess::TextScanner& scanner, int lines) {
+  if (!scanner.matched()) return false;
+  rest_.remove_prefix(scanner.next() - rest_.data());
+  line_number_ += lines;
+  return true;
+}
+
+bool TextDecoder::ScanPlain(Entry& entry) {
+  chess::TextScanner scanner(rest_.data());
+  scanner.Skip("fen ");
+  scanner.TakeFen(entry.position);
+  SkipLineEnd(scanner);
+  scanner.Skip("move ");
+  if (!scanner.matched()) return false;
+  const std::string_view move = scanner.Take(IsSpace(scanner.next()[4]) ? 4 : 5);
+  entry.move = chess::ParseUciOrNone(entry.position, move);
+  scanner.Require(!entry.move.IsNone() || move == "0000");
+  SkipLineEnd(scanner);
+  scanner.Skip("score ");
+  entry.score = static_cast<int16_t>(scanner.TakeSignedNumber(INT16_MAX));
+  SkipLineEnd(scanner);
+  scanner.Skip("ply ");
+  entry.ply = scanner.TakeNumber(kMostPly);
+  SkipLineEnd(scanner);
+  scanner.Skip("result ");
+  const int sign = scanner.SkipIf('-') ? -1 : 1;
+  const char digit = scanner.Take(1)[0];
+  scanner.Require((digit | 1) == '1');
+  entry.result = static_cast<int8_t>(sign * (digit & 1));
+  SkipLineEnd(scanner);
+  scanner.Skip("e");
+  SkipLineEnd(scanner);
+  return Accept(scanner, kOther + 1);
+}
+
+bool TextDecoder::ScanBullet(Entry& entry) {
+  chess::TextScanner scanner(rest_.data());
+  const int full_move = scanner.TakeFen(entry.position);
+  scanner.Skip(" | ");
+  const int score = scanner.TakeSignedNumber(INT16_MAX);
+  scanner.Skip(" | ");
+  const std::string_view points = scanner.Take(3);
+  const int result = 2 * static_cast<int>(points[0] == '1') + static_cast<int>(points[2] == '5');
+  scanner.Require(result < 3 && points[1] == '.' && points[0] == kBulletResults[result][0] &&
+                  points[2] == kBulletResults[result][2]);
+  SkipLineEnd(scanner);
+  if (!Accept(scanner, 1)) return false;
+  FillBulletEntry(full_move, score, result - 1, entry);
   return true;
 }
 
@@ -231,7 +245,7 @@ bool TextDecoder::NextPlain(Entry& entry) {
     return values[key];
   };
   entry.score = ParseScore(value(kScore));
-  entry.ply = ParseInteger(value(kPly), "ply", 0, 1'000'000);
+  entry.ply = ParseInteger(value(kPly), "ply", 0, kMostPly);
   entry.result = static_cast<int8_t>(ParseInteger(value(kResult), "result", -1, 1));
   entry.position = chess::ParseFen(value(kFen)).position;
   entry.move = ParseMove(entry.position, value(kMove));
@@ -251,14 +265,10 @@ bool TextDecoder::NextBullet(Entry& entry) {
     return line.substr(begin, end - begin);
   };
   const chess::Fen fen = ParseAnyFen(field(0, first_bar));
-  const int side = fen.position.side_to_move();
-  const int sign = 1 - 2 * side;
   const int score = ParseInteger(field(first_bar + 1, second_bar), "score", -INT16_MAX, INT16_MAX);
-  entry = {fen.position,
-           {},
-           static_cast<int16_t>(sign * score),
-           static_cast<int8_t>(sign * ParseWhitesResult(field(second_bar + 1, line.size()))),
-           2 * (fen.full_move - 1) + side};
+  entry.position = fen.position;
+  FillBulletEntry(fen.full_move, score, ParseWhitesResult(field(second_bar + 1, line.size())),
+                  entry);
   return true;
 }
 

@@ -10,6 +10,10 @@
 #include "binpack/entry.h"
 #include "binpack/position_format.h"
 
+namespace hone::chess {
+class TextScanner;
+}
+
 namespace hone::binpack {
 
 // Room for any entry, and for what the encoders overwrite beyond it.
@@ -28,14 +32,15 @@ class TextDecoder {
       : format_(format), rest_(text), file_(file), line_number_(first_line - 1) {}
 
   // False at the end. A move is legal, or none. An error names the file and the line.
-  // `previous` is any decoded or default entry; if it is the one before in the game, this is
-  // faster.
-  bool Next(const Entry& previous, Entry& entry);
+  bool Next(Entry& entry);
 
  private:
   // Passes over blank lines and comments.
   bool NextLine(std::string_view& line);
-  bool GuessPlain(const Entry& previous, Entry& entry);
+  // These take an entry only if it is written as the encoders would, as nearly all are.
+  bool ScanPlain(Entry& entry);
+  bool ScanBullet(Entry& entry);
+  bool Accept(const chess::TextScanner& scanner, int lines);
   bool NextPlain(Entry& entry);
   bool NextBullet(Entry& entry);
 
@@ -43,7 +48,6 @@ class TextDecoder {
   std::string_view rest_;
   std::string_view file_;
   uint64_t line_number_;
-  bool in_game_ = false;  // Whether the last two entries had consecutive plies.
 };
 
 }  // namespace hone::binpack

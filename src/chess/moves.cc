@@ -5,10 +5,11 @@
 namespace hone::chess {
 namespace {
 
-MoveKind KindOfMove(const Position& position, Square from, Square to) {
-  if (position.TypeAt(from) != kPawn) return MoveKind::kOrdinary;
-  if ((Bit(to) & kEndRanks) != 0) return MoveKind::kPromotion;
-  return Bit(to) == position.en_passant() ? MoveKind::kEnPassant : MoveKind::kOrdinary;
+inline MoveKind KindOfMove(const Position& position, Square from, Square to) {
+  // Whether a pawn moves cannot be predicted, but it seldom goes to one of these squares.
+  const Bitboard pawn_target = (position.Pieces(kPawn) >> from & 1) << to;
+  if ((pawn_target & (kEndRanks | position.en_passant())) == 0) return MoveKind::kOrdinary;
+  return (pawn_target & kEndRanks) != 0 ? MoveKind::kPromotion : MoveKind::kEnPassant;
 }
 
 bool CastlingIsPlayable(const Position& position, Move move) {
@@ -17,6 +18,17 @@ bool CastlingIsPlayable(const Position& position, Move move) {
   return move == CastlingMove(color, side) && position.HasCastlingRight(color, side) &&
          position.KingSquare(color) == move.from &&
          (VisibleFrom(move.from, position.Occupied()) & Bit(move.to)) != 0;
+}
+
+[[gnu::noinline]] bool SpecialMoveIsSafe(const Position& position, Move move) {
+  if (move.kind == MoveKind::kCastling &&
+      (position.InCheck() ||
+       position.IsAttacked(CastledRookSquare(move), Opponent(position.side_to_move())))) {
+    return false;
+  }
+  Position after = position;
+  after.Play(move);
+  return !after.OpponentInCheck();
 }
 
 }  // namespace
@@ -32,16 +44,10 @@ bool IsPlayable(const Position& position, Move move) {
                                            : move.promotion == kNoPiece;
 }
 
-bool IsLegal(const Position& position, Move move) {
+[[gnu::flatten]] bool IsLegal(const Position& position, Move move) {
   if (!IsPlayable(position, move)) return false;
-  if (move.kind == MoveKind::kCastling &&
-      (position.InCheck() ||
-       position.IsAttacked(CastledRookSquare(move), Opponent(position.side_to_move())))) {
-    return false;
-  }
-  Position after = position;
-  after.Play(move);
-  return !after.OpponentInCheck();
+  return move.kind == MoveKind::kOrdinary ? !position.LeavesKingInCheck(move)
+                                          : SpecialMoveIsSafe(position, move);
 }
 
 Move MoveBetween(const Position& position, Square from, Square to, PieceType promotion) {

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/parse_number.h"
 #include "base/text.h"
-#include "chess/mailbox.h"
+#include "chess/fen_board.h"
 #include "chess/moves.h"
 #include "chess/text_writer.h"
 
@@ -22,27 +22,6 @@ constexpr auto kRoles = [] {
   for (const char letter : std::string_view(" \t\r\n")) roles[letter] = Role::kSpace;
   for (const char letter : std::string_view(";|,")) roles[letter] = Role::kTail;
   return roles;
-}();
-
-// What a letter of a board adds to a counter: the squares that it covers in the low byte, and above
-// that the ranks that it ends. So the low byte is 0 after each slash of a good board.
-struct BoardLetter {
-  uint32_t step = 1 << 16;  // Too much for any board.
-  uint8_t code = 0;
-  uint8_t squares = 0;
-  uint8_t must_be_zero = 0;
-};
-
-constexpr auto kBoardLetters = [] {
-  std::array<BoardLetter, 256> letters{};
-  for (uint8_t empty = 1; empty <= 8; ++empty) letters['0' + empty] = {empty, 0, empty};
-  for (int piece = 0; piece < 2 * kNumPieceTypes; ++piece) {
-    const uint8_t code = PieceCode(static_cast<Color>(piece / kNumPieceTypes),
-                                   static_cast<PieceType>(piece % kNumPieceTypes));
-    letters[kPieceLetters[piece]] = {1, code, 1};
-  }
-  letters['/'] = {256 - 8, 0, 0, 0xFF};
-  return letters;
 }();
 
 // How far the text surely has no space and no tail, found 16 letters at a time.
@@ -72,7 +51,7 @@ class FenParser {
     Fen fen;
     Position& position = fen.position;
     const std::string_view board = RequireField("a board");
-    position = ParseBoard(board, ParseSide(RequireField("the side to move")));
+    ParseBoard(board, ParseSide(RequireField("the side to move")), position);
     position.set_castling_rights(ParseRights(RequireField("the castling rights")));
     const std::optional<Square> target = ParseTarget(RequireField("the en-passant square"));
     if (const std::optional<int> counter = NextNumber()) {
@@ -80,10 +59,14 @@ class FenParser {
       fen.full_move = std::max(1, NextNumber().value_or(1));
     }
 
+    if (!target) {
+      RequirePossible(position);
+      return fen;
+    }
     Position with_target = position;
-    if (target) with_target.set_en_passant(*target);
+    with_target.set_en_passant(*target);
     RequirePossible(with_target);
-    if (target && position.CanCaptureEnPassant(*target)) position = with_target;
+    if (position.CanCaptureEnPassant(*target)) position = with_target;
     return fen;
   }
 
@@ -115,7 +98,7 @@ class FenParser {
   }
 
   // Nothing if the next field is the start of a tail instead.
-  std::optional<int> NextNumber() {
+  [[gnu::always_inline]] std::optional<int> NextNumber() {
     const std::string_view field = NextField();
     if (field.empty() || field == "-" || (field[0] != '-' && (field[0] < '0' || field[0] > '9')))
       return std::nullopt;
@@ -124,22 +107,10 @@ class FenParser {
     return number;
   }
 
-  // Does not branch on the letters.
-  Position ParseBoard(std::string_view field, Color side_to_move) const {
-    Mailbox codes{};
-    uint64_t counter = 0;
-    unsigned square = 0;  // From a8, as the text has them.
-    unsigned uneven = 0;
-    for (const uint8_t byte : field) {
-      const BoardLetter& letter = kBoardLetters[byte];
-      codes[square % kNumSquares] = letter.code;
-      square += letter.squares;
-      counter += letter.step;
-      uneven |= counter & letter.must_be_zero;
-    }
-    if (uneven != 0 || counter != 7 * 256 + 8 || square != kNumSquares) RefuseBoard(field);
-    const auto plane = [&](int bit) { return __builtin_bswap64(SquaresWithBit(codes, bit)); };
-    return {{plane(0), plane(1), plane(2)}, plane(3), side_to_move};
+  void ParseBoard(std::string_view field, Color side_to_move, Position& position) const {
+    std::array<char, kFenBoardRoom> padded{};
+    field.copy(padded.data(), padded.size());
+    if (!ReadFenBoard(padded.data(), field.size(), side_to_move, position)) RefuseBoard(field);
   }
 
   [[noreturn, gnu::cold]] void RefuseBoard(std::string_view field) const {
@@ -149,9 +120,10 @@ class FenParser {
       field.remove_prefix(std::min(field.size(), row.size() + 1));
       size_t files = 0;
       for (const char letter : row) {
-        const int squares = kBoardLetters[static_cast<uint8_t>(letter)].squares;
-        if (squares == 0) RefuseText("a piece letter or 1 to 8", {&letter, 1});
-        files += squares;
+        const bool is_piece = kPieceLetters.find(letter) != std::string_view::npos;
+        if (!is_piece && (letter < '1' || letter > '8'))
+          RefuseText("a piece letter or 1 to 8", {&letter, 1});
+        files += is_piece ? 1 : letter - '0';
       }
       if (files != 8) RefuseText("8 squares on rank " + std::to_string(rank), row);
     }
@@ -208,15 +180,15 @@ std::string ToUci(Move move) {
   return {text.data(), WriteUci(move, text.data())};
 }
 
-std::optional<Move> ParseUci(const Position& position, std::string_view text) {
-  if (text.size() != 4 && text.size() != 5) return std::nullopt;
+[[gnu::flatten]] Move ParseUciOrNone(const Position& position, std::string_view text) {
+  if (text.size() != 4 && text.size() != 5) return {};
   const std::optional<Square> from = ParseSquare(text.substr(0, 2));
   const std::optional<Square> to = ParseSquare(text.substr(2, 2));
-  if (!from || !to) return std::nullopt;
+  if (!from || !to) return {};
   PieceType promotion = kNoPiece;
   if (text.size() == 5) {
     const size_t type = kPieceLetters.substr(kNumPieceTypes).find(text[4]);
-    if (type == std::string_view::npos) return std::nullopt;
+    if (type == std::string_view::npos) return {};
     promotion = static_cast<PieceType>(type);
   }
   Move move = MoveBetween(position, *from, *to, promotion);
@@ -224,8 +196,13 @@ std::optional<Move> ParseUci(const Position& position, std::string_view text) {
     move = {*from, CastlingRookSquare(position.side_to_move(), SideOfCastling(move)),
             MoveKind::kCastling};
   }
-  if (move.promotion != promotion || !IsLegal(position, move)) return std::nullopt;
+  if (move.promotion != promotion || !IsLegal(position, move)) return {};
   return move;
+}
+
+std::optional<Move> ParseUci(const Position& position, std::string_view text) {
+  const Move move = ParseUciOrNone(position, text);
+  return move.IsNone() ? std::nullopt : std::optional(move);
 }
 
 }  // namespace hone::chess

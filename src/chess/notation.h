@@ -32,5 +32,7 @@ std::string ToUci(Move move);
 
 // The legal move with this text, if there is one. Castling may also be written e1h1.
 std::optional<Move> ParseUci(const Position& position, std::string_view text);
+// The same for hot loops, since an optional is returned through memory.
+Move ParseUciOrNone(const Position& position, std::string_view text);
 
 }  // namespace hone::chess

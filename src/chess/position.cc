@@ -39,18 +39,24 @@ Position Position::Start() {
 }
 
 const char* Position::FindDefect() const {
-  for (const Color color : {kWhite, kBlack}) {
-    if (PopCount(Pieces(color, kKing)) != 1) return "a side without exactly one king";
-    if (PopCount(Pieces(color)) > kMaxPieces / 2) return "a side with more than 16 pieces";
-    if (PopCount(Pieces(color, kPawn)) > 8) return "a side with more than 8 pawns";
-    for (const CastlingSide side : {kLong, kShort}) {
-      if (!HasCastlingRight(color, side)) continue;
-      if ((Pieces(color, kRook) & Bit(CastlingRookSquare(color, side))) == 0) {
-        return "a castling right without its rook in the corner";
-      }
-      if (KingSquare(color) != Relative(color, kE1)) {
-        return "a castling right without the king on its first square";
-      }
+  // Between shuffled positions, a branch on the side to move or on a right cannot be predicted.
+  const Bitboard white = ours_ ^ (Occupied() & -static_cast<Bitboard>(side_to_move_));
+#pragma GCC unroll 2
+  for (int side = 0; side < 2; ++side) {
+    const auto color = static_cast<Color>(side);
+    const Bitboard own = color == kWhite ? white : Occupied() ^ white;
+    if (PopCount(own & Pieces(kKing)) != 1) return "a side without exactly one king";
+    if (PopCount(own) > kMaxPieces / 2) return "a side with more than 16 pieces";
+    if (PopCount(own & Pieces(kPawn)) > 8) return "a side with more than 8 pawns";
+    const Bitboard corners =
+        _pdep_u64(castling_rights_ >> 2 * color,
+                  Bit(CastlingRookSquare(color, kLong)) | Bit(CastlingRookSquare(color, kShort)));
+    if ((corners & ~(own & Pieces(kRook))) != 0) {
+      return "a castling right without its rook in the corner";
+    }
+    const Bitboard king_at_home = (own & Pieces(kKing)) >> Relative(color, kE1) & 1;
+    if ((corners & (king_at_home - 1)) != 0) {
+      return "a castling right without the king on its first square";
     }
   }
   if ((Pieces(kPawn) & kEndRanks) != 0) return "a pawn on the first or last rank";

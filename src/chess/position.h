@@ -40,7 +40,7 @@ class Position {
   // An empty board, to be completed with the setters and checked with FindDefect().
   Position() = default;
   Position(TypePlanes types, Bitboard black, Color side_to_move)
-      : types_(types),
+      : types_{types.plane0, types.plane1, types.plane2},
         ours_(side_to_move == kBlack ? black : types.Occupied() & ~black),
         theirs_(types.Occupied() & ~ours_),
         side_to_move_(side_to_move) {}
@@ -75,20 +75,21 @@ class Position {
   }
 
   [[gnu::always_inline]] bool IsAttacked(Square square, Color by) const {
-    const Bitboard attackers = Pieces(by);
-    const Bitboard steppers = (PawnAttacks(Opponent(by), square) & Pieces(kPawn)) |
-                              (KnightAttacks(square) & Pieces(kKnight)) |
-                              (KingAttacks(square) & Pieces(kKing));
-    const bool by_slider = SliderAttacks(square, Occupied(), attackers & StraightSliders(),
-                                         attackers & DiagonalSliders());
-    return ((steppers & attackers) | static_cast<Bitboard>(by_slider)) != 0;
+    return IsAttacked(square, by, Pieces(by), Occupied());
   }
   [[gnu::always_inline]] bool InCheck() const {
-    return IsAttacked(KingSquare(side_to_move_), Opponent(side_to_move_));
+    return IsAttacked(LowestSquare(ours_ & Pieces(kKing)), Opponent(side_to_move_), theirs_,
+                      Occupied());
   }
   // True after an illegal move.
   [[gnu::always_inline]] bool OpponentInCheck() const {
-    return IsAttacked(LowestSquare(theirs_ & Pieces(kKing)), side_to_move_);
+    return IsAttacked(LowestSquare(theirs_ & Pieces(kKing)), side_to_move_, ours_, Occupied());
+  }
+  // What OpponentInCheck() would say after a playable move that is not castling or en passant.
+  [[gnu::always_inline]] bool LeavesKingInCheck(Move move) const {
+    const Square king = LowestSquare(ours_ & Pieces(kKing));
+    return IsAttacked(king == move.from ? move.to : king, Opponent(side_to_move_),
+                      theirs_ & ~Bit(move.to), (Occupied() ^ Bit(move.from)) | Bit(move.to));
   }
 
   // Whether the move lands on an enemy piece, which en passant does not.
@@ -137,6 +138,20 @@ class Position {
   }
   bool operator==(const Position&) const = default;
 
+  // An assignment moves 16 bytes at a time, and such a load must wait until the smaller stores that
+  // made them have reached the cache. That takes as long as decoding a move.
+  [[gnu::always_inline]] void CopyFieldsTo(Position& copy) const {
+    copy.types_.plane0 = types_.plane0;
+    copy.types_.plane1 = types_.plane1;
+    copy.types_.plane2 = types_.plane2;
+    copy.ours_ = ours_;
+    copy.theirs_ = theirs_;
+    copy.en_passant_ = en_passant_;
+    copy.fifty_move_counter_ = fifty_move_counter_;
+    copy.castling_rights_ = castling_rights_;
+    copy.side_to_move_ = side_to_move_;
+  }
+
  private:
   // The castling rights that survive a move from or to each square.
   static const std::array<uint8_t, kNumSquares> kRightsKept;
@@ -145,6 +160,16 @@ class Position {
 
   Bitboard StraightSliders() const { return types_.plane2 & ~types_.plane1; }
   Bitboard DiagonalSliders() const { return types_.plane0 & (types_.plane1 | types_.plane2); }
+
+  [[gnu::always_inline]] bool IsAttacked(Square square, Color by, Bitboard attackers,
+                                         Bitboard occupied) const {
+    const Bitboard steppers = (PawnAttacks(Opponent(by), square) & Pieces(kPawn)) |
+                              (KnightAttacks(square) & Pieces(kKnight)) |
+                              (KingAttacks(square) & Pieces(kKing));
+    const bool by_slider = SliderAttacks(square, occupied, attackers & StraightSliders(),
+                                         attackers & DiagonalSliders());
+    return ((steppers & attackers) | static_cast<Bitboard>(by_slider)) != 0;
+  }
 
   [[gnu::always_inline]] void MovePiece(Square from, Square to) {
     const Bitboard others = ~(Bit(from) | Bit(to));

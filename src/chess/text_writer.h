@@ -24,8 +24,9 @@ inline char* WriteText(std::string_view text, char* out) {
 }
 
 // Does not branch on the sign or the length of a number of up to four digits.
-inline char* WriteNumber(int number, char* out) {
-  if (number <= -10000 || number >= 10000) return std::to_chars(out, out + 11, number).ptr;
+[[gnu::always_inline]] inline char* WriteNumber(int number, char* out) {
+  if (number <= -10000 || number >= 10000) [[unlikely]]
+    return std::to_chars(out, out + 11, number).ptr;
   *out = '-';
   out += static_cast<int>(number < 0);
   const unsigned size = std::abs(number);

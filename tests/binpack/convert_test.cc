@@ -11,6 +11,7 @@
 #include "binpack/fixed_records.h"
 #include "binpack/split.h"
 #include "binpack/statistics.h"
+#include "binpack/text_records.h"
 #include "binpack/training_data.h"
 #include "chess/moves.h"
 #include "chess/notation.h"
@@ -214,6 +215,39 @@ TEST_F(Formats, TextIsReadAsPeopleSaveIt) {
   for (const char* tail : {"|+12|1\r\n\r\n", " | 12 | [1.0]", "\t|\t12\t|\t1-0 \n"})
     EXPECT_TRUE(Parse("b.txt", kStart + tail) == bullet) << tail;
   EXPECT_EQ(Parse("c.txt", "rk5r/8/8/8/8/8/8/RK5R b HAha - 0 9 | 5 | 0.0")[0].score, -5);
+}
+
+// Nothing if the text is refused.
+std::optional<Entry> FirstEntry(Format format, const std::string& text) {
+  try {
+    Entry entry;
+    if (TextDecoder(format, text, "text", 1).Next(entry)) return entry;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+  return std::nullopt;
+}
+
+// A space in front keeps an entry from the scanner.
+TEST(Text, IsScannedAsItWouldBeParsed) {
+  constexpr std::string_view kLetters = "0123456789-+. \r\n|/wbKQkqPpae\x80";
+  Random random(1, "changes");
+  int accepted = 0;
+  const Entries entries = RandomGames(60, 5);
+  for (const Entry& entry : entries) {
+    for (const Format format : {Format::kPlain, Format::kBulletText}) {
+      std::array<uint8_t, kTextEntryRoom> room;
+      const auto encode = format == Format::kPlain ? EncodePlain : EncodeBulletText;
+      std::string text(room.data(), encode({&entry, 1}, room.data()));
+      text.replace(random.Below(text.size()), random.Below(2), random.Below(2),
+                   kLetters[random.Below(kLetters.size())]);
+      text.append(kTextEntryRoom, '\n');
+      const std::optional<Entry> scanned = FirstEntry(format, text);
+      ASSERT_TRUE(scanned == FirstEntry(format, " " + text)) << text;
+      accepted += static_cast<int>(scanned.has_value());
+    }
+  }
+  EXPECT_GT(accepted, std::ssize(entries) / 2);
 }
 
 TEST_F(Formats, BadTextIsNamedByItsLine) {

@@ -1,5 +1,7 @@
 #include "chess/notation.h"
 
+#include "base/random.h"
+#include "chess/fen_board.h"
 #include "support/testing.h"
 
 namespace hone::chess {
@@ -38,6 +40,56 @@ TEST(Fen, SaysWhatIsMalformed) {
   EXPECT_FAILS(ParseFen("4k3/8/8/8/8/8/8/4K3 w HA -"), "castling rights");
   EXPECT_FAILS(ParseFen("4k3/8/8/8/8/8/8/4K3 w - e9"), "en-passant square");
   EXPECT_FAILS(ParseFen("4k3/8/8/8/8/8/8/4K3 w - - -3 1"), "move counter");
+}
+
+// Letter by letter.
+std::optional<Position> PlainBoard(std::string_view text) {
+  TypePlanes types;
+  Bitboard black = 0;
+  int rank = 7;
+  int file = 0;
+  for (const char letter : text) {
+    const size_t piece = std::string_view("PNBRQKpnbrqk").find(letter);
+    if (letter == '/' && file == 8 && rank > 0) {
+      --rank;
+      file = 0;
+    } else if (letter >= '1' && letter <= '8') {
+      file += letter - '0';
+    } else if (piece != std::string_view::npos && file < 8) {
+      types.Set(MakeSquare(file, rank), static_cast<PieceType>(piece % 6));
+      black |= piece / 6 * Bit(MakeSquare(file++, rank));
+    } else {
+      return std::nullopt;
+    }
+  }
+  return rank == 0 && file == 8 ? std::optional(Position(types, black, kBlack)) : std::nullopt;
+}
+
+TEST(Fen, BoardsOfAnyLengthAreReadOrRefusedAsAPlainLoopWould) {
+  Random random(1, "boards");
+  int accepted = 0;
+  for (int trial = 0; trial < 100'000; ++trial) {
+    std::string text;
+    const uint64_t crowding = 1 + random.Below(30);
+    for (int square = 0; square < kNumSquares;) {
+      if (square > 0 && square % 8 == 0) text += '/';
+      const int empty = random.Below(crowding) == 0 ? 1 + random.Below(8 - square % 8) : 0;
+      text += empty > 0 ? static_cast<char>('0' + empty) : "PNBRQKpnbrqk"[random.Below(12)];
+      square += std::max(empty, 1);
+    }
+    for (uint64_t changes = random.Below(3); changes > 0; --changes) {
+      const char letter =
+          static_cast<char>(trial % 2 == 0 ? random.Below(256) : "/189p"[random.Below(5)]);
+      text.replace(random.Below(text.size() + 1), random.Below(2), random.Below(2), letter);
+    }
+    Position position;
+    const bool read = ReadFenBoard((text + std::string(kFenBoardRoom, ' ')).data(), text.size(),
+                                   kBlack, position);
+    ASSERT_TRUE((read ? std::optional(position) : std::nullopt) == PlainBoard(text)) << text;
+    accepted += static_cast<int>(read);
+  }
+  EXPECT_GT(accepted, 30'000);
+  EXPECT_LT(accepted, 70'000);
 }
 
 TEST(Fen, RefusesImpossibleBoards) {
