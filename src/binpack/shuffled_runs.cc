@@ -1,9 +1,11 @@
 #include "binpack/shuffled_runs.h"
 
-#include <algorithm>
-#include <bit>
-#include <cstring>
+#include <immintrin.h>
 
+#include <algorithm>
+#include <array>
+
+#include "base/round_up.h"
 #include "binpack/format.h"
 
 namespace hone::binpack {
@@ -22,8 +24,8 @@ class RunReader {
 
   // `spare` holds a chain that is larger than the run's buffer.
   std::span<const uint8_t> NextChain(std::vector<uint8_t>& spare) {
-    uint32_t length = 0;
-    std::memcpy(&length, Take(kLengthBytes, spare).data(), kLengthBytes);
+    const uint8_t* const head = Take(kLengthBytes, spare).data();
+    const size_t length = LoadLittleEndian<uint16_t>(head) | head[2] << 16;
     const std::span<const uint8_t> chain = Take(length, spare);
     for (const size_t line : {0, 64, 128, 192}) {
       __builtin_prefetch(unread_.data() + std::min(line, unread_.size()));
@@ -32,7 +34,7 @@ class RunReader {
   }
 
  private:
-  std::span<const uint8_t> Take(size_t size, std::vector<uint8_t>& spare) {
+  [[gnu::always_inline]] std::span<const uint8_t> Take(size_t size, std::vector<uint8_t>& spare) {
     if (size > unread_.size()) {
       std::span<uint8_t> room = buffer_.first(std::min<uint64_t>(buffer_.size(), end_ - next_));
       if (size > room.size()) {
@@ -58,29 +60,56 @@ class RunReader {
 // Draws without replacement from balls of many colours, in logarithmic time.
 class Urn {
  public:
-  explicit Urn(size_t colours) : leaves_(std::bit_ceil(colours)), sums_(2 * leaves_) {}
+  explicit Urn(size_t colours) {
+    for (size_t level = 1; level * kBranches < colours; level *= kBranches) first_leaf_ += level;
+    nodes_.resize(first_leaf_ + DivideUp(colours, kBranches));
+    first_leaf_ = kBranches * first_leaf_ + 1;
+  }
 
   void Add(size_t colour, uint64_t balls) {
-    for (size_t node = leaves_ + colour; node > 0; node /= 2) sums_[node] += balls;
+    balls_ += balls;
+    for (size_t child = first_leaf_ + colour; child > 0; child = (child - 1) / kBranches) {
+      for (size_t branch = (child - 1) % kBranches; branch < kBranches; ++branch)
+        nodes_[(child - 1) / kBranches].ends[branch] += balls;
+    }
   }
-  bool Empty() const { return sums_[1] == 0; }
+  bool Empty() const { return balls_ == 0; }
 
   size_t Draw(Random& random) {
-    uint64_t ball = random.Below(sums_[1]--);
-    size_t node = 1;
-    while (node < leaves_) {
-      const uint64_t left = sums_[2 * node];
-      const uint64_t go_right = ball >= left;  // A coin toss, so it must not be a branch.
-      ball -= left & -go_right;
-      node = 2 * node + go_right;
-      --sums_[node];
+    uint64_t ball = random.Below(balls_--);
+    size_t index = 0;
+    while (index < first_leaf_) {
+      Node& node = nodes_[index];
+      const size_t branch = node.Remove(ball);
+      ball -= node.ends[(branch - 1) % kBranches] & -static_cast<uint64_t>(branch > 0);
+      index = kBranches * index + 1 + branch;
     }
-    return node - leaves_;
+    return index - first_leaf_;
   }
 
  private:
-  size_t leaves_;
-  std::vector<uint64_t> sums_;  // A binary tree: node n has the children 2n and 2n + 1.
+  static constexpr size_t kBranches = 8;
+
+  struct alignas(64) Node {
+    // Returns the branch that held the ball.
+    size_t Remove(uint64_t ball) {
+      const auto half = [&](size_t first) {
+        auto* const some = reinterpret_cast<__m256i*>(&ends[first]);
+        const __m256i beyond =
+            _mm256_cmpgt_epi64(*some, _mm256_set1_epi64x(static_cast<int64_t>(ball)));
+        *some += beyond;
+        return _mm256_movemask_pd(_mm256_castsi256_pd(beyond));
+      };
+      return __builtin_ctz(half(0) | half(4) << 4);
+    }
+
+    std::array<uint64_t, kBranches> ends = {};  // The balls in each branch and those before it.
+  };
+
+  // A tree in which the children of n start at 8n + 1. The leaves are the colours.
+  std::vector<Node> nodes_;
+  size_t first_leaf_ = 0;
+  uint64_t balls_ = 0;
 };
 
 }  // namespace
