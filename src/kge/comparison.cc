@@ -94,10 +94,10 @@ class L2Distances : public Comparison {
   Buffer<double> column_sums_;
 };
 
-// Any distance, from the differences of each pair.
-class SummedDistances : public Comparison {
+// RotatE's distances for each relation, from the differences of each pair.
+class RotatedDistances : public Comparison {
  public:
-  SummedDistances(const Pass& pass, const Matrix& candidates, int64_t capacity)
+  RotatedDistances(const Pass& pass, const Matrix& candidates, int64_t capacity)
       : device_(pass.device),
         candidates_(candidates),
         half_(pass.net.half_width()),
@@ -138,15 +138,14 @@ std::unique_ptr<Comparison> NewComparison(const Pass& pass, bool predicts_relati
                                           const Matrix& candidates, int64_t capacity) {
   const Architecture& net = pass.net;
   if (!net.is_distance()) return std::make_unique<DotProducts>(pass.device, candidates);
-  if (!predicts_relation || net.scorer != Scorer::kRotatE) {
-    if (net.distance_norm == 2) return std::make_unique<L2Distances>(pass, candidates, capacity);
-    if constexpr (kBuiltWithCuda) {
-      if (pass.device.is_gpu())
-        return NewGpuL1Comparison(pass.device, candidates, net.half_width());
-    }
-    return NewCpuL1Comparison(pass.device, candidates, net.half_width());
+  if (predicts_relation && net.scorer == Scorer::kRotatE) {
+    return std::make_unique<RotatedDistances>(pass, candidates, capacity);
   }
-  return std::make_unique<SummedDistances>(pass, candidates, capacity);
+  if (net.distance_norm == 2) return std::make_unique<L2Distances>(pass, candidates, capacity);
+  if constexpr (kBuiltWithCuda) {
+    if (pass.device.is_gpu()) return NewGpuL1Comparison(pass.device, candidates, net.half_width());
+  }
+  return NewCpuL1Comparison(pass.device, candidates, net.half_width());
 }
 
 }  // namespace hone::kge

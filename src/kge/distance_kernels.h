@@ -147,15 +147,13 @@ struct SubtractRowsOp {
   }
 };
 
-// What the operations share that visit each element of each pair.
+// What the operations share with which RotatE predicts relations. The candidates are angles, and a
+// vector is a subject followed by an object.
 struct Differences {
   Matrix vectors;
   Matrix candidates;
   int half;
   int norm;
-
-  // The candidates are RotatE's angles, and a vector is a subject followed by an object.
-  HONE_INLINE bool rotates() const { return vectors.cols > candidates.cols; }
 
   template <class Lane>
   HONE_INLINE Pair<Lane> Vector(int64_t query, int col) const {
@@ -163,14 +161,11 @@ struct Differences {
   }
   template <class Lane>
   HONE_INLINE Pair<Lane> Candidate(int64_t candidate, int col) const {
-    const auto stored = Pair<Lane>::Load(candidates, candidate, col, half);
-    return rotates() ? Pair<Lane>::OfAngle(stored.low) : stored;
+    return Pair<Lane>::OfAngle(candidates.Load<Lane>(candidate, col));
   }
   template <class Lane>
   HONE_INLINE Pair<Lane> Difference(int64_t query, const Pair<Lane>& candidate, int col) const {
-    const Pair<Lane> vector = Vector<Lane>(query, col);
-    return rotates() ? vector * candidate - Vector<Lane>(query, col + 2 * half)
-                     : vector - candidate;
+    return Vector<Lane>(query, col) * candidate - Vector<Lane>(query, col + 2 * half);
   }
 
   // The gradient of a difference, with subgradient 0 at 0. For L2, `slope` has been divided by the
@@ -178,7 +173,6 @@ struct Differences {
   template <class Lane>
   HONE_INLINE Pair<Lane> Gradient(const Pair<Lane>& difference, float slope) const {
     if (norm == 2) return difference.Scaled(-slope);
-    if (vectors.cols == half) return {Towards(Lane(0.0F), difference.low, slope), 0.0F};
     return Towards(Pair<Lane>::Zero(), difference, slope);
   }
 };
@@ -190,8 +184,7 @@ struct DistanceTermsOp : Differences {
     const int64_t query = pair / candidates.rows;
     const Pair<Lane> difference =
         Difference(query, Candidate<Lane>(pair - query * candidates.rows, col), col);
-    if (norm == 2) return difference.SquaredModulus();
-    return vectors.cols == half ? Modulus(difference.low) : Modulus(difference);
+    return norm == 2 ? difference.SquaredModulus() : Modulus(difference);
   }
 };
 
@@ -226,9 +219,8 @@ struct DistanceByVectorOp : Differences {
       const Pair<Lane> gradient =
           Gradient(Difference(query, candidate, col), slopes.FloatRow(query)[index]);
       sum = sum + gradient;
-      if (rotates()) unrotated = unrotated + gradient * candidate.Conjugate();
+      unrotated = unrotated + gradient * candidate.Conjugate();
     }
-    if (!rotates()) return sum.Store(gradients, query, col, half);
     unrotated.Store(gradients, query, col, half);
     sum.Scaled(-1.0F).Store(gradients, query, col + 2 * half, half);
   }
@@ -246,9 +238,9 @@ struct DistanceByCandidateOp : Differences {
     for (int64_t query = 0; query < vectors.rows; ++query) {
       const Pair<Lane> gradient =
           Gradient(Difference(query, candidate, col), slopes.FloatRow(query)[index]);
-      sum = rotates() ? sum + gradient * Vector<Lane>(query, col).Conjugate() : sum - gradient;
+      sum = sum + gradient * Vector<Lane>(query, col).Conjugate();
     }
-    if (rotates()) sum = candidate.AngleGradient(sum);
+    sum = candidate.AngleGradient(sum);
     if (add) sum = sum + Pair<Lane>::Load(gradients, index, col, half);
     sum.Store(gradients, index, col, half);
   }
