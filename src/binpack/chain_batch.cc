@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/fault_in.h"
 #include "base/machine.h"
 #include "base/threads.h"
 #include "binpack/format.h"
@@ -19,7 +20,6 @@ namespace {
 
 constexpr uint64_t kPrefetchedChains = 32;
 constexpr uint64_t kFaultedBytes = 2 << 20;
-constexpr int kPopulateWrite = 23;  // Older C libraries lack MADV_POPULATE_WRITE.
 
 }  // namespace
 
@@ -58,7 +58,7 @@ void ChainBatch::FaultInAhead(uint64_t start, uint64_t end) const {
   const uint64_t step = end / kFaultedBytes;
   const bool enters_step = start / kFaultedBytes < step;
   if (!enters_step || (step + 2) * kFaultedBytes > capacity_) return;
-  madvise(&payloads_[(step + 1) * kFaultedBytes], kFaultedBytes, kPopulateWrite);  // Only a hint.
+  FaultIn(&payloads_[(step + 1) * kFaultedBytes], kFaultedBytes);
 }
 
 void ChainBatch::Fill(Random random, Progress& progress) {

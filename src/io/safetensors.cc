@@ -6,8 +6,8 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "base/fault_in.h"
 #include "base/hash.h"
-#include "base/huge_pages.h"
 #include "base/round_up.h"
 #include "base/text.h"
 #include "io/input.h"
@@ -86,8 +86,7 @@ std::string FormatShape(const Shape& shape) {
 
 Tensor Tensor::Zeros(std::string name, Shape shape) {
   Tensor tensor{{std::move(name), std::move(shape)}, {}};
-  ReserveHugePages(tensor.bytes, ByteCount(tensor));
-  tensor.bytes.resize(ByteCount(tensor));
+  ResizeOnAllThreads(tensor.bytes, ByteCount(tensor));
   return tensor;
 }
 
