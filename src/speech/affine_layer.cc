@@ -23,10 +23,8 @@ class AffineLayer : public Layer {
       : setup_(setup), device_(setup.device), sums_(device_, setup.component.output_dim) {
     const kaldi::Component& component = setup.component;
     if (!component.IsTrained()) {
-      fixed_weights_ = Buffer<float>(device_, component.weights.values);
-      fixed_bias_ = Buffer<float>(device_, component.bias);
-      weights_ = Matrix::Of(fixed_weights_.data(), component.weights.rows, component.weights.cols);
-      if (!component.bias.empty()) bias_ = Matrix::Of(fixed_bias_.data(), 1, fixed_bias_.size());
+      weights_ = Fixed(component.weights.values, component.weights.rows, fixed_weights_);
+      if (!component.bias.empty()) bias_ = Fixed(component.bias, 1, fixed_bias_);
       return;
     }
     weights_ = setup.parameters.Weights(WeightsName(component));
@@ -47,8 +45,8 @@ class AffineLayer : public Layer {
 
   void Forward(const Operands& operands) override {
     const std::optional<EvenTaps> taps = TapsOf(operands);
-    if (taps)
-      taps->Forward(bias_, operands.output, fixed_weights_.size() > 0 ? &fixed_points_ : nullptr);
+    Buffer<float>* const kept = setup_.component.IsTrained() ? nullptr : &fixed_points_;
+    if (taps) taps->Forward(bias_, operands.output, kept);
     const int64_t first = taps ? taps->rows() : 0;
     const int64_t rows = operands.output.rows - first;
     if (rows == 0) return;
@@ -81,6 +79,13 @@ class AffineLayer : public Layer {
   }
 
  private:
+  // A CPU reads them where they are.
+  Matrix Fixed(const std::vector<float>& values, int rows, Buffer<float>& copy) const {
+    if (device_.is_gpu()) copy = Buffer<float>(device_, values);
+    return Matrix::Of(device_.is_gpu() ? copy.data() : const_cast<float*>(values.data()), rows,
+                      values.size() / rows);
+  }
+
   // The trainer's options may freeze a tensor after the layer is made.
   bool Learns() const {
     const auto learns = [&](const std::string& name) {

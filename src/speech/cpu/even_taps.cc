@@ -203,19 +203,17 @@ void EvenTaps::ForwardTiles(int64_t first_tile, const Points& in, const Points& 
 }
 
 void EvenTaps::Forward(const Matrix& bias, const Matrix& output, Buffer<float>* kept) const {
-  const bool in_bands = int64_t{inputs()} * outputs() <= kMostWeightsInBands;
-  const bool known = kept != nullptr && kept->size() > 0;
   Points weights = WeightPoints(inputs(), outputs());
-  Points all_in = TilePoints(in_bands ? 0 : inputs());
-  Points all_out = TilePoints(in_bands ? 0 : outputs());
-  if (kept != nullptr) {
-    Place(device_, *kept, {&weights});
-    Place(device_, scratch_, {&all_in, &all_out});
-  } else {
-    Place(device_, scratch_, {&weights, &all_in, &all_out});
+  if (int64_t{inputs()} * outputs() > kMostWeightsInBands) {
+    Points in = TilePoints(inputs());
+    Points out = TilePoints(outputs());
+    Place(device_, scratch_, {&weights, &in, &out});
+    TransposeAndTransformWeights(weights);
+    return ForwardTiles(0, in, weights, out, bias, output);
   }
+  const bool known = kept != nullptr && kept->size() > 0;
+  Place(device_, kept != nullptr ? *kept : scratch_, {&weights});
   if (!known) TransposeAndTransformWeights(weights);
-  if (!in_bands) return ForwardTiles(0, all_in, weights, all_out, bias, output);
   cpu::RunTasks(DivideUp(tiles_, kBandTiles), [&](int64_t band) {
     const int64_t first = band * kBandTiles;
     const int64_t tiles = std::min(kBandTiles, tiles_ - first);

@@ -22,8 +22,8 @@ class EvenTaps {
   // products.
   int64_t rows() const { return input_.rows - (taps_ - 1) * shift_; }
 
-  // `bias` may be empty. Weights that never change are transformed only once, into `kept`, which
-  // is null for others.
+  // `bias` may be empty. `kept` is null if the weights may change; otherwise a narrow layer keeps
+  // their transform there. For a wide one, that would gain little and triple the memory.
   void Forward(const Matrix& bias, const Matrix& output, Buffer<float>* kept) const;
   // Assigns to the weights' gradient, and adds to the input's, given by its first tap. Either may
   // be empty.
