@@ -54,10 +54,21 @@ tenfold "nnet-evaluate, chunks of 8 frames" "20 * 256 * 8" "nnet-evaluate $d $mo
 peer_run Kaldi "20 * 256 * 8" "nnet3-train --use-gpu=no $model ark:10.egs out"
 cost="flop=6*$n" tenfold "Cross-entropy, chunks of 8 frames" "20 * 256 * 8" \
   "nnet-train $d --epochs=1 --schedule=constant $model ark:@.egs out"
-quietly nnet-init --config=egs/digits/conf/large.conf --width=501 --transition-model=$model odd.mdl
-peer_run Kaldi "2 * 256 * 8" "nnet3-train --use-gpu=no odd.mdl ark:1.egs out"
-cost="flop=6*$(weights odd.mdl)" once "Cross-entropy, width 501" "2 * 256 * 8" \
-  "nnet-train $d --epochs=1 --schedule=constant odd.mdl ark:1.egs out"
+
+# new_model WORKLOAD EGS COPIES-OF-THE-DATA NNET-INIT-OPTION...
+new_model() {
+  rm -f new.mdl
+  quietly nnet-init "${@:4}" --transition-model=$model new.mdl
+  peer_run Kaldi "$3 * 256 * 8" "nnet3-train --use-gpu=no new.mdl ark:$2 out"
+  cost="flop=6*$(weights new.mdl)" once "Cross-entropy, $1" "$3 * 256 * 8" \
+    "nnet-train $d --epochs=1 --schedule=constant new.mdl ark:$2 out"
+}
+new_model "width 501" 1.egs 2 --config=egs/digits/conf/large.conf --width=501
+new_model "TDNN-F of width 768" 1.egs 2 --kind=tdnnf --input-dim=13 --width=768 --bottleneck=96 \
+  --prefinal-dim=192 --input-splice=-1,0,1 --time-strides=1,1,0,3,3
+repeated 4 unmerged.egs | merged 256 256.egs
+new_model "width 350, pairs of frames, minibatches of 256" 256.egs 8 --kind=tdnn --input-dim=13 \
+  --width=350 --input-splice=-2,-1,0,1,2 --splices=-1,2/-3,3/-3,2/0
 
 head -n 40 train/feats.scp >1.scp
 repeated 10 1.scp >10.scp
