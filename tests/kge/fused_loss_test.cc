@@ -16,11 +16,6 @@ using enum Scorer;
 
 class FusedLossTest : public hone::testing::DeviceTest {
  protected:
-  void SetUp() override {
-    DeviceTest::SetUp();
-    if (!mixed()) GTEST_SKIP() << "only mixed precision fuses";
-  }
-
   BatchResult Run(const Scene& scene, ObjectiveOptions options, bool fused) {
     options.fused_loss = fused;
     return RunBatch(device(), scene, options);
@@ -190,7 +185,9 @@ TEST_P(FusedLossTest, TrainingFollowsTheCpuWhoeverMakesTheCopies) {
   }
 }
 
-ON_EVERY_DEVICE(FusedLossTest);
+// Nothing else fuses.
+INSTANTIATE_TEST_SUITE_P(, FusedLossTest, ::testing::Values(hone::testing::Backend::kGpuMixed),
+                         hone::testing::BackendName);
 
 }  // namespace
 }  // namespace hone::kge::testing
