@@ -22,7 +22,9 @@ int main(int argc, char** argv) {
     const std::vector<std::string> files = tool.Parse(2, 2);
     CheckNotAnInput(files[1], std::span(files).first(1));
     const auto output = OpenModelOutput(files[1]);
-    WriteModel(nnue::ImportNet(reader.Read(files[0])), *output);
+    // The net is freed first, so that the file's cache can take its pages.
+    const Model model = nnue::ImportNet(reader.Read(files[0]));
+    WriteModel(model, *output);
     Log("Wrote {}", output->name());
   });
 }

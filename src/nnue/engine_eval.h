@@ -3,11 +3,10 @@
 // Evaluates positions with an engine's integer arithmetic, wrap-around included.
 
 #include <cstdint>
-#include <optional>
 #include <span>
 #include <vector>
 
-#include "nnue/quantise.h"
+#include "nnue/engine_accumulator.h"
 
 namespace hone::nnue {
 
@@ -40,19 +39,17 @@ class EngineEvaluator {
     // From one row of integer weights to the next; zeros fill the gap.
     size_t stride;
     std::vector<int16_t> weights;
+    std::vector<int8_t> byte_weights;  // Instead, in Stockfish styles.
     std::vector<int32_t> biases;
     std::vector<float> float_weights;
     std::vector<float> float_biases;
 
-    // Without the bias. `values` holds `stride` elements.
-    template <class Value>
-    int32_t Sum(const std::vector<Value>& values, int bucket, int output) const;
+    // These leave out the bias. `values` holds `stride` elements, and `sums` a tile to spare.
+    int32_t Sum(const std::vector<int32_t>& values, int bucket, int output) const;
+    void SumBytes(const std::vector<uint8_t>& values, int bucket, int32_t* sums) const;
   };
   struct Scratch;
 
-  // Fills a side's accumulator, and returns its PSQT.
-  int64_t Accumulate(const binpack::TrainingPosition& position, int side, const View& view,
-                     int bucket, Scratch& scratch) const;
   void MultiplyHalves(Scratch& scratch) const;
   int32_t StockfishPositional(int bucket, Scratch& scratch) const;
   EngineScore StockfishScore(int32_t psqt, int32_t positional) const;
@@ -60,13 +57,7 @@ class EngineEvaluator {
   int32_t BulletHiddenLayers(int bucket, Scratch& scratch) const;
 
   Architecture net_;
-  FeatureMap map_;
-  std::vector<int16_t> feature_weights_;
-  std::vector<int16_t> feature_biases_;
-  std::vector<int32_t> psqt_;
-  std::optional<RelationMap> relation_map_;
-  std::vector<int8_t> relation_weights_;
-  std::vector<int32_t> relation_psqt_;
+  EngineAccumulator accumulator_;
   std::vector<Layer> layers_;
 };
 

@@ -1,6 +1,9 @@
 #include "nnue/leb128.h"
 
+#include <immintrin.h>
+
 #include <array>
+#include <bit>
 #include <cstring>
 #include <limits>
 
@@ -28,14 +31,7 @@ char* Encode(int32_t value, char* next) {
 }
 
 // A number that does not fit any type if the bytes end first, or go on for too long.
-inline int64_t Decode(const char*& next, const char* end) {
-  if (end - next >= 2 && (next[0] & next[1] & kMore) == 0) [[likely]] {
-    const int has_second = next[0] >> kBits & 1;
-    const int digits = (next[0] & (kMore - 1)) | (next[1] & -has_second) << kBits;
-    const int sign = kSign << kBits * has_second;
-    next += 1 + has_second;
-    return (digits ^ sign) - sign;
-  }
+int64_t Decode(const char*& next, const char* end) {
   int64_t value = 0;
   for (int shift = 0; shift < kMostBytes * kBits && next != end; shift += kBits) {
     const int byte = static_cast<uint8_t>(*next++);
@@ -43,6 +39,35 @@ inline int64_t Decode(const char*& next, const char* end) {
     value += int64_t{byte - kMore} << shift;
   }
   return std::numeric_limits<int64_t>::max();
+}
+
+// Stops near the end of either range, or before a bad number. The ends of 32 bytes' numbers are
+// found at once, so that no number waits for the length of the one before.
+template <class Stored>
+void DecodeMany(const char*& next, const char* end, char*& output, const char* full) {
+  constexpr ptrdiff_t kWindow = sizeof(__m256i);
+  const char* from = next;
+  char* to = output;
+  for (uint32_t ends = 0; ends == 0 && end - from >= 2 * kWindow &&
+                          full - to >= kWindow * ptrdiff_t{sizeof(Stored)};) {
+    const char* const window = from;
+    ends = ~_mm256_movemask_epi8(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(window)));
+    if (ends == 0) break;
+    for (; ends != 0; ends &= ends - 1, to += sizeof(Stored)) {
+      const char* const after = window + std::countr_zero(ends) + 1;
+      if (after - from > kMostBytes) break;
+      uint64_t word = 0;
+      std::memcpy(&word, from, sizeof word);
+      const ptrdiff_t unused = 64 - kBits * (after - from);
+      const int64_t value = static_cast<int64_t>(_pext_u64(word, 0x7F7F7F7F7F) << unused) >> unused;
+      const auto stored = static_cast<Stored>(value);
+      if (stored != value) break;
+      std::memcpy(to, &stored, sizeof stored);
+      from = after;
+    }
+  }
+  next = from;
+  output = to;
 }
 
 std::string ReadBlock(const FileArray& array, const File& file, uint64_t& offset) {
@@ -98,22 +123,20 @@ uint64_t ReadCompressed(const FileArray& array, const File& file, uint64_t offse
   const char* const end = next + block.size();
   net.resize(array.end());
   WithElementType(array.type, [&]<class Stored>(Stored stored) {
-    // Copies, which a store through `to` cannot change.
-    const char* from = next;
-    const char* const last = end;
-    for (char *to = &net[array.offset], *full = net.data() + net.size(); to != full;
-         to += sizeof stored) {
-      const char* const number = from;
-      const int64_t value = Decode(from, last);
+    char* to = &net[array.offset];
+    const char* const full = net.data() + net.size();
+    DecodeMany<Stored>(next, end, to, full);
+    for (; to != full; to += sizeof stored) {
+      const char* const number = next;
+      const int64_t value = Decode(next, end);
       stored = static_cast<Stored>(value);
       if (stored != value) {
         Fail("{}, offset {}: expected an {} of {}, found {}", file.name(),
              offset + (number - block.data()), NameOf(array.type), array.tensor,
-             from == last ? "the end of its block" : "a larger number");
+             next == end ? "the end of its block" : "a larger number");
       }
       std::memcpy(to, &stored, sizeof stored);
     }
-    next = from;
   });
   if (next != end) {
     Fail("{}, offset {}: expected the end of {}, found {} more bytes", file.name(),

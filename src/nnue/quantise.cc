@@ -3,6 +3,7 @@
 #include <immintrin.h>
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <cmath>
 #include <limits>
@@ -10,7 +11,7 @@
 #include <mutex>
 #include <optional>
 
-#include "base/huge_pages.h"
+#include "base/fault_in.h"
 #include "base/log.h"
 #include "base/round_up.h"
 #include "base/threads.h"
@@ -37,7 +38,6 @@ template <class Stored>
 
 // Weights go through the quantiser this many at a time.
 constexpr int kLanes = 4;
-constexpr int64_t kWeightsPerTask = 1 << 18;
 
 enum class Direction { kToZero, kTiesToEven, kTiesAway };
 
@@ -136,27 +136,51 @@ void QuantiseArrays(const Model& model, const Architecture& net, const FileLayou
   }
 }
 
+// In a form that g++ vectorises at -O2. No call may read what another writes.
+template <class Body>
+[[gnu::always_inline]] inline void ForEachIndex(size_t count, const Body& body) {
+  const size_t most = count & ~size_t{31};
+#ifndef __clang__
+#pragma GCC ivdep
+#endif
+  for (size_t i = 0; i < most; ++i) body(i);
+  for (size_t i = most; i < count; ++i) body(i);
+}
+
 // Moves the middle of each weight's range over the buckets into the part that they share. No other
 // split keeps more weights within +-limit.
 void SplitEvenly(std::span<float> own, std::span<float> shared, float limit) {
   // A stretch of each bucket at a time, since one weight of each would share a cache set.
   constexpr size_t kStretch = 1024;
-  for (size_t first = 0; first < shared.size(); first += kStretch) {
+  ParallelFor(DivideUp(shared.size(), kStretch), [&](int64_t task) {
+    const size_t first = task * kStretch;
     const size_t count = std::min(kStretch, shared.size() - first);
     std::vector<float> lowest(&own[first], &own[first] + count);
     std::vector<float> highest = lowest;
     for (size_t start = first; start < own.size(); start += shared.size()) {
-      for (size_t i = 0; i < count; ++i) {
-        lowest[i] = std::min(lowest[i], own[start + i]);
-        highest[i] = std::max(highest[i], own[start + i]);
-      }
+      ForEachIndex(count, [&](size_t i) {
+        const float weight = own[start + i];
+        lowest[i] = weight < lowest[i] ? weight : lowest[i];
+        highest[i] = weight > highest[i] ? weight : highest[i];
+      });
     }
     for (size_t i = 0; i < count; ++i)
       shared[first + i] = std::clamp((lowest[i] + highest[i]) / 2, -limit, limit);
-    for (size_t start = first; start < own.size(); start += shared.size()) {
-      for (size_t i = 0; i < count; ++i) own[start + i] -= shared[first + i];
-    }
-  }
+    for (size_t start = first; start < own.size(); start += shared.size())
+      ForEachIndex(count, [&](size_t i) { own[start + i] -= shared[first + i]; });
+  });
+}
+
+int64_t CountBeyond(std::span<const float> weights, double limit) {
+  std::atomic<int64_t> total = 0;
+  ParallelFor(DivideUp(std::ssize(weights), kWeightsPerTask), [&](int64_t task) {
+    const std::span<const float> rest = weights.subspan(task * kWeightsPerTask);
+    int64_t count = 0;
+    ForEachIndex(std::min<size_t>(rest.size(), kWeightsPerTask),
+                 [&](size_t i) { count += std::abs(rest[i]) > limit ? 1 : 0; });
+    total += count;
+  });
+  return total;
 }
 
 void FitToClamps(const FileArray& array, const Architecture& net, Model& model) {
@@ -170,8 +194,7 @@ void FitToClamps(const FileArray& array, const Architecture& net, Model& model) 
 
   // A clamp that moves a weight by less than half a step leaves its integer as it is.
   const double harmless = limit + (array.type == ElementType::kFloat32 ? 0 : 0.5 / array.scale);
-  const auto is_damaged = [=](float weight) { return std::abs(weight) > harmless; };
-  const int64_t damaged = std::ranges::count_if(weights, is_damaged);
+  const int64_t damaged = CountBeyond(weights, harmless);
   if (damaged == 0) return;
   const float largest = std::max(-std::ranges::min(weights), std::ranges::max(weights));
   Warn("{}: {} weights of {} reach up to {:.4g}, and training will clamp them to {:.4g}{}",
@@ -189,7 +212,13 @@ void WarnUnlessReproduced(const EngineNet& net, const Model& model) {
     const std::lock_guard lock(mutex);
     offset = std::min(offset, start + same);
   };
-  QuantiseArrays(model, net.architecture, net.layout, Rounding::kNearest, compare);
+  // A float always holds a number of 16 bits that has not been split.
+  FileLayout doubtful = net.layout;
+  std::erase_if(doubtful.arrays, [](const FileArray& array) {
+    return (array.type == ElementType::kInt8 || array.type == ElementType::kInt16) &&
+           array.addend.empty() && array.padding == 0;
+  });
+  QuantiseArrays(model, net.architecture, doubtful, Rounding::kNearest, compare);
   if (offset == UINT64_MAX) return;
   Warn("{}, offset {}: a float32 model cannot hold {} exactly, so an export will differ there",
        net.source, offset, net.layout.NameAt(offset));
@@ -201,8 +230,7 @@ std::string Quantise(const Model& model, const Architecture& net, const FileLayo
                      Rounding rounding) {
   model.CheckFits(net.MakeLayout());
   std::string file;
-  ReserveHugePages(file, layout.size);
-  file.resize(layout.size);
+  ResizeOnAllThreads(file, layout.size);
   for (const FileMarker& marker : layout.markers) {
     std::ranges::copy(marker.bytes, file.data() + marker.offset);
   }
@@ -222,9 +250,9 @@ Model Dequantise(const EngineNet& net) {
     by_tensor[array.tensor] = &array;
     float* const weights = model[array.tensor].data();
     const double scale = array.scale;
-    ForEachStored(array, net.bytes, [=]<class Stored>(int64_t element, Stored stored) {
+    ForEachStoredInParallel(array, net.bytes, [=]<class Stored>(int64_t element, Stored stored) {
       if constexpr (std::is_integral_v<Stored>) {
-        weights[element] = (stored + margin * ((stored > 0) - (stored < 0))) / scale;
+        weights[element] = (stored + margin * std::clamp<Stored>(stored, -1, 1)) / scale;
       } else {
         weights[element] = stored;
       }

@@ -2,11 +2,14 @@
 
 // Between a model's floats and the numbers in an engine's file.
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <span>
 #include <string>
 
+#include "base/round_up.h"
+#include "base/threads.h"
 #include "nnue/architecture.h"
 #include "nnue/file_layout.h"
 
@@ -35,11 +38,13 @@ std::string Quantise(const Model& model, const Architecture& net, const FileLayo
 // clamps of training. Warns about the weights for which one of the two is impossible.
 Model Dequantise(const EngineNet& net);
 
-// Calls visit(element of the tensor, number in the file) for all of `array`.
+// Calls visit(element of the tensor, number in the file) for all of `array`, or some of its rows.
 template <class Visit>
-void ForEachStored(const FileArray& array, std::string_view file, const Visit visit) {
+void ForEachStored(const FileArray& array, std::string_view file, const Visit& visitor,
+                   int64_t first_row = 0, int64_t end_row = INT64_MAX) {
   WithElementType(array.type, [&](auto stored) {
-    for (int64_t row = 0; row < array.rows(); ++row) {
+    const Visit visit = visitor;  // A copy, which its own stores cannot change.
+    for (int64_t row = first_row; row < std::min(end_row, array.rows()); ++row) {
       const char* const bytes = file.data() + array.OffsetOf(row);
       const int64_t start = array.row_starts[row];
       int64_t column = 0;
@@ -55,6 +60,16 @@ void ForEachStored(const FileArray& array, std::string_view file, const Visit vi
         visit(start + column * array.column_step, stored);
       }
     }
+  });
+}
+
+inline constexpr int64_t kWeightsPerTask = 1 << 18;
+
+template <class Visit>
+void ForEachStoredInParallel(const FileArray& array, std::string_view file, const Visit& visit) {
+  const int64_t rows = kWeightsPerTask / array.columns + 1;
+  ParallelFor(DivideUp(array.rows(), rows), [&](int64_t task) {
+    ForEachStored(array, file, visit, task * rows, (task + 1) * rows);
   });
 }
 

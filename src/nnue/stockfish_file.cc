@@ -4,7 +4,7 @@
 #include <array>
 #include <bit>
 
-#include "base/huge_pages.h"
+#include "base/fault_in.h"
 #include "nnue/leb128.h"
 
 namespace hone::nnue {
@@ -227,6 +227,7 @@ EngineNet ReadStockfishFile(const File& file) { return ReadStockfishBody(ReadHea
 EngineNet ReadStockfishBody(EngineNet net, const File& file) {
   // No number shrinks to less than a quarter.
   ReserveHugePages(net.bytes, std::min(net.layout.size, 4 * *file.Size()));
+  FaultInOnAllThreads(net.bytes.data(), std::min(net.layout.size, *file.Size()));
   uint64_t offset = 0;
   auto marker = net.layout.markers.begin();
   for (const FileArray& array : net.layout.arrays) {

@@ -134,6 +134,27 @@ TEST_F(Leb128, NumbersTakeTheirShortestForm) {
   EXPECT_EQ(Read(block, nnue::ElementType::kInt32, 6), net);
 }
 
+TEST_F(Leb128, LongBlocksOfEveryLengthOfNumberAreReadBack) {
+  constexpr int kCount = 80;
+  Random random(1, "numbers");
+  for (int trial = 0; trial < 100; ++trial) {
+    std::array<int32_t, kCount> numbers;
+    for (int32_t& number : numbers)
+      number = static_cast<int32_t>(random.Next()) >> random.Below(32);
+    const std::string net(reinterpret_cast<const char*>(numbers.data()), sizeof numbers);
+    std::string file;
+    nnue::AppendCompressed({.tensor = "t", .type = nnue::ElementType::kInt32, .columns = kCount},
+                           net, file);
+    ASSERT_EQ(Read(file, nnue::ElementType::kInt32, kCount), net);
+  }
+  const std::string ones(50, 1);
+  const auto read = [&](const std::string& bad) {
+    Read(Block(ones.substr(30) + bad + ones + ones.substr(10)), nnue::ElementType::kInt16, 111);
+  };
+  EXPECT_FAILS(read("\x80\x80\x02"), "offset 41: expected an int16 of t, found a larger number");
+  EXPECT_FAILS(read(std::string(5, '\x80') + '\0'), "offset 41: expected an int16 of t");
+}
+
 TEST_F(Leb128, DamageIsNamed) {
   const auto read = [&](const std::string& block) { Read(block, nnue::ElementType::kInt16, 2); };
   EXPECT_FAILS(read(std::string(30, 'x')), "offset 0: expected COMPRESSED_LEB128 before t");
