@@ -149,11 +149,12 @@ void ChainBatch::Write(size_t length_bytes, const PieceSink& sink) const {
     lock.unlock();
     for (uint64_t i = begin; i < end; ++i) {
       const Place ahead = places_[std::min(i + kPrefetchedChains, end - 1)];
-      for (const uint64_t line : {0, 64, 128, 192})
+#pragma GCC unroll 4
+      for (uint64_t line = 0; line < 256; line += 64)
         __builtin_prefetch(&payloads_[ahead.offset + std::min<uint64_t>(line, ahead.size - 1)]);
       const size_t length = places_[i].size;
-      if (length_bytes > 0) piece.Append(&length, length_bytes);
-      piece.Append(&payloads_[places_[i].offset], length);
+      piece.AppendLength(length, length_bytes);
+      piece.Append({&payloads_[places_[i].offset], length});
     }
   };
   WritePieces(fill, sink);

@@ -21,9 +21,18 @@ class ChainPiece {
   // Where Stockfish's tools close a chunk.
   static bool IsFull(size_t size) { return size >= kUsualPayloadBytes; }
 
-  void Append(const void* bytes, size_t size) {
-    std::memcpy(&data_[size_], bytes, size);
-    size_ += size;
+  // Appends the low `bytes` of the number.
+  void AppendLength(uint32_t length, size_t bytes) {
+    std::memcpy(&data_[size_], &length, sizeof length);
+    size_ += bytes;
+  }
+  void Append(std::span<const uint8_t> chain) {
+    uint8_t* const to = &data_[size_];
+    size_ += chain.size();
+    // For a chain of one, a call would cost more than the copy.
+    std::memcpy(to, chain.data(), kChainHeaderBytes);
+    const std::span<const uint8_t> rest = chain.subspan(kChainHeaderBytes);
+    if (!rest.empty()) std::memcpy(to + kChainHeaderBytes, rest.data(), rest.size());
   }
   void Clear() { size_ = 0; }
   std::span<const uint8_t> bytes() const { return {data_.get(), size_}; }

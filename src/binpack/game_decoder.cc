@@ -31,7 +31,7 @@ bool CouldFollow(const Entry& earlier, const Entry& later) {
   return could_lose(lost(chess::kWhite)) && could_lose(lost(chess::kBlack));
 }
 
-Chain GameDecoder::SkipGame() {
+[[gnu::flatten]] Chain GameDecoder::SkipGame() {
   return DecodeGame([](ChunkDecoder& decoder, const Entry& stem) {
     return decoder.DecodeChain(stem, [](const Entry&) {});
   });

@@ -27,8 +27,10 @@ class RunReader {
     const uint8_t* const head = Take(kLengthBytes, spare).data();
     const size_t length = LoadLittleEndian<uint16_t>(head) | head[2] << 16;
     const std::span<const uint8_t> chain = Take(length, spare);
-    for (const size_t line : {0, 64, 128, 192}) {
-      __builtin_prefetch(unread_.data() + std::min(line, unread_.size()));
+    __builtin_prefetch(unread_.data() + std::min<size_t>(64, unread_.size()));
+    if (length > 64) {
+      for (const size_t line : {128, 192})
+        __builtin_prefetch(unread_.data() + std::min(line, unread_.size()));
     }
     return chain;
   }
@@ -73,18 +75,16 @@ class Urn {
         nodes_[(child - 1) / kBranches].ends[branch] += balls;
     }
   }
-  bool Empty() const { return balls_ == 0; }
 
-  size_t Draw(Random& random) {
-    uint64_t ball = random.Below(balls_--);
-    size_t index = 0;
-    while (index < first_leaf_) {
-      Node& node = nodes_[index];
-      const size_t branch = node.Remove(ball);
-      ball -= node.ends[(branch - 1) % kBranches] & -static_cast<uint64_t>(branch > 0);
-      index = kBranches * index + 1 + branch;
-    }
-    return index - first_leaf_;
+  // As many as fit and are left. In a loop of their own, the draws overlap.
+  std::span<const size_t> DrawSome(Random& random, std::span<size_t> room) {
+    const std::span<size_t> colours = room.first(std::min<uint64_t>(room.size(), balls_));
+    Random draws = random;
+    uint64_t balls = balls_;
+    for (size_t& colour : colours) colour = Remove(draws.Below(balls--));
+    random = draws;
+    balls_ = balls;
+    return colours;
   }
 
  private:
@@ -105,6 +105,17 @@ class Urn {
 
     std::array<uint64_t, kBranches> ends = {};  // The balls in each branch and those before it.
   };
+
+  size_t Remove(uint64_t ball) {
+    size_t index = 0;
+    while (index < first_leaf_) {
+      Node& node = nodes_[index];
+      const size_t branch = node.Remove(ball);
+      ball -= node.ends[(branch - 1) % kBranches] & -static_cast<uint64_t>(branch > 0);
+      index = kBranches * index + 1 + branch;
+    }
+    return index - first_leaf_;
+  }
 
   // A tree in which the children of n start at 8n + 1. The leaves are the colours.
   std::vector<Node> nodes_;
@@ -146,10 +157,14 @@ void ShuffledRuns::Merge(uint64_t memory_bytes, Random random, const PieceSink& 
     urn.Add(i, runs_[i].chains);
   }
   std::vector<uint8_t> spare;
+  std::array<size_t, 256> draws;
+  std::span<const size_t> drawn;
   const auto fill = [&](ChainPiece& piece, std::unique_lock<std::mutex>& /*lock*/) {
-    while (!urn.Empty() && !ChainPiece::IsFull(piece.bytes().size())) {
-      const std::span<const uint8_t> chain = readers[urn.Draw(random)].NextChain(spare);
-      piece.Append(chain.data(), chain.size());
+    while (!ChainPiece::IsFull(piece.bytes().size())) {
+      if (drawn.empty()) drawn = urn.DrawSome(random, draws);
+      if (drawn.empty()) break;
+      piece.Append(readers[drawn.front()].NextChain(spare));
+      drawn = drawn.subspan(1);
     }
   };
   WritePieces(fill, sink);

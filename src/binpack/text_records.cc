@@ -169,7 +169,7 @@ inline bool TextDecoder::Accept(const chess::TextScanner& scanner, int lines) {
 }
 
 bool TextDecoder::ScanPlain(Entry& entry) {
-  chess::TextScanner scanner(rest_.data());
+  chess::TextScanner scanner(&rest_.front());
   scanner.Skip("fen ");
   scanner.TakeFen(entry.position);
   SkipLineEnd(scanner);
@@ -197,7 +197,7 @@ bool TextDecoder::ScanPlain(Entry& entry) {
 }
 
 bool TextDecoder::ScanBullet(Entry& entry) {
-  chess::TextScanner scanner(rest_.data());
+  chess::TextScanner scanner(&rest_.front());
   const int full_move = scanner.TakeFen(entry.position);
   scanner.Skip(" | ");
   const int score = scanner.TakeSignedNumber(INT16_MAX);
