@@ -135,6 +135,25 @@ TEST_P(FusedLossTest, ScoresFarFromZeroKeepTheirDigits) {
   }
 }
 
+// The heavy type makes the others' factors small. Most entities get a gradient only as candidates.
+TEST_P(FusedLossTest, TinyVectorsKeepTheirDigits) {
+  constexpr int kDimension = 16;
+  Scene scene = RandomScene(
+      {.scorer = kDistMult, .dimension = kDimension, .entity_count = 300, .relation_count = 2}, 2);
+  scene.graph.train = {{0, 0, 1}, {2, 1, 3}};
+  for (const char* table : {"entities", "relations"}) {
+    for (float& weight : scene.model[table]) weight *= 0.02F;
+  }
+  ObjectiveOptions options;
+  options.queries = "sp_,s_o:1024";
+  const auto of_candidates = [](const BatchResult& result) {
+    return result.gradients["entities"].subspan(4 * kDimension);
+  };
+  const BatchResult exact = RunOnCpu(scene, options);
+  const std::vector<double> expected(of_candidates(exact).begin(), of_candidates(exact).end());
+  EXPECT_LT(hone::testing::RelativeError(of_candidates(Run(scene, options, true)), expected), 3e-3);
+}
+
 TEST_P(FusedLossTest, AScoreThatIsNotANumberReachesTheLoss) {
   Scene scene = RandomScene({.dimension = 4, .entity_count = 200, .relation_count = 1}, 3);
   scene.model["entities"][199 * 4] = NAN;

@@ -48,7 +48,9 @@ struct SubtractAnswersOp {
 
 // With the answer's element at least this, rounding all the subnormal ones, each by up to 2^-25,
 // changes a row by less than one rounding of its sum.
-float AnswerExponent(int candidates) { return std::log(std::max(2.0F, candidates * 0x1p-14F)); }
+float AnswerExponent(int candidates) {
+  return std::log(std::max(2.0F, candidates * kSmallestNormal));
+}
 
 // The spare rows of the scores and of the vectors share the size of a sum over the block. A power
 // of two is exact in 16 bits.

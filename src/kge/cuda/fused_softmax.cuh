@@ -9,8 +9,8 @@
 //
 // A row's shift comes from the score of its first answer, so that Z cannot be small and nothing
 // that matters underflows, however large the scores are. A part of a row that would overflow takes
-// a larger shift of its own. Where Z is too large for 16 bits the row is then rewritten,
-// normalised.
+// a larger shift of its own. Where Z or the scaled vector does not fit 16 bits, the row is
+// rewritten, normalised.
 
 #include "kge/cuda/loss_tile.cuh"
 
@@ -20,6 +20,7 @@ namespace hone::kge {
 // shift has a largest element of 46,630, which forces its row to be rewritten.
 inline constexpr float kLargestStored = 32768;
 inline constexpr float kLargestExponent = 10.75F;
+inline constexpr float kSmallestNormal = 0x1p-14F;
 
 // Of a warp's 64 columns of a row.
 struct alignas(8) SoftmaxPart {
@@ -137,7 +138,9 @@ struct FinishSoftmaxOp {
     const float scale = range.weight * loss.gradient_scale;
     const SoftmaxPart whole = JoinParts(row);
     const float factor = scale / whole.sum;
-    const bool fits = fmaxf(whole.sum, LargestOfVector(row) * factor) <= kLargestStored;
+    const float largest = LargestOfVector(row) * factor;
+    const bool loses_digits = factor < 1 && largest < kSmallestNormal;
+    const bool fits = fmaxf(whole.sum, largest) <= kLargestStored && !loses_digits;
     if (!fits) Normalize(row, whole.shift, factor);
     loss.SubtractAnswers(row, range, target, fits ? whole.sum : scale);
     ScaleVector(row, fits ? factor : 1, -target.uniform * scale);
