@@ -45,6 +45,14 @@ for scorer in complex distmult cp simple rescal tucker transe rotate conve; do
   done
 done
 
+# Hundreds of tiles in a row, and rows that are rewritten at first and later are not.
+large_run() {
+  quietly kge-train-kvsall --use-gpu=yes --config="$conf/benchmark.conf" --epochs=2 "$@" "$graphs/wn18rr" "$work/model"
+  logged train-loss
+}
+check "wn18rr, fused loss over the separate passes'" \
+  "$(calculate "$(large_run --fused-loss) / $(large_run)")" "x > 0.98 && x < 1.02"
+
 # recipe NAME GRAPH SPLIT PUBLISHED-MRR TOLERANCE FUSED-LOSS
 recipe() {
   local start=$SECONDS mrr
