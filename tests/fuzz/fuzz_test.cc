@@ -63,7 +63,8 @@ void Mutate(std::string& bytes, Random& random) {
 class Parser : public ::testing::TestWithParam<std::string> {};
 
 TEST_P(Parser, AcceptsItsSeedsAndSurvivesTheirMutants) {
-  SetThreadCount(1);
+  // A new pool would strand the work that an earlier target has left in the background.
+  if (ThreadCount() != 1) SetThreadCount(1);
   // Thousands of warnings would bury a failure.
   ASSERT_NE(std::freopen("/dev/null", "w", stderr), nullptr);
   const Target& target = AllTargets().at(GetParam());

@@ -1,7 +1,7 @@
 #include "fuzz/target.h"
 
 #include <algorithm>
-#include <cstdlib>
+#include <filesystem>
 #include <stdexcept>
 
 #include "base/error.h"
@@ -74,10 +74,10 @@ std::string AsFile(std::string_view bytes, const std::string& name) {
 
 std::string StoredFile(const std::string& name) {
   static const testing::TempDir folder;
-  static const int kStatus = std::system(
-      ("tar --zstd -xf tests/stored/format-1/files.tar.zst -C " + ShellQuote(folder.path()))
-          .c_str());
-  Require(kStatus == 0, "tests/stored is in the present folder");
+  if (folder.List().empty()) {
+    const std::string archive = std::filesystem::absolute("tests/stored/format-1/files.tar.zst");
+    testing::ShellOk(folder, "tar --zstd -xf " + ShellQuote(archive));
+  }
   return folder / name;
 }
 
