@@ -18,7 +18,10 @@ class ClusterNnueTest : public ::testing::Test {
     SKIP_WITHOUT_MPI();
     WriteBinpack(dir_ / "a.binpack", RandomGames(250, 1), 4000);
     WriteBinpack(dir_ / "b.binpack", RandomGames(100, 2), 4000);
-    ShellOk(dir_, "nnet-init --width=16 start");
+    // With king buckets one process fuses its update with the backward pass, and ranks do not.
+    ShellOk(dir_,
+            "nnet-init --width=16 --mirror "
+            "--king-buckets=0:0:1:1:2:2:2:2:2:2:2:2:2:2:2:2:2:2:2:2:2:2:2:2:2:2:2:2:2:2:2:2 start");
   }
 
   // Two passes, of four blocks each.
@@ -39,6 +42,12 @@ TEST_F(ClusterNnueTest, TwoRanksAndThenThreeGiveTheModelOfOneProcess) {
   EXPECT_TRUE(resumed.Logged("Resuming")) << resumed.err;
   EXPECT_GT(LargestDifference(dir_ / "alone", dir_ / "start"), 1000 * kRounding);
   EXPECT_LT(LargestDifference(dir_ / "alone", dir_ / "ranks"), kRounding);
+}
+
+TEST_F(ClusterNnueTest, RanksRefuseSparseUpdates) {
+  const Outcome outcome = Shell(dir_, Mpirun(2) + Train("--sparse-updates=lazy", "ranks"));
+  EXPECT_NE(outcome.status, 0);
+  EXPECT_NE(outcome.err.find("works in one process only"), std::string::npos) << outcome.err;
 }
 
 class ClusterKgeTest : public ::testing::Test {

@@ -260,7 +260,7 @@ TEST_P(NetworkTest, WeightsAndAsymmetryScaleEachPositionsShare) {
 TEST_P(NetworkTest, ABatchOfSeveralPassesMatchesTheReference) {
   const int threads = ThreadCount();
   SetThreadCount(1);
-  CheckAgainstReference("--width=520 --output-buckets=2", 1100);
+  CheckAgainstReference("--width=520 --output-buckets=2 --factorizer", 1100);
   SetThreadCount(threads);
 }
 

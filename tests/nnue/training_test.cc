@@ -75,9 +75,10 @@ TEST_P(NnueTrainingTest, EndsWhereTheCpuDoes) {
 TEST_P(NnueTrainingTest, ExactSparseUpdatesGiveTheDenseNetAndLazyOnesKeepUnusedRows) {
   const nnue::Architecture net = ParseArchitecture(kMaster);
   const auto table = [&](const char* sparse) {
-    const OptionValues options = {{"optimizer", "momentum"},  {"learning-rate", "1"},
-                                  {"weight-decay", "0.001"},  {"tensor-clamp", "*=0"},
-                                  {"sparse-updates", sparse}, {"quantisation-aware", "false"}};
+    const OptionValues options = {{"optimizer", "momentum"},   {"learning-rate", "1"},
+                                  {"weight-decay", "0.001"},   {"tensor-clamp", "*=0"},
+                                  {"sparse-updates", sparse},  {"quantisation-aware", "false"},
+                                  {"validation-interval", "2"}};
     return TrainOn(device(), net, 4, options).model;
   };
   const Model dense = table("off");
