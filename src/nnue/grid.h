@@ -1,6 +1,6 @@
 #pragma once
 
-// FixedPoint within the float network, so that training sees what an engine's integers will compute.
+// Rounding within the float network, so that training sees what an engine's integers will compute.
 // Gradients pass through it unchanged.
 
 #include <cmath>

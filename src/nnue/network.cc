@@ -133,9 +133,10 @@ std::vector<WeightCopy> Network::HandOverCopies() {
 }
 
 std::vector<GatheredGradient> Network::HandOverGradients() {
-  // A single bank is small, and a GPU's next pass would overwrite the terms.
-  if (net_.king_bucket_count() == 1 || (device_.is_gpu() && plan_.pass_positions < capacity_))
-    return {};
+  // A batch uses nearly all rows of a single bank, whose gradients also give the bias its own.
+  if (net_.king_bucket_count() == 1) return {};
+  // The next pass would overwrite the terms.
+  if (device_.is_gpu() && plan_.pass_positions < capacity_) return {};
   std::vector<GatheredGradient> gradients;
   sparse_->HandOver(gradients);
   if (relations_) relations_->HandOver(gradients);

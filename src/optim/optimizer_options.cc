@@ -113,9 +113,10 @@ void OptimizerOptions::Register(OptionSet& options) {
                      {"exact", SparseUpdates::kExact},
                      {"lazy", SparseUpdates::kLazy},
                      {"off", SparseUpdates::kOff}},
-                    "Visit only a batch's rows of embedding tables. auto does so where the result "
-                    "is the dense one; lazy leaves other rows still, which is another optimizer; "
-                    "off also reads and clears the gradients of all rows");
+                    "Update only a batch's rows of embedding tables. exact gives the dense result, "
+                    "and auto is exact where that pays; lazy leaves other rows still, which is "
+                    "another optimizer; off updates all rows, and does not fuse that with the "
+                    "backward pass");
 
   options.Section("Regularisation and limits (0 turns each off)");
   options.Add("weight-decay", &weight_decay, 0, kHuge,
