@@ -3,7 +3,9 @@
 // Between text and tokens, through SentencePiece.
 
 #include <cstdint>
+#include <map>
 #include <memory>
+#include <queue>
 #include <span>
 #include <string>
 #include <string_view>
@@ -47,7 +49,8 @@ struct VocabularyOptions {
 };
 
 // What a vocabulary is learned from. No piece crosses a space, so counts of words stand for all but
-// the first comments, which SentencePiece searches for candidates.
+// a sample of the comments. SentencePiece finds its candidates in those, since it goes by how often
+// a string is repeated, whatever the counts.
 class VocabularyText {
  public:
   VocabularyText() = default;
@@ -61,8 +64,13 @@ class VocabularyText {
   std::vector<std::string> Lines(int64_t most_words) const;
 
  private:
-  std::vector<std::string> first_lines_;
-  size_t first_bytes_ = 0;
+  void CountWords(std::string_view comment);
+
+  uint64_t added_ = 0;
+  // The sample by the comments' numbers, and those numbers by their draws. The lowest draws stay.
+  std::map<uint64_t, std::string> whole_;
+  std::priority_queue<std::pair<uint64_t, uint64_t>> draws_;
+  size_t whole_bytes_ = 0;
   std::unordered_map<std::string, int64_t> counts_;
   size_t word_bytes_ = 0;
 };

@@ -30,11 +30,20 @@ VocabularyText::VocabularyText(std::span<const std::string> comments) {
 }
 
 void VocabularyText::Add(std::string_view comment) {
-  if (first_bytes_ < kWholeBytes) {
-    first_bytes_ += comment.size();
-    first_lines_.push_back(fmt::format("{}\t1", comment));
-    return;
+  const uint64_t number = added_++;
+  const uint64_t draw = HashBytes(&number, sizeof number);
+  const bool has_dropped_some = whole_.size() < number;
+  if (has_dropped_some && !draws_.empty() && draw > draws_.top().first) return CountWords(comment);
+  whole_.emplace(number, comment);
+  draws_.emplace(draw, number);
+  for (whole_bytes_ += comment.size(); whole_bytes_ > kWholeBytes; draws_.pop()) {
+    const auto dropped = whole_.extract(draws_.top().second);
+    whole_bytes_ -= dropped.mapped().size();
+    CountWords(dropped.mapped());
   }
+}
+
+void VocabularyText::CountWords(std::string_view comment) {
   if (word_bytes_ > kMostWordBytes) return;
   for (const std::string_view word : Split(comment)) {
     if (++counts_[std::string(word)] == 1) word_bytes_ += word.size();
@@ -45,7 +54,9 @@ std::vector<std::string> VocabularyText::Lines(int64_t most_words) const {
   std::vector<std::pair<std::string_view, int64_t>> counts(counts_.begin(), counts_.end());
   std::ranges::sort(counts);
   const int64_t certain = CertainCount(counts, most_words);
-  std::vector<std::string> lines = first_lines_;
+  std::vector<std::string> lines;
+  lines.reserve(whole_.size());
+  for (const auto& [number, comment] : whole_) lines.push_back(comment + "\t1");
   std::unordered_set<char32_t> characters;
   for (const auto& [word, count] : counts) {
     const size_t known = characters.size();

@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "base/random.h"
+#include "base/text.h"
 #include "base/threads.h"
 #include "chess/san.h"
 #include "commentary/cleaning.h"
@@ -134,17 +135,36 @@ TEST(VocabularyText, DrawsFromManyWordsWithoutLosingCountsOrCharacters) {
   const auto sum_of = [](const std::vector<std::string>& lines, std::string_view start) {
     double sum = 0;
     for (const std::string& line : lines) {
-      if (line.starts_with(start)) sum += std::stod(line.substr(line.find('\t')));
+      const double count = std::stod(line.substr(line.find('\t')));
+      for (const std::string_view word : Split(line)) sum += word.starts_with(start) ? count : 0;
     }
     return sum;
   };
   EXPECT_EQ(sum_of(text.Lines(2 * kComments), "word"), kComments + 1);
   const std::vector<std::string> drawn = text.Lines(2000);
-  EXPECT_LT(drawn.size(), 3000);
+  const auto is_one_word = [](const std::string& line) { return line.starts_with("word"); };
+  EXPECT_NEAR(std::ranges::count_if(drawn, is_one_word), 2000, 500);
   EXPECT_EQ(sum_of(drawn, "a"), 1000);
   EXPECT_EQ(sum_of(drawn, "often"), kComments);
   EXPECT_NEAR(sum_of(drawn, "word"), kComments, 0.1 * kComments);
   EXPECT_GT(sum_of(drawn, "wordé"), 0);
+}
+
+TEST(Vocabulary, LearnsWordsThatAppearOnlyLateInALargeCorpus) {
+  VocabularyText text;
+  Random random(1, "words");
+  const auto add = [&](const std::vector<std::string>& words) {
+    for (int comment = 0; comment < 1500; ++comment) {
+      std::string line = "a";
+      while (line.size() < 400) line += " " + words[random.Next() % words.size()];
+      text.Add(line);
+    }
+  };
+  add({"white", "black", "wins", "loses", "pawn", "knight", "bishop"});
+  add({"белые", "чёрные", "выигрывают", "теряют", "пешку", "коня", "слона"});
+  const Vocabulary vocabulary(TrainVocabulary(text, {}), "made");
+  EXPECT_EQ(vocabulary.Encode("белые теряют пешку", 128).size(), 4);
+  EXPECT_EQ(vocabulary.Encode("white loses pawn", 128).size(), 4);
 }
 
 TEST(ForEachMove, GivesEachLineItsOwnHistory) {
