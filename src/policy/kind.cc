@@ -188,7 +188,6 @@ class PolicyKind : public ModelKind {
   std::vector<std::string> EvaluationKeys() const override { return objective_.Keys(); }
 
   Evaluation Evaluate(const TaskInputs& inputs) const override {
-    inputs.parameters.gradients = {};
     Runner runner(inputs.device, net_, inputs.parameters, CheckedObjective(), inputs.batch_size,
                   fuse_);
     games::ReadEveryPosition(inputs.files, evaluation_data_, inputs.batch_size,

@@ -6,7 +6,6 @@
 #include "base/hash.h"
 #include "base/log.h"
 #include "base/option_values.h"
-#include "nnet/transfer.h"
 #include "optim/saved_state.h"
 #include "speech/example_task.h"
 #include "speech/frame_objective.h"
@@ -231,9 +230,15 @@ class FrameKind : public ModelKind {
 
  private:
   kaldi::Network NetworkWith(Device& device, const Parameters& parameters) const {
-    Model current = DownloadModel(device, {}, parameters.layout, parameters.weights.data());
-    current.tensors.push_back(OutlineTensor(model_));
-    return FromTensors(current).network;
+    kaldi::Network network = model_.network;
+    SetTensors(network, [&](const std::string& name) {
+      const Segment& segment = parameters.layout[name];
+      std::vector<float> values(segment.size);
+      device.Download(values.data(), parameters.weights.data() + segment.offset,
+                      segment.size * sizeof(float));
+      return values;
+    });
+    return network;
   }
 
   kaldi::AcousticModel model_;

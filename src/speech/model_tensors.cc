@@ -189,6 +189,16 @@ Model TensorsOf(const kaldi::Network& network) {
   return result;
 }
 
+void SetTensors(kaldi::Network& network,
+                FunctionRef<std::vector<float>(const std::string&)> values_of) {
+  for (Component& component : network.components) {
+    if (HasStatistics(component)) SetStatistics(component, values_of(StatisticsName(component)));
+    if (!component.IsTrained()) continue;
+    component.weights.values = values_of(WeightsName(component));
+    if (!component.bias.empty()) component.bias = values_of(BiasName(component));
+  }
+}
+
 Model ToTensors(const kaldi::AcousticModel& model) {
   Model result = TensorsOf(model.network);
   result.header = HeaderOf(model);
@@ -205,16 +215,10 @@ kaldi::AcousticModel FromTensors(const Model& model) {
   const auto encoding = model.header.notes.find(kEncodingNote);
   result.binary = encoding == model.header.notes.end() || encoding->second != "text";
   model.CheckFits(LayoutOf(result.network));
-  const auto values_of = [&](const std::string& name) {
+  SetTensors(result.network, [&](const std::string& name) {
     const std::span<const float> values = model[name];
     return std::vector(values.begin(), values.end());
-  };
-  for (Component& component : result.network.components) {
-    if (HasStatistics(component)) SetStatistics(component, model[StatisticsName(component)]);
-    if (!component.IsTrained()) continue;
-    component.weights.values = values_of(WeightsName(component));
-    if (!component.bias.empty()) component.bias = values_of(BiasName(component));
-  }
+  });
   return result;
 }
 

@@ -4,6 +4,7 @@
 
 #include <string>
 
+#include "base/function_ref.h"
 #include "kaldi/acoustic_model.h"
 #include "nnet/model.h"
 #include "speech/statistics_rows.h"
@@ -30,7 +31,10 @@ Tensor OutlineTensor(const kaldi::AcousticModel& model);
 
 // Those of LayoutOf, without a header.
 Model TensorsOf(const kaldi::Network& network);
-// Besides those, the result has an outline with all else that the file holds.
+// The other way round, with a function that gives the values of each by its name.
+void SetTensors(kaldi::Network& network,
+                FunctionRef<std::vector<float>(const std::string&)> values_of);
+// Besides the tensors of LayoutOf, the result has an outline with all else that the file holds.
 // Its header's architecture lists the nodes and the components' shapes.
 Model ToTensors(const kaldi::AcousticModel& model);
 kaldi::AcousticModel FromTensors(const Model& model);
