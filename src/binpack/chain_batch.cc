@@ -3,6 +3,8 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <array>
+#include <cstring>
 #include <exception>
 #include <map>
 #include <mutex>
@@ -11,6 +13,7 @@
 #include "base/error.h"
 #include "base/fault_in.h"
 #include "base/machine.h"
+#include "base/round_up.h"
 #include "base/threads.h"
 #include "binpack/format.h"
 #include "binpack/game_decoder.h"
@@ -20,6 +23,7 @@ namespace {
 
 constexpr uint64_t kPrefetchedChains = 32;
 constexpr uint64_t kFaultedBytes = 2 << 20;
+constexpr uint64_t kFreedBytes = 4 << 20;
 
 }  // namespace
 
@@ -61,32 +65,36 @@ void ChainBatch::FaultInAhead(uint64_t start, uint64_t end) const {
   FaultIn(&payloads_[(step + 1) * kFaultedBytes], kFaultedBytes);
 }
 
+// A chunk at `start` lists its games from place start / 34 on, which no other chunk can reach.
+uint64_t ChainBatch::ListGames(const ChunkView& chunk, uint64_t start) {
+  Place* const first = &places_[start / kChainHeaderBytes];
+  Place* next = first;
+  for (GameDecoder decoder(chunk); !decoder.Done();) {
+    const uint64_t offset = start + decoder.next_game();
+    *next++ = {offset, decoder.SkipGameBytes()};
+  }
+  return next - first;
+}
+
 void ChainBatch::Fill(Random random, Progress& progress) {
-  // A chunk at `start` lists its chains from place start / 34 on, which no other chunk can reach.
-  // The lists then join the order, in the order of the file, as soon as all earlier ones have.
+  // Each chunk's list moves up to the one before, as soon as all earlier ones have.
   struct Decoded {
     uint64_t end;
     uint64_t chains;
   };
   std::map<uint64_t, Decoded> waiting;
-  uint64_t filled = 0;
   uint64_t listed = 0;
+  filled_ = 0;
   chains_ = 0;
+  drawn_ = 0;
+  random_ = random;
   const auto collect = [&] {
     while (auto next = waiting.extract(listed)) {
-      InsertAtRandom({&places_[listed / kChainHeaderBytes], next.mapped().chains}, random);
+      const Place* const list = &places_[listed / kChainHeaderBytes];
+      std::memmove(&places_[chains_], list, next.mapped().chains * sizeof(Place));
+      chains_ += next.mapped().chains;
       listed = next.mapped().end;
     }
-  };
-  const auto list_chains = [&](const ChunkView& chunk, uint64_t start) {
-    Place* const places = &places_[start / kChainHeaderBytes];
-    uint64_t count = 0;
-    for (GameDecoder decoder(chunk); !decoder.Done();) {
-      const uint64_t offset = start + decoder.next_game();
-      const uint64_t size = decoder.SkipGame().bytes.size();
-      places[count++] = {offset, size};
-    }
-    return count;
   };
 
   std::mutex mutex;
@@ -94,10 +102,10 @@ void ChainBatch::Fill(Random random, Progress& progress) {
   uint64_t error_offset = UINT64_MAX;
   ParallelFor(ThreadCount(), [&](int64_t) {
     std::unique_lock lock(mutex);
-    while (!error && next_payload_ && filled + *next_payload_ <= capacity_) {
-      const uint64_t start = filled;
+    while (!error && next_payload_ && filled_ + *next_payload_ <= capacity_) {
+      const uint64_t start = filled_;
       const ChunkView chunk = {{&payloads_[start], *next_payload_}, input_.name(), input_.offset()};
-      filled += chunk.payload.size();
+      filled_ += chunk.payload.size();
       try {
         // The blocks take no memory until they are filled.
         RequireMemory(MemoryFor(chunk.payload.size()));
@@ -107,7 +115,7 @@ void ChainBatch::Fill(Random random, Progress& progress) {
         if (chunk.payload.empty()) continue;
         lock.unlock();
         FaultInAhead(start, start + chunk.payload.size());
-        const uint64_t count = list_chains(chunk, start);
+        const uint64_t count = ListGames(chunk, start);
         lock.lock();
         waiting[start] = {start + chunk.payload.size(), count};
         collect();
@@ -121,43 +129,60 @@ void ChainBatch::Fill(Random random, Progress& progress) {
   if (error) std::rethrow_exception(error);
 }
 
-// Fisher and Yates from the front. A second copy of the draws runs ahead to fetch their places.
-void ChainBatch::InsertAtRandom(std::span<const Place> places, Random& random) {
-  Random draws = random;
-  Random ahead = random;
-  for (uint64_t i = 0; i < kPrefetchedChains; ++i) ahead.Next();
+// Fisher and Yates, settling the front first. Draws are made early to fetch their places.
+ChainBatch::Drawn ChainBatch::Draw(size_t length_bytes) {
+  Random random = random_->Fork(drawn_);
   Place* const order = places_.get();
-  uint64_t size = chains_;
-  for (const Place place : places) {
-    __builtin_prefetch(order + ahead.Below(size + 1 + kPrefetchedChains), 1);
-    order[size] = place;
-    std::swap(order[size], order[draws.Below(size + 1)]);
-    ++size;
+  const uint64_t chains = chains_;
+  const uint64_t first = drawn_;
+  std::array<uint64_t, kPrefetchedChains> picks;
+  const auto pick = [&](uint64_t index) {
+    if (index >= chains) return;
+    picks[index % kPrefetchedChains] = index + random.Below(chains - index);
+    __builtin_prefetch(order + picks[index % kPrefetchedChains], 1);
+  };
+  for (uint64_t i = 0; i < kPrefetchedChains; ++i) pick(first + i);
+  uint64_t next = first;
+  size_t bytes = 0;
+  for (; next < chains && !ChainPiece::IsFull(bytes); ++next) {
+    std::swap(order[next], order[picks[next % kPrefetchedChains]]);
+    bytes += length_bytes + order[next].size;
+    pick(next + kPrefetchedChains);
   }
-  chains_ = size;
-  random = draws;
+  drawn_ = next;
+  return {{order + first, order + next}, bytes};
 }
 
-void ChainBatch::Write(size_t length_bytes, const PieceSink& sink) const {
-  uint64_t next = 0;
-  const auto fill = [&](ChainPiece& piece, std::unique_lock<std::mutex>& lock) {
-    const uint64_t begin = next;
-    uint64_t end = begin;
-    for (size_t size = 0; end < chains_ && !ChainPiece::IsFull(size); ++end)
-      size += length_bytes + places_[end].size;
-    next = end;
-    lock.unlock();
-    for (uint64_t i = begin; i < end; ++i) {
-      const Place ahead = places_[std::min(i + kPrefetchedChains, end - 1)];
-#pragma GCC unroll 4
-      for (uint64_t line = 0; line < 256; line += 64)
-        __builtin_prefetch(&payloads_[ahead.offset + std::min<uint64_t>(line, ahead.size - 1)]);
-      const size_t length = places_[i].size;
-      piece.AppendLength(length, length_bytes);
-      piece.Append({&payloads_[places_[i].offset], length});
+void ChainBatch::Gather(std::span<const Place> places, size_t length_bytes,
+                        ChainPiece& piece) const {
+  const uint8_t* const payloads = payloads_.get();
+  uint8_t* to = piece.begin();
+  for (size_t i = 0; i < places.size(); ++i) {
+    const Place ahead = places[std::min(i + kPrefetchedChains, places.size() - 1)];
+    __builtin_prefetch(payloads + ahead.offset);
+    __builtin_prefetch(payloads + ahead.offset + ahead.size - 1);
+    if (ahead.size > 128) {
+      for (const int line : {64, 128}) __builtin_prefetch(payloads + ahead.offset + line);
     }
+    const uint32_t length = places[i].size;
+    std::memcpy(to, &length, sizeof length);
+    to = CopyChain({payloads + places[i].offset, length}, to + length_bytes);
+  }
+  piece.set_end(to);
+}
+
+void ChainBatch::Write(const PieceSink& sink) {
+  const auto fill = [&](ChainPiece& piece, std::unique_lock<std::mutex>& lock) {
+    const Drawn drawn = Draw(0);
+    lock.unlock();
+    Gather(drawn.places, 0, piece);
   };
   WritePieces(fill, sink);
+  // One thread would take half as long to free the pages as it took to write them.
+  ParallelFor(DivideUp(filled_, kFreedBytes), [&](int64_t part) {
+    const uint64_t start = part * kFreedBytes;
+    madvise(&payloads_[start], std::min(kFreedBytes, filled_ - start), MADV_DONTNEED);
+  });
 }
 
 }  // namespace hone::binpack

@@ -21,19 +21,9 @@ class ChainPiece {
   // Where Stockfish's tools close a chunk.
   static bool IsFull(size_t size) { return size >= kUsualPayloadBytes; }
 
-  // Appends the low `bytes` of the number.
-  void AppendLength(uint32_t length, size_t bytes) {
-    std::memcpy(&data_[size_], &length, sizeof length);
-    size_ += bytes;
-  }
-  void Append(std::span<const uint8_t> chain) {
-    uint8_t* const to = &data_[size_];
-    size_ += chain.size();
-    // For a chain of one, a call would cost more than the copy.
-    std::memcpy(to, chain.data(), kChainHeaderBytes);
-    const std::span<const uint8_t> rest = chain.subspan(kChainHeaderBytes);
-    if (!rest.empty()) std::memcpy(to + kChainHeaderBytes, rest.data(), rest.size());
-  }
+  // To fill it, write from begin() on and then say how far.
+  uint8_t* begin() { return data_.get(); }
+  void set_end(const uint8_t* end) { size_ = end - data_.get(); }
   void Clear() { size_ = 0; }
   std::span<const uint8_t> bytes() const { return {data_.get(), size_}; }
 
@@ -41,6 +31,14 @@ class ChainPiece {
   std::unique_ptr<uint8_t[]> data_ = std::make_unique_for_overwrite<uint8_t[]>(kBytes);
   size_t size_ = 0;
 };
+
+// Returns the end of the copy. For a chain of one, a call would cost more than the copy.
+inline uint8_t* CopyChain(std::span<const uint8_t> chain, uint8_t* to) {
+  std::memcpy(to, chain.data(), kChainHeaderBytes);
+  const std::span<const uint8_t> rest = chain.subspan(kChainHeaderBytes);
+  if (!rest.empty()) std::memcpy(to + kChainHeaderBytes, rest.data(), rest.size());
+  return to + chain.size();
+}
 
 // Takes pieces, one at a time and in order.
 struct PieceSink {

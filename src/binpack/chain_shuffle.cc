@@ -117,7 +117,7 @@ ChainShuffleSummary ShuffleChains(const std::string& input_name, const ChainShuf
     SetThreadCount(static_cast<int>(budget.most_threads()));
   }
   const std::string temp_dir = options.temp_dir.empty() ? output.ScratchFolder() : options.temp_dir;
-  ShuffledRuns runs(temp_dir);
+  ShuffledRuns runs(temp_dir, budget.writing_threads());
   Input input(input_name);
   if (input.size()) CheckAhead(input_name, budget, temp_dir, output);
 
@@ -130,7 +130,7 @@ ChainShuffleSummary ShuffleChains(const std::string& input_name, const ChainShuf
     budget.RequireRunsFit(input.name(), runs.count() + 1);
     batch->Fill(random.Fork(runs.count()), progress);
     chains += batch->chains();
-    if (runs.count() > 0 || batch->next_payload()) runs.Add(*batch, budget.writing_threads());
+    if (runs.count() > 0 || batch->next_payload()) runs.Add(*batch);
   }
   if (batch->chains() == 0) Fail("{}: expected entries, found only empty chunks", input.name());
 
@@ -142,7 +142,7 @@ ChainShuffleSummary ShuffleChains(const std::string& input_name, const ChainShuf
   };
   const PieceSink sink = {write, output.compressed() ? 1 : budget.writing_threads()};
   if (runs.count() == 0) {
-    batch->Write(0, sink);
+    batch->Write(sink);
   } else {
     batch.reset();  // Its memory goes to the merge.
     runs.Merge(budget.data_bytes(), Random(seed, "shuffle-merge"), sink);

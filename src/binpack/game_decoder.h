@@ -50,6 +50,8 @@ class GameDecoder {
   }
 
   Chain SkipGame();
+  // The same, faster, for a caller that needs only the size.
+  size_t SkipGameBytes();
 
  private:
   // More than any real game takes. With the longest chain on top, it bounds the buffers for one.

@@ -1,12 +1,11 @@
 #include "binpack/shuffled_runs.h"
 
-#include <immintrin.h>
-
 #include <algorithm>
-#include <array>
+#include <mutex>
+#include <utility>
 
-#include "base/round_up.h"
 #include "binpack/format.h"
+#include "binpack/interleaving.h"
 
 namespace hone::binpack {
 namespace {
@@ -16,6 +15,9 @@ constexpr size_t kLengthBytes = 3;
 constexpr size_t kLargestReadBytes = 1 << 19;
 constexpr size_t kSmallestReadBytes = 1 << 11;
 constexpr size_t kBookkeepingPerRun = 192;
+// A round of the merge draws once for each run, which enough chains must share.
+constexpr size_t kLeastRound = 1 << 13;
+constexpr size_t kRoundPerRun = 16;
 
 class RunReader {
  public:
@@ -59,70 +61,6 @@ class RunReader {
   std::span<const uint8_t> unread_;
 };
 
-// Draws without replacement from balls of many colours, in logarithmic time.
-class Urn {
- public:
-  explicit Urn(size_t colours) {
-    for (size_t level = 1; level * kBranches < colours; level *= kBranches) first_leaf_ += level;
-    nodes_.resize(first_leaf_ + DivideUp(colours, kBranches));
-    first_leaf_ = kBranches * first_leaf_ + 1;
-  }
-
-  void Add(size_t colour, uint64_t balls) {
-    balls_ += balls;
-    for (size_t child = first_leaf_ + colour; child > 0; child = (child - 1) / kBranches) {
-      for (size_t branch = (child - 1) % kBranches; branch < kBranches; ++branch)
-        nodes_[(child - 1) / kBranches].ends[branch] += balls;
-    }
-  }
-
-  // As many as fit and are left. In a loop of their own, the draws overlap.
-  std::span<const size_t> DrawSome(Random& random, std::span<size_t> room) {
-    const std::span<size_t> colours = room.first(std::min<uint64_t>(room.size(), balls_));
-    Random draws = random;
-    uint64_t balls = balls_;
-    for (size_t& colour : colours) colour = Remove(draws.Below(balls--));
-    random = draws;
-    balls_ = balls;
-    return colours;
-  }
-
- private:
-  static constexpr size_t kBranches = 8;
-
-  struct alignas(64) Node {
-    // Returns the branch that held the ball.
-    size_t Remove(uint64_t ball) {
-      const auto half = [&](size_t first) {
-        auto* const some = reinterpret_cast<__m256i*>(&ends[first]);
-        const __m256i beyond =
-            _mm256_cmpgt_epi64(*some, _mm256_set1_epi64x(static_cast<int64_t>(ball)));
-        *some += beyond;
-        return _mm256_movemask_pd(_mm256_castsi256_pd(beyond));
-      };
-      return __builtin_ctz(half(0) | half(4) << 4);
-    }
-
-    std::array<uint64_t, kBranches> ends = {};  // The balls in each branch and those before it.
-  };
-
-  size_t Remove(uint64_t ball) {
-    size_t index = 0;
-    while (index < first_leaf_) {
-      Node& node = nodes_[index];
-      const size_t branch = node.Remove(ball);
-      ball -= node.ends[(branch - 1) % kBranches] & -static_cast<uint64_t>(branch > 0);
-      index = kBranches * index + 1 + branch;
-    }
-    return index - first_leaf_;
-  }
-
-  // A tree in which the children of n start at 8n + 1. The leaves are the colours.
-  std::vector<Node> nodes_;
-  size_t first_leaf_ = 0;
-  uint64_t balls_ = 0;
-};
-
 }  // namespace
 
 uint64_t ShuffledRuns::DiskSpaceFor(uint64_t bytes) {
@@ -133,39 +71,63 @@ uint64_t ShuffledRuns::MostRuns(uint64_t memory_bytes) {
   return memory_bytes / (kSmallestReadBytes + kBookkeepingPerRun);
 }
 
-void ShuffledRuns::Add(const ChainBatch& batch, int threads) {
-  const uint64_t begin = runs_.empty() ? 0 : runs_.back().end;
-  uint64_t end = begin;
-  const auto write = [&](std::span<const uint8_t> piece) {
-    file_.WriteAt(end, piece.data(), piece.size());
-    end += piece.size();
-  };
-  batch.Write(kLengthBytes, {write, threads});
-  runs_.push_back({begin, end, batch.chains()});
+void ShuffledRuns::Store(HeldPiece& held) const {
+  file_.WriteAt(held.offset, held.piece.bytes().data(), held.piece.bytes().size());
+  held.piece.Clear();
 }
 
-void ShuffledRuns::Merge(uint64_t memory_bytes, Random random, const PieceSink& sink) const {
+void ShuffledRuns::Add(ChainBatch& batch) {
+  storing_.Wait();
+  const uint64_t begin = runs_.empty() ? 0 : runs_.back().end;
+  uint64_t end = begin;
+  std::mutex mutex;
+  ParallelFor(std::ssize(held_), [&](int64_t worker) {
+    HeldPiece& held = held_[worker];
+    for (std::unique_lock lock(mutex);; lock.lock()) {
+      const ChainBatch::Drawn drawn = batch.Draw(kLengthBytes);
+      if (drawn.places.empty()) return;
+      const uint64_t offset = std::exchange(end, end + drawn.bytes);
+      lock.unlock();
+      Store(held);
+      held.offset = offset;
+      batch.Gather(drawn.places, kLengthBytes, held.piece);
+    }
+  });
+  runs_.push_back({begin, end, batch.chains()});
+  storing_.Start([this] {
+    for (HeldPiece& held : held_) Store(held);
+  });
+}
+
+void ShuffledRuns::Merge(uint64_t memory_bytes, Random random, const PieceSink& sink) {
+  storing_.Wait();
+  held_.clear();  // Their memory goes to the sink's pieces.
   const size_t read_bytes =
       std::min(kLargestReadBytes, memory_bytes / count() - kBookkeepingPerRun);
   std::vector<uint8_t> buffers(count() * read_bytes);
   std::vector<RunReader> readers;
   readers.reserve(count());
-  Urn urn(count());
+  std::vector<uint64_t> lengths;
   for (size_t i = 0; i < count(); ++i) {
     readers.emplace_back(file_, runs_[i].begin, runs_[i].end,
                          std::span(buffers).subspan(i * read_bytes, read_bytes));
-    urn.Add(i, runs_[i].chains);
+    lengths.push_back(runs_[i].chains);
   }
+  Interleaving order(std::move(lengths), kLeastRound + kRoundPerRun * count(), random);
   std::vector<uint8_t> spare;
-  std::array<size_t, 256> draws;
-  std::span<const size_t> drawn;
+  std::span<const uint32_t> drawn;
   const auto fill = [&](ChainPiece& piece, std::unique_lock<std::mutex>& /*lock*/) {
-    while (!ChainPiece::IsFull(piece.bytes().size())) {
-      if (drawn.empty()) drawn = urn.DrawSome(random, draws);
-      if (drawn.empty()) break;
-      piece.Append(readers[drawn.front()].NextChain(spare));
-      drawn = drawn.subspan(1);
+    uint8_t* const begin = piece.begin();
+    uint8_t* to = begin;
+    std::span<const uint32_t> next = drawn;
+    while (!ChainPiece::IsFull(to - begin)) {
+      if (next.empty()) next = order.NextRound();
+      if (next.empty()) break;
+      to = CopyChain(readers[next.front()].NextChain(spare), to);
+      next = next.subspan(1);
     }
+    drawn = next;
+    piece.set_end(to);
   };
   WritePieces(fill, sink);
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/random.h"
+#include "base/threads.h"
 #include "binpack/chain_batch.h"
 #include "io/file.h"
 
@@ -13,19 +14,22 @@ namespace hone::binpack {
 
 class ShuffledRuns {
  public:
-  explicit ShuffledRuns(const std::string& folder) : file_(File::Temporary(folder)) {}
+  // Each of the `threads` that write runs holds a piece.
+  ShuffledRuns(const std::string& folder, int threads)
+      : file_(File::Temporary(folder)), held_(threads) {}
 
   // The most disk space that `bytes` of chains can take.
   static uint64_t DiskSpaceFor(uint64_t bytes);
   // How many runs Merge() can read within `memory_bytes`.
   static uint64_t MostRuns(uint64_t memory_bytes);
 
-  void Add(const ChainBatch& batch, int threads = 1);
+  // Draws all of the batch. Its last pieces are written while the caller fills it again.
+  void Add(ChainBatch& batch);
   size_t count() const { return runs_.size(); }
 
-  // Takes each next chain from a run chosen in proportion to the chains that it has left. All
-  // interleavings are then equally likely, so uniformly shuffled runs give a uniform whole.
-  void Merge(uint64_t memory_bytes, Random random, const PieceSink& sink) const;
+  // All interleavings are equally likely, so uniformly shuffled runs give a uniform whole.
+  // No run can be added afterwards.
+  void Merge(uint64_t memory_bytes, Random random, const PieceSink& sink);
 
  private:
   struct Run {
@@ -34,8 +38,17 @@ class ShuffledRuns {
     uint64_t chains;
   };
 
+  struct HeldPiece {
+    ChainPiece piece;
+    uint64_t offset = 0;
+  };
+
+  void Store(HeldPiece& held) const;
+
   File file_;
   std::vector<Run> runs_;
+  std::vector<HeldPiece> held_;
+  BackgroundTask storing_;
 };
 
 }  // namespace hone::binpack

@@ -1,10 +1,12 @@
 #include "binpack/chain_shuffle.h"
 
+#include <algorithm>
 #include <map>
 
 #include "base/threads.h"
 #include "binpack/chain_batch.h"
 #include "binpack/decoder.h"
+#include "binpack/interleaving.h"
 #include "binpack/shuffled_runs.h"
 #include "support/chains.h"
 #include "support/random_games.h"
@@ -30,7 +32,7 @@ std::vector<std::string> ShuffleInRuns(const std::string& path, uint64_t batch_b
                                        uint64_t merge_bytes, uint64_t seed) {
   Input input(path);
   ChainBatch batch(input, ChainBatch::MemoryFor(batch_bytes));
-  ShuffledRuns runs(FolderOf(path));
+  ShuffledRuns runs(FolderOf(path), 2);
   for (Progress progress("bytes", 0); batch.next_payload(); runs.Add(batch)) {
     batch.Fill(Random(seed, "batch").Fork(runs.count()), progress);
   }
@@ -45,6 +47,14 @@ std::vector<std::string> ShuffleInRuns(const std::string& path, uint64_t batch_b
   return chains;
 }
 
+// Against equal counts.
+double ChiSquare(const auto& counts, double trials) {
+  const double expected = trials / counts.size();
+  double sum = 0;
+  for (const auto& [order, count] : counts) sum += std::pow(count - expected, 2) / expected;
+  return sum;
+}
+
 TEST(ChainShuffleTest, EveryOrderIsEquallyLikelyAcrossRuns) {
   const TempDir dir;
   std::vector<Entry> entries(4, {.position = chess::Position::Start(), .move = {}});
@@ -55,11 +65,25 @@ TEST(ChainShuffleTest, EveryOrderIsEquallyLikelyAcrossRuns) {
   // Runs of three chains and of one.
   for (int seed = 0; seed < kTrials; ++seed) ++counts[ShuffleInRuns(dir / "in", 100, 8192, seed)];
   ASSERT_EQ(counts.size(), 24);
-  double chi_square = 0;
-  constexpr double kExpected = kTrials / 24.0;
-  for (const auto& [order, count] : counts)
-    chi_square += std::pow(count - kExpected, 2) / kExpected;
-  EXPECT_LT(chi_square, 49.7);  // Exceeded once in 1000 by 23 degrees of freedom.
+  EXPECT_LT(ChiSquare(counts, kTrials), 49.7);  // Exceeded once in 1000 by 23 degrees of freedom.
+}
+
+TEST(ChainShuffleTest, EveryInterleavingIsEquallyLikelyInRoundsOfAnySize) {
+  constexpr int kTrials = 12'000;
+  const std::vector<uint32_t> sorted = {0, 0, 0, 2, 3, 3};
+  for (const size_t round_size : {1, 2, 5, 6}) {
+    std::map<std::vector<uint32_t>, int> counts;
+    for (int seed = 0; seed < kTrials; ++seed) {
+      Interleaving interleaving({3, 0, 1, 2}, round_size, Random(seed, "merge"));
+      std::vector<uint32_t> order;
+      for (std::span<const uint32_t> round; !(round = interleaving.NextRound()).empty();)
+        order.insert(order.end(), round.begin(), round.end());
+      ASSERT_TRUE(std::ranges::is_permutation(order, sorted));
+      ++counts[order];
+    }
+    ASSERT_EQ(counts.size(), 60);
+    EXPECT_LT(ChiSquare(counts, kTrials), 98.3) << round_size;  // Once in 1000, with 59 degrees.
+  }
 }
 
 TEST(ChainShuffleTest, ChainsMayBeLargerThanTheMergeBuffers) {
