@@ -69,10 +69,7 @@ void ChainBatch::FaultInAhead(uint64_t start, uint64_t end) const {
 uint64_t ChainBatch::ListGames(const ChunkView& chunk, uint64_t start) {
   Place* const first = &places_[start / kChainHeaderBytes];
   Place* next = first;
-  for (GameDecoder decoder(chunk); !decoder.Done();) {
-    const uint64_t offset = start + decoder.next_game();
-    *next++ = {offset, decoder.SkipGameBytes()};
-  }
+  GameDecoder(chunk).SkipAllGames([&](size_t at, size_t size) { *next++ = {start + at, size}; });
   return next - first;
 }
 
@@ -178,7 +175,7 @@ void ChainBatch::Write(const PieceSink& sink) {
     Gather(drawn.places, 0, piece);
   };
   WritePieces(fill, sink);
-  // One thread would take half as long to free the pages as it took to write them.
+  // At the end of the process, one thread would free all the pages while the others are idle.
   ParallelFor(DivideUp(filled_, kFreedBytes), [&](int64_t part) {
     const uint64_t start = part * kFreedBytes;
     madvise(&payloads_[start], std::min(kFreedBytes, filled_ - start), MADV_DONTNEED);

@@ -21,7 +21,7 @@ constexpr uint64_t kMiB = 1 << 20;
 constexpr uint64_t kLeastMemory = 16 * kMiB;
 constexpr uint64_t kMostMemory = uint64_t{1} << 43;  // A batch's offsets have 44 bits.
 // Code, libraries, and the buffers of the input, the output and the temporary file.
-constexpr uint64_t kProgramBytes = 11 * kMiB;
+constexpr uint64_t kProgramBytes = 10 * kMiB + kMiB / 4;
 // Threads get a fixed part of the memory, so that their number does not change the batches.
 constexpr uint64_t kThreadsPart = 32;
 constexpr uint64_t kBytesPerThread = 128 << 10;
@@ -118,24 +118,24 @@ ChainShuffleSummary ShuffleChains(const std::string& input_name, const ChainShuf
   }
   const std::string temp_dir = options.temp_dir.empty() ? output.ScratchFolder() : options.temp_dir;
   ShuffledRuns runs(temp_dir, budget.writing_threads());
-  Input input(input_name);
-  if (input.size()) CheckAhead(input_name, budget, temp_dir, output);
+  std::optional<Input> input(std::in_place, input_name);
+  if (input->size()) CheckAhead(input_name, budget, temp_dir, output);
 
   const Random random(seed, "shuffle-batch");
-  std::optional<ChainBatch> batch(std::in_place, input, budget.data_bytes());
-  Progress progress("bytes", static_cast<double>(input.size().value_or(0)));
+  std::optional<ChainBatch> batch(std::in_place, *input, budget.data_bytes());
+  Progress progress("bytes", static_cast<double>(input->size().value_or(0)));
   uint64_t chains = 0;
   while (const std::optional<uint32_t> payload = batch->next_payload()) {
-    budget.RequireChunkFits(input.name(), input.offset() - kChunkHeaderBytes, *payload);
-    budget.RequireRunsFit(input.name(), runs.count() + 1);
+    budget.RequireChunkFits(input->name(), input->offset() - kChunkHeaderBytes, *payload);
+    budget.RequireRunsFit(input->name(), runs.count() + 1);
     batch->Fill(random.Fork(runs.count()), progress);
     chains += batch->chains();
     if (runs.count() > 0 || batch->next_payload()) runs.Add(*batch);
   }
-  if (batch->chains() == 0) Fail("{}: expected entries, found only empty chunks", input.name());
+  if (batch->chains() == 0) Fail("{}: expected entries, found only empty chunks", input->name());
 
-  output.Reserve(input.offset());
-  Progress writing("bytes", static_cast<double>(input.offset()));
+  output.Reserve(input->offset());
+  Progress writing("bytes", static_cast<double>(input->offset()));
   const auto write = [&](std::span<const uint8_t> payload) {
     WriteChunk(output, payload);
     writing.Update(static_cast<double>(output.offset()), "writing");
@@ -144,7 +144,9 @@ ChainShuffleSummary ShuffleChains(const std::string& input_name, const ChainShuf
   if (runs.count() == 0) {
     batch->Write(sink);
   } else {
-    batch.reset();  // Its memory goes to the merge.
+    // Their memory goes to the merge.
+    batch.reset();
+    input.reset();
     runs.Merge(budget.data_bytes(), Random(seed, "shuffle-merge"), sink);
   }
   return {chains, runs.count()};

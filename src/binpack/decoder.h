@@ -96,6 +96,15 @@ class ChunkDecoder {
     return DecodeChain([](const Entry&) {});
   }
 
+  // The same, in place of the result of PeekStem().
+  void SkipToLastEntry(Entry& stem) {
+    if (NextChainEntries() == 1) {
+      next_chain_ += kChainHeaderBytes;
+    } else {
+      DecodeChain(stem, [](const Entry&) {}).last.CopyFieldsTo(stem);
+    }
+  }
+
  private:
   // Movetext at the top of a word.
   struct Bits {

@@ -37,6 +37,4 @@ bool CouldFollow(const Entry& earlier, const Entry& later) {
   });
 }
 
-[[gnu::flatten]] size_t GameDecoder::SkipGameBytes() { return SkipGame().bytes.size(); }
-
 }  // namespace hone::binpack

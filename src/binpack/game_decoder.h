@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <utility>
 
 #include "binpack/decoder.h"
 
@@ -40,8 +41,7 @@ class GameDecoder {
       const Chain chain = decode(decoder_, static_cast<const Entry&>(stem_));
       entries += chain.entries;
       const size_t size = next_game() - start;
-      if (!Done()) decoder_.PeekStem(stem_);
-      if (Done() || size >= kLongestGameBytes || !CouldFollow(chain.last, stem_)) {
+      if (EndsGame(chain.last, size, stem_)) {
         Chain game = {chunk_.payload.subspan(start, size), entries, {}};
         chain.last.CopyFieldsTo(game.last);
         return game;
@@ -50,12 +50,32 @@ class GameDecoder {
   }
 
   Chain SkipGame();
-  // The same, faster, for a caller that needs only the size.
-  size_t SkipGameBytes();
+  // Calls visit(start in the payload, bytes) for each game that is left. Faster than SkipGame() on
+  // chains of one, whose entry it does not copy.
+  template <typename Visitor>
+  [[gnu::flatten]] void SkipAllGames(Visitor&& visit) {
+    Entry other;
+    Entry* last = &stem_;
+    Entry* next = &other;
+    for (size_t start = next_game(); !Done(); std::swap(last, next)) {
+      decoder_.SkipToLastEntry(*last);
+      const size_t size = next_game() - start;
+      if (!EndsGame(*last, size, *next)) continue;
+      visit(start, size);
+      start += size;
+    }
+  }
 
  private:
   // More than any real game takes. With the longest chain on top, it bounds the buffers for one.
   static constexpr size_t kLongestGameBytes = 1 << 16;
+
+  // After a chain. Reads the stem of the next one, if there is one.
+  [[gnu::always_inline]] bool EndsGame(const Entry& last, size_t game_bytes, Entry& next) const {
+    if (Done()) return true;
+    decoder_.PeekStem(next);
+    return game_bytes >= kLongestGameBytes || !CouldFollow(last, next);
+  }
 
   ChunkView chunk_;
   ChunkDecoder decoder_;

@@ -148,9 +148,9 @@ TEST(ChainShuffleTest, NamesTheMemoryThatALargeChunkNeeds) {
   WriteBinpack(dir / "in", entries, kMaxPayloadBytes);
   for (const std::string& name : {dir / "in", "cat " + dir / "in" + " |"}) {
     EXPECT_FAILS(Shuffle(name, dir / "out", kSmallMemory, 0),
-                 "offset 0: a chunk of 6800000 bytes needs --memory=20M");
+                 "offset 0: a chunk of 6800000 bytes needs --memory=19M");
   }
-  EXPECT_EQ(Shuffle(dir / "in", dir / "out", 20 << 20, 0).chains, entries.size());
+  EXPECT_EQ(Shuffle(dir / "in", dir / "out", 19 << 20, 0).chains, entries.size());
 }
 
 TEST(ChainShuffleTest, SkipsEmptyChunksButNeedsAnEntry) {
