@@ -15,6 +15,7 @@
 #include "base/text.h"
 #include "io/decompressor.h"
 #include "io/process.h"
+#include "io/reread_file.h"
 
 namespace hone {
 namespace {
@@ -49,6 +50,7 @@ Input::Input(const std::string& name) : name_(name) {
       Decompress();
     } else {
       size_ = file_.Size();
+      if (size_) stamp_ = std::make_unique<FileStamp>(file_);
     }
   }
 }
@@ -77,10 +79,7 @@ size_t Input::ReadSource(void* data, size_t size) {
       decompressor_ ? decompressor_->ReadSome(data, size) : file_.ReadSome(data, size);
   if (count > 0) return count;
   ended_ = true;
-  if (size_ && file_.Size() != size_) {
-    Fail("{} has changed during the run: expected the {} bytes that it had, found {}", name_,
-         *size_, file_.Size().value_or(0));
-  }
+  if (stamp_) stamp_->RequireUnchanged(file_);
   if (process_) {
     // A stage cut short by a later `head` has not failed.
     const int status = process_->Wait();

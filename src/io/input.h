@@ -11,6 +11,7 @@
 namespace hone {
 
 class Decompressor;
+class FileStamp;
 class Process;
 
 // Reads front to back from a file, a `.gz` or `.zst` file, `-` (standard input) or `command |`.
@@ -68,6 +69,8 @@ class Input {
   std::string name_;
   std::optional<uint64_t> size_;
   File file_;
+  // Of a plain file, as it was opened.
+  std::unique_ptr<FileStamp> stamp_;
   std::unique_ptr<Process> process_;
   std::unique_ptr<Decompressor> decompressor_;
   std::string buffer_;

@@ -197,6 +197,15 @@ TEST(StreamsTest, OnlyACompressedOutputMayHoldMoreThanItsDisk) {
   EXPECT_FAILS(packed.RequireRoom(2000 * bytes), "not enough space");
 }
 
+TEST(StreamsTest, AFileThatIsRewrittenAtTheSameSizeIsNoticed) {
+  const TempDir dir;
+  WriteFile(dir / "live", "old");
+  std::filesystem::last_write_time(dir / "live", {});
+  Input input(dir / "live");
+  ShellOk(dir, "printf new 1<>live");
+  EXPECT_FAILS(input.ReadAll(), "has changed during the run");
+}
+
 TEST(StreamsTest, AskingForRoomShowsThatNobodyReadsThePipe) {
   std::array<int, 2> ends{};
   ASSERT_EQ(pipe(ends.data()), 0);
