@@ -6,6 +6,10 @@ namespace hone::binpack {
 
 void RequireLegalMoves(const ChunkView& chain) {
   ForEachEntry(chain, [&](const Entry& entry) {
+    if (entry.position.OpponentInCheck()) {
+      FailAtOffset(chain.file, chain.offset, "legal positions in this chain",
+                   "the side that is not to move in check");
+    }
     if (entry.move == chess::Move() || chess::IsLegal(entry.position, entry.move)) return;
     FailAtOffset(
         chain.file, chain.offset, "legal moves in this chain",

@@ -6,10 +6,10 @@
 
 namespace hone::binpack {
 
-// Replays the chain again, slowly, to name its first illegal move. "No move" passes.
+// Replays the chain again, slowly, to name its first illegal position or move. "No move" passes.
 void RequireLegalMoves(const ChunkView& chain);
 
-// Like ChunkDecoder::DecodeChain, but then fails if a move was illegal.
+// Like ChunkDecoder::DecodeChain, but then fails if a position or a move was illegal.
 template <typename Visitor>
 Chain DecodeLegalChain(const ChunkView& chunk, ChunkDecoder& decoder, const Entry& stem,
                        Visitor&& visit) {

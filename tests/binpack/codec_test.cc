@@ -205,6 +205,16 @@ TEST(Statistics, RefuseAnIllegalMove) {
   EXPECT_FAILS(GatherStatistics(folder / "inner"), "found e2h2");
 }
 
+TEST(Statistics, RefuseAStemWhoseMoverCouldTakeTheKing) {
+  const TempDir folder;
+  Entry entry = MakeEntry("4k3/8/8/8/8/8/8/K2R4 w - -", {chess::kA1, chess::MakeSquare(0, 1)});
+  // The rook gives check, and black passes.
+  entry.position.Play({chess::MakeSquare(3, 0), chess::MakeSquare(4, 0)});
+  entry.position = AfterMoveOrPass(entry.position, {});
+  WriteBinpack(folder / "stem", {entry});
+  EXPECT_FAILS(GatherStatistics(folder / "stem"), "found the side that is not to move in check");
+}
+
 TEST(TrainingPosition, IsSeenFromTheMover) {
   const TrainingPosition white =
       MakeTrainingPosition(chess::ParseFen("6k1/5p2/8/8/8/2N5/8/1K1Q4 w - -").position);
