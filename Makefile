@@ -30,7 +30,7 @@ NVCC_FLAGS := -std=c++20 -O2 --expt-relaxed-constexpr -Werror all-warnings \
 # are not linked at all: see src/base/shared_library.h.
 HONE_LDFLAGS := -pthread -Wl,--as-needed -Wl,--gc-sections
 LIBRARIES := -l:libboost_program_options.a -lfmt -ltbb -larchive -ldeflate -lz -lzstd -lcsv -lxxhash -lhwy \
-  -lsentencepiece_train -lsentencepiece -ldl
+  -lsentencepiece_train -lsentencepiece -lutf8proc -ldl
 ifeq ($(MPI),1)
 MPI_INCLUDES := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I ompi-c))
 MPI_LIBRARY := $(wildcard $(shell pkg-config --variable=libdir ompi-c)/libmpi.so.40)

@@ -22,7 +22,7 @@ for group in "$@"; do
     build)
       debian+=(g++ make libarchive-dev libboost-program-options-dev libcsv-dev libdeflate-dev libfmt-dev libhwy-dev
         libopenblas-pthread-dev libopenmpi-dev libprotozero-dev libsentencepiece-dev libtbb-dev libxxhash-dev
-        libzstd-dev nlohmann-json3-dev openmpi-bin pkgconf wamerican zlib1g-dev)
+        libutf8proc-dev libzstd-dev nlohmann-json3-dev openmpi-bin pkgconf wamerican zlib1g-dev)
       ;;
     deb) debian+=(build-essential debhelper) ;;
     demo) debian+=(stockfish) ;;

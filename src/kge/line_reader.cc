@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "kge/spelling.h"
 
 namespace hone::kge {
 namespace {
@@ -33,7 +34,7 @@ bool LineReader::Next() {
 
 bool LineReader::NextFilled() {
   while (Next()) {
-    if (!Trim(line_).empty()) return true;
+    if (!TrimName(line_).empty()) return true;
   }
   return false;
 }

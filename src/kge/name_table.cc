@@ -2,12 +2,11 @@
 
 #include <algorithm>
 #include <bit>
-#include <boost/locale/encoding_utf.hpp>
 #include <utility>
 
 #include "base/error.h"
 #include "base/hash.h"
-#include "base/text.h"
+#include "kge/spelling.h"
 
 namespace hone::kge {
 namespace {
@@ -19,16 +18,6 @@ constexpr size_t kMostWaitingTriples = 64;
 
 uint32_t HashOf(std::string_view name) { return HashBytes(name.data(), name.size()); }
 
-constexpr char32_t kAccented = U'\u00e0';
-
-char32_t Fold(char32_t letter) {
-  if (std::u32string_view(U"\u00a0\u200b\u202f\u3000\ufeff").find(letter) != std::u32string::npos) {
-    return ' ';
-  }
-  if (letter >= U'\uff01' && letter <= U'\uff5e') return letter - U'\uff01' + '!';  // Full width.
-  return letter >= U'\u00c0' && letter <= U'\u024f' ? kAccented : letter;
-}
-
 }  // namespace
 
 NameTable::NameTable(const std::vector<std::string>& names)
@@ -36,6 +25,7 @@ NameTable::NameTable(const std::vector<std::string>& names)
   for (int32_t id = 0; id < size(); ++id) {
     const uint32_t hash = HashOf(names_[id]);
     if (Entry& entry = entries_[Place(names_[id], hash)]; entry.id == kNoId) entry = {hash, id};
+    if (!IsAscii(names_[id])) NoteSpelling(UsualSpelling(names_[id]), id);
   }
 }
 
@@ -54,19 +44,36 @@ void NameTable::Grow() {
   }
 }
 
-int32_t NameTable::Add(std::string_view name, uint32_t hash) {
+void NameTable::NoteSpelling(std::string_view usual, int32_t id) {
+  if (usual != names_[id]) spelled_otherwise_.emplace(usual, id);
+}
+
+int32_t NameTable::FindUsual(const std::string& usual) const {
+  if (const int32_t id = entries_[Place(usual, HashOf(usual))].id; id != kNoId) return id;
+  const auto found = spelled_otherwise_.find(usual);
+  return found == spelled_otherwise_.end() ? kNoId : found->second;
+}
+
+int32_t NameTable::Add(std::string_view name, uint32_t hash, Spellings spellings) {
   Entry& entry = entries_[Place(name, hash)];
   if (entry.id != kNoId) return entry.id;
+  const bool may_be_known =
+      spellings == Spellings::kJoined && !(spelled_otherwise_.empty() && IsAscii(name));
+  const std::string usual = may_be_known ? UsualSpelling(name) : "";
+  if (const int32_t id = may_be_known ? FindUsual(usual) : kNoId; id != kNoId) return id;
   if (size() == kMostNames) Fail("a graph may have at most {} names", kMostNames);
   entry = {hash, size()};
   names_.emplace_back(name);
+  if (may_be_known) NoteSpelling(usual, size() - 1);
   if (2 * names_.size() > entries_.size()) Grow();
   return size() - 1;
 }
 
-int32_t NameTable::Add(std::string_view name) { return Add(name, HashOf(name)); }
+int32_t NameTable::Add(std::string_view name, Spellings spellings) {
+  return Add(name, HashOf(name), spellings);
+}
 
-std::vector<int32_t> NameTable::Add(std::span<const std::string_view> names) {
+std::vector<int32_t> NameTable::Add(std::span<const std::string_view> names, Spellings spellings) {
   std::vector<uint32_t> hashes(names.size());
   std::ranges::transform(names, hashes.begin(), HashOf);
   const size_t mask = entries_.size() - 1;
@@ -85,17 +92,19 @@ std::vector<int32_t> NameTable::Add(std::span<const std::string_view> names) {
     if (id != kNoId) __builtin_prefetch(names_[id].data());
   }
   for (size_t i = 0; i < names.size(); ++i) {
-    if (ids[i] == kNoId || names_[ids[i]] != names[i]) ids[i] = Add(names[i], hashes[i]);
+    if (ids[i] == kNoId || names_[ids[i]] != names[i]) ids[i] = Add(names[i], hashes[i], spellings);
   }
   return ids;
 }
 
 int32_t NameTable::Find(std::string_view name) const {
-  return entries_[Place(name, HashOf(name))].id;
+  const int32_t id = entries_[Place(name, HashOf(name))].id;
+  return id != kNoId ? id : FindUsual(UsualSpelling(name));
 }
 
 std::vector<std::string> NameTable::TakeNames() {
   entries_ = std::vector<Entry>(2);
+  spelled_otherwise_.clear();
   return std::exchange(names_, {});
 }
 
@@ -113,8 +122,8 @@ void TripleCollector::Flush() {
     (i % std::size(kSlots) == kRelation ? relations : entities)
         .emplace_back(waiting_.data() + begin, ends_[i] - begin);
   }
-  const std::vector<int32_t> entity_ids = names_.entities.Add(entities);
-  const std::vector<int32_t> relation_ids = names_.relations.Add(relations);
+  const std::vector<int32_t> entity_ids = names_.entities.Add(entities, spellings_);
+  const std::vector<int32_t> relation_ids = names_.relations.Add(relations, spellings_);
   for (size_t i = 0; i < relation_ids.size(); ++i) {
     triples_.push_back({entity_ids[2 * i], relation_ids[i], entity_ids[2 * i + 1]});
   }
@@ -125,25 +134,6 @@ void TripleCollector::Flush() {
 std::vector<Triple> TripleCollector::Take() {
   Flush();
   return std::exchange(triples_, {});
-}
-
-std::string LookalikeKey(std::string_view name) {
-  std::u32string letters;
-  for (const char32_t letter :
-       boost::locale::conv::utf_to_utf<char32_t>(name.begin(), name.end())) {
-    if (letter >= U'\u0300' && letter <= U'\u036f' && !letters.empty()) {
-      letters.back() = kAccented;  // An accent that follows its letter.
-    } else {
-      letters += Fold(letter);
-    }
-  }
-  std::string key = Lowercase(Trim(boost::locale::conv::utf_to_utf<char>(letters)));
-  std::ranges::replace(key, '_', ' ');
-  if (key.ends_with('.')) key.pop_back();
-  const std::string_view digits(key.data(), key.size() - (key.ends_with(".0") ? 2 : 0));
-  if (digits.empty() || digits.find_first_not_of("0123456789") != std::string_view::npos)
-    return key;
-  return std::string(digits.substr(std::min(digits.find_first_not_of('0'), digits.size() - 1)));
 }
 
 }  // namespace hone::kge

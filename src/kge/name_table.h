@@ -5,11 +5,16 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "kge/triple.h"
 
 namespace hone::kge {
+
+// Whether names with the same UsualSpelling are one name, spelled as it first appears. They are not
+// where a format defines names by their bytes or their ids.
+enum class Spellings { kApart, kJoined };
 
 // Gives names their ids, in order of first appearance.
 class NameTable {
@@ -19,10 +24,10 @@ class NameTable {
   NameTable(const NameTable&) = delete;
   NameTable& operator=(const NameTable&) = delete;
 
-  int32_t Add(std::string_view name);
+  int32_t Add(std::string_view name, Spellings spellings = Spellings::kApart);
   // The same for many names, whose cache misses then overlap.
-  std::vector<int32_t> Add(std::span<const std::string_view> names);
-  // kNoId for a name that was not added.
+  std::vector<int32_t> Add(std::span<const std::string_view> names, Spellings spellings);
+  // The name in this spelling, or else in another; kNoId if it was not added.
   int32_t Find(std::string_view name) const;
   int32_t size() const { return static_cast<int32_t>(names_.size()); }
   const std::string& operator[](int32_t id) const { return names_[id]; }
@@ -35,7 +40,9 @@ class NameTable {
     int32_t id = kNoId;
   };
 
-  int32_t Add(std::string_view name, uint32_t hash);
+  int32_t Add(std::string_view name, uint32_t hash, Spellings spellings);
+  int32_t FindUsual(const std::string& usual) const;
+  void NoteSpelling(std::string_view usual, int32_t id);
   // The place of the name's entry, or of the free one that it would get.
   size_t Place(std::string_view name, uint32_t hash) const;
   void Grow();
@@ -43,6 +50,8 @@ class NameTable {
   std::vector<std::string> names_;
   // An open hash table, at most half full, whose size is a power of two.
   std::vector<Entry> entries_ = std::vector<Entry>(2);
+  // By UsualSpelling, the names that differ from it.
+  std::unordered_map<std::string, int32_t> spelled_otherwise_;
 };
 
 // The names of a graph while it is read.
@@ -58,7 +67,8 @@ struct Vocabulary {
 // vocabulary is several times faster.
 class TripleCollector {
  public:
-  explicit TripleCollector(Vocabulary& names) : names_(names) {}
+  explicit TripleCollector(Vocabulary& names, Spellings spellings = Spellings::kApart)
+      : names_(names), spellings_(spellings) {}
 
   void Add(const std::array<std::string_view, 3>& triple);
   size_t size() const { return triples_.size() + ends_.size() / std::size(kSlots); }
@@ -68,14 +78,11 @@ class TripleCollector {
 
  private:
   Vocabulary& names_;
+  Spellings spellings_;
   // The names that wait, one after another, and where each ends.
   std::string waiting_;
   std::vector<size_t> ends_;
   std::vector<Triple> triples_;
 };
-
-// Equal for names that people take for the same, or that programs turn into each other. It ignores
-// ASCII case and width, the kind of accent or space, a final full stop, and zeros around a number.
-std::string LookalikeKey(std::string_view name);
 
 }  // namespace hone::kge

@@ -9,6 +9,7 @@
 #include "kge/query_index.h"
 #include "kge/seeded_split.h"
 #include "kge/sieve.h"
+#include "kge/spelling.h"
 
 namespace hone::kge {
 namespace {

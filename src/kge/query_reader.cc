@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "kge/columns.h"
 #include "kge/row_reader.h"
+#include "kge/spelling.h"
 
 namespace hone::kge {
 namespace {
@@ -51,7 +52,7 @@ std::string Suggest(std::string_view name, const NameTable& known) {
   const std::string_view nearest = known[std::get<int32_t>(near.front())];
   const bool looks_alike = LookalikeKey(nearest) == wanted && Lowercase(nearest) != Lowercase(name);
   return "did you mean " + Join(shown, " or ") + "?" +
-         (looks_alike ? " Names that look alike differ, as do two encodings of an accent" : "");
+         (looks_alike ? " Names that look alike may differ" : "");
 }
 
 size_t GivenCount(QueryType type) { return type.HasWildcard() ? 1 : 2; }

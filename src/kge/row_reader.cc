@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "kge/spelling.h"
 
 namespace hone::kge {
 namespace {
@@ -36,7 +37,7 @@ void SplitAtEach(std::string_view text, char delimiter, std::vector<std::string_
   pieces.clear();
   for (size_t begin = 0; begin <= text.size();) {
     const size_t end = std::min(text.find(delimiter, begin), text.size());
-    pieces.push_back(Trim(text.substr(begin, end - begin)));
+    pieces.push_back(TrimName(text.substr(begin, end - begin)));
     begin = end + 1;
   }
 }
@@ -164,7 +165,7 @@ RowReader::Quoting RowReader::AddQuotedFields(std::string_view text, char delimi
     RowReader& self = *static_cast<RowReader*>(reader);
     const size_t start = self.unquoted_.size();
     self.unquoted_.append(static_cast<char*>(data), size);
-    self.fields_.push_back(Trim(std::string_view(self.unquoted_).substr(start)));
+    self.fields_.push_back(TrimName(std::string_view(self.unquoted_).substr(start)));
   };
   const size_t old_fields = fields_.size();
   const size_t old_bytes = unquoted_.size();

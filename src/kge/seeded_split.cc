@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/random.h"
 #include "kge/sieve.h"
+#include "kge/spelling.h"
 
 namespace hone::kge {
 namespace {
@@ -40,7 +41,10 @@ void ForEachLot(std::span<Ticket> tickets, const Visit& visit) {
 std::vector<uint64_t> HashNames(const std::vector<std::string>& names, uint64_t key) {
   std::vector<uint64_t> hashes;
   hashes.reserve(names.size());
-  for (const std::string& name : names) hashes.push_back(HashBytes(name.data(), name.size(), key));
+  for (const std::string& name : names) {
+    const std::string usual = UsualSpelling(name);
+    hashes.push_back(HashBytes(usual.data(), usual.size(), key));
+  }
   return hashes;
 }
 

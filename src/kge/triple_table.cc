@@ -42,7 +42,7 @@ class TableReader {
         names_(names),
         known_entities_(names.entities.size()),
         known_relations_(names.relations.size()),
-        collected_(names) {}
+        collected_(names, Spellings::kJoined) {}
 
   std::vector<Triple> Read() {
     if (!rows_.Next()) return {};
@@ -127,7 +127,9 @@ class TableReader {
     if (!is_odd) return;
     for (const Slot slot : kSlots) {
       const int32_t next_id = names_[slot].size();
-      if (names_[slot].Add(triple[slot]) == next_id) CheckNewName(slot, names_[slot][next_id]);
+      if (names_[slot].Add(triple[slot], Spellings::kJoined) == next_id) {
+        CheckNewName(slot, names_[slot][next_id]);
+      }
     }
   }
 

@@ -32,9 +32,11 @@ TEST_F(KgePrepare, ReportsWhatItFinds) {
 }
 
 TEST_F(KgePrepare, WarnsOfNamesThatMayBeSlips) {
-  WriteFile(dir_ / "f", "caf\u00e9,r,cafe\u0301\n7,r,7.0\nx y,r,x\u00a0y\n\uff5a,r,z\nNaN,r,70\n");
+  WriteFile(dir_ / "f",
+            "caf\u00e9,r,CAF\u00c9\n7,r,7.0\nO'Hara,r,O\u2019Hara\n\uff5a,r,z\nNaN,r,70\n"
+            "M\u00fcller,r,M\u00f6ller\na-b,r,a\u2013b\n");
   const Outcome outcome = ShellOk(dir_, "kge-prepare f out");
-  EXPECT_EQ(outcome.Value("lookalike-names"), 4);
+  EXPECT_EQ(outcome.Value("lookalike-names"), 5);
   EXPECT_TRUE(outcome.Logged("line 5: took \"NaN\" for the name of a subject"));
 }
 

@@ -35,6 +35,8 @@ TEST_F(GraphReader, ReadsEveryLayoutAlike) {
       {"", "S\tP\tO\r"},
       {"\n \n", "\t S \tP\tO\t\n\n"},
       {"", "S,P,O\n,,\n"},
+      {"\u00a0\n", "\u3000S\u00a0 ,\"P\u200b\",O \u202f\n\u00a0,,\n"},
+      {"head\u00a0,tail\u00a0,relation\u00a0\n", "S,O,P\n"},
       {"", "S, P, O,\n"},
       {"", "S  P O\n"},
       {"", "S|P|O\n"},
@@ -84,6 +86,33 @@ TEST_F(GraphReader, KeepsNamesAsText) {
                        {"\"Weird Al\" Yankovic", "is a", "5\" disk"},
                        {"NA", "is a", "\"x\"@en"}};
   EXPECT_EQ(Read(FormatFacts(facts)), facts);
+}
+
+TEST_F(GraphReader, JoinsTheSpellingsOfANameInATable) {
+  const std::string first = "Zoe\u0308\u00a0K";
+  const Facts expected = {{first, "n\u00e9", "a b"}, {first, "n\u00e9", "NA"}, {"a b", "r", first}};
+  EXPECT_EQ(Read(first + ",n\u00e9,a b\nZo\u00eb K,ne\u0301,NA\na\u00a0b,r,Zoe\u0308 K\n"),
+            expected);
+  EXPECT_EQ(Read("a\u00a0b,r,a b\n"), (Facts{{"a\u00a0b", "r", "a\u00a0b"}}));
+  EXPECT_FAILS(Read("a,r,b\na,r,\u00a0\n"), "line 2: expected an object");
+  const Facts unlike = {{"x\u00b2", "r", "x2"}, {"Zo\u00eb", "r", "Zoe"}};
+  EXPECT_EQ(Read(FormatFacts(unlike)), unlike);
+}
+
+TEST_F(GraphReader, SplitsAlikeInEverySpelling) {
+  const auto load = [&](const char* row) {
+    WriteFile(dir_ / "g", FormatFacts(facts_, row));
+    return LoadGraph(dir_ / "g", {}, 0);
+  };
+  EXPECT_EQ(load("S\u00e9,P,O\u00e9\n").test, load("Se\u0301,P,O\u00e9\n").test);
+}
+
+TEST_F(GraphReader, KeepsApartTheSpellingsThatAFormatDoes) {
+  EXPECT_EQ(Read("<\u00e9> <p> <e\u0301> .\n"), (Facts{{"\u00e9", "p", "e\u0301"}}));
+  const std::string ids = Folder("ids", {{"entity_ids.del", "0\t\u00e9\n1\te\u0301\n"},
+                                         {"relation_ids.del", "0\tp\n"},
+                                         {"train.del", "0\t0\t1\n"}});
+  EXPECT_EQ(LoadGraph(ids, {}, 0).entity_count(), 2);
 }
 
 TEST_F(GraphReader, ReadsBackAnyQuotedName) {

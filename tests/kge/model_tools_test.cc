@@ -224,11 +224,22 @@ TEST_F(ModelTools, TakesAQueryInEveryWay) {
   EXPECT_EQ(among[1].at("score"), expected[7].at("score"));
 }
 
+TEST_F(ModelTools, PredictTakesAnySpellingOfAName) {
+  graph_.entities[0] = "Zoe\u0308";
+  graph_.entities[1] = "Jos\u00e9 K";
+  Save();
+  WriteFile(dir_ / "candidates", "Jose\u0301\u00a0K\u00a0\n");
+  const Row answer = Predict("--hide=none --candidates=candidates model Zo\u00eb r0 _").at(0);
+  EXPECT_EQ(answer.at("subject"), graph_.entities[0]);
+  EXPECT_EQ(answer.at("object"), graph_.entities[1]);
+  ExpectFailure("kge-predict model $(printf 'Zo\\353') r0 _", 255, "the model has no entity");
+}
+
 TEST_F(ModelTools, PredictExplainsAMistake) {
   graph_.entities[0] = "Marie_Curie";
-  graph_.entities[1] = "Zoe\u0308";
+  graph_.entities[1] = "Jean\u2013Paul";
   Save();
-  ExpectFailure("kge-predict model Zo\u00eb r0 _", 255, "two encodings of an accent");
+  ExpectFailure("kge-predict model Jean-Paul r0 _", 255, "Names that look alike may differ");
   ExpectFailure("kge-predict model 'marie curry' r0 _", 255, "did you mean \"Marie_Curie\"?");
   ExpectFailure("kge-predict model Curie r0 _", 255, "did you mean \"Marie_Curie\"?");
   ExpectFailure("kge-predict model r0 Marie_Curie _", 255, "that is a relation");
