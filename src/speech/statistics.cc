@@ -41,10 +41,10 @@ void Statistics::Pool(Exchange& exchange) const {
 
 void Statistics::Commit(const UpdateOutcome* outcome) const {
   for (const Entry& entry : entries_) {
-    ForEach(device_, entry.total.rows * entry.total.cols,
+    ForEach(device_, entry.total.cols,
             CommitStatisticsOp{outcome, fresh_.data() + entry.offset,
                                pending_.size() > 0 ? pending_.data() + entry.offset : nullptr,
-                               entry.total.FloatRow(0), entry.decay});
+                               entry.total, entry.decay});
   }
 }
 

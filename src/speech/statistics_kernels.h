@@ -5,6 +5,7 @@
 #include "compute/lane.h"
 #include "compute/matrix.h"
 #include "optim/update_outcome.h"
+#include "speech/statistics_rows.h"
 
 namespace hone::speech {
 
@@ -36,24 +37,36 @@ struct RecordSumsOp {
   }
 };
 
+// Takes one column of a component's statistics.
 struct CommitStatisticsOp {
+  // Sums that no step renews stop decaying at this count, or they would underflow and lose their
+  // ratios.
+  static constexpr float kFaintestCount = 1e-10F;
+  static_assert(int{BatchNormRows::kCount} == ActivationRows::kCount);
+
   const UpdateOutcome* outcome;
   float* fresh;
   // What momentum still holds back. Null if statistics do not go through the update.
   float* pending;
-  float* total;
+  Matrix total;
   float decay;
 
-  HONE_INLINE void operator()(int64_t index) const {
+  HONE_INLINE void operator()(int64_t col) const {
+    for (int64_t row = 0; row < total.rows; ++row) {
+      total.FloatRow(row)[col] += TakeChange(row * total.cols + col);
+    }
+    if (outcome->skip || total.FloatRow(BatchNormRows::kCount)[col] < kFaintestCount) return;
+    for (int64_t row = 0; row < total.rows; ++row) total.FloatRow(row)[col] *= decay;
+  }
+
+  HONE_INLINE float TakeChange(int64_t index) const {
     float change = fresh[index];
     fresh[index] = 0;
-    if (outcome->skip) return;
-    if (pending != nullptr) {
-      change += pending[index];
-      pending[index] = change * outcome->momentum;
-      change *= (1 - outcome->momentum) * outcome->change_factor;
-    }
-    total[index] = (total[index] + change) * decay;
+    if (outcome->skip) return 0;
+    if (pending == nullptr) return change;
+    change += pending[index];
+    pending[index] = change * outcome->momentum;
+    return change * ((1 - outcome->momentum) * outcome->change_factor);
   }
 };
 

@@ -366,6 +366,26 @@ TEST_P(NetworkTest, SelfRepairPushesDeadAndSaturatedUnits) {
   EXPECT_EQ(rig.Download(statistics), before);
 }
 
+Rig BatchNormAlone(Device& device, std::optional<float> decay) {
+  NetworkOptions options;
+  options.batch_norm_decay = decay;
+  return {device,
+          {"input-node name=input dim=1", "component-node name=norm component=norm input=input",
+           "output-node name=output input=norm"},
+          {Plain("norm", ComponentType::kBatchNorm, 1)},
+          options};
+}
+
+TEST_P(NetworkTest, BatchNormThatIsNoLongerReachedKeepsItsMeanAndVariance) {
+  Rig rig = BatchNormAlone(device(), 0.8F);
+  const std::vector input = {RandomInput("input", 2, 0, 5, 1)};
+  rig.Load(input, Times(0, 5));
+  const std::vector<float> normalised = rig.Forward();
+  for (int step = 0; step < 600; ++step) rig.Commit();
+  rig.Load(input, Times(0, 5), Pass::kInference);
+  EXPECT_LT(ErrorOf(rig.Forward(), normalised), 1e-5);
+}
+
 TEST_P(NetworkTest, NoGradientFlowsOutsideTheGivenTimes) {
   Rig rig(device(),
           {"input-node name=input dim=1", "component-node name=affine component=affine input=input",
