@@ -22,6 +22,9 @@ using kaldi::ComponentType;
 // natural gradient refreshes, so that a GPU has only two kinds of step to capture.
 constexpr int kConstraintPeriod = 4;
 constexpr int kConstraintPhase = 2;
+// An fp32 sum of a million steps rounds each further one by several percent, which can take a
+// variance to 0. The jobs of Kaldi's recipes, which start afresh, are seldom longer than this.
+constexpr int kHalvingPeriod = 4096;
 
 std::unique_ptr<Layer> NewLayer(const LayerSetup& setup) {
   const kaldi::Component& component = setup.component;
@@ -88,8 +91,9 @@ class Network::State {
   // Returns what tells one Commit from another.
   uint64_t CountStep() {
     constrains_ = !constraints_.empty() && steps_ % kConstraintPeriod == kConstraintPhase;
+    halves_statistics_ = steps_ > 0 && steps_ % kHalvingPeriod == 0;
     ++steps_;
-    return constrains_ ? 1 : 0;
+    return (constrains_ ? 1 : 0) + (halves_statistics_ ? 2 : 0);
   }
 
   void Backward() const {
@@ -106,7 +110,7 @@ class Network::State {
   }
 
   void Commit(const UpdateOutcome* outcome) {
-    if (options_.store_statistics) statistics_.Commit(outcome);
+    if (options_.store_statistics) statistics_.Commit(outcome, halves_statistics_);
     for (size_t place = 0; constrains_ && place < constraints_.size(); ++place) {
       if (parameters_.layout[constrained_[place]].rate != 0) constraints_[place].Apply(outcome);
     }
@@ -211,6 +215,7 @@ class Network::State {
   Workspace workspace_;
   std::vector<NaturalGradient*> unsettled_;
   bool constrains_ = false;
+  bool halves_statistics_ = false;
   int64_t steps_ = 0;
   int64_t trials_ = 0;
 };

@@ -39,12 +39,12 @@ void Statistics::Pool(Exchange& exchange) const {
   exchange.Join();
 }
 
-void Statistics::Commit(const UpdateOutcome* outcome) const {
+void Statistics::Commit(const UpdateOutcome* outcome, bool halve) const {
   for (const Entry& entry : entries_) {
     ForEach(device_, entry.total.cols,
             CommitStatisticsOp{outcome, fresh_.data() + entry.offset,
                                pending_.size() > 0 ? pending_.data() + entry.offset : nullptr,
-                               entry.total, entry.decay});
+                               entry.total, halve ? entry.decay / 2 : entry.decay});
   }
 }
 

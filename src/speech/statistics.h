@@ -25,8 +25,8 @@ class Statistics {
   Matrix Fresh(int component) const;
   // Makes them those of all ranks together.
   void Pool(Exchange& exchange) const;
-  // Only queues work. `outcome` is in device memory.
-  void Commit(const UpdateOutcome* outcome) const;
+  // Only queues work. `outcome` is in device memory. Halving the sums changes no mean.
+  void Commit(const UpdateOutcome* outcome, bool halve) const;
   void Zero() const;
   void List(SavedState& state) const;
 

@@ -386,6 +386,29 @@ TEST_P(NetworkTest, BatchNormThatIsNoLongerReachedKeepsItsMeanAndVariance) {
   EXPECT_LT(ErrorOf(rig.Forward(), normalised), 1e-5);
 }
 
+TEST_P(NetworkTest, StatisticsAreHalvedBeforeTheyOutgrowAStep) {
+  constexpr int kPeriod = 4096;
+  Rig rig = BatchNormAlone(device(), std::nullopt);
+  const std::vector input = {RandomInput("input", 1, 0, 3, 1)};
+  const Matrix statistics = rig.parameters.Weights("norm.statistics");
+  const Buffer<UpdateOutcome> outcome(device(), std::vector<UpdateOutcome>(1));
+  const std::unique_ptr<Replayer> replayer = device().NewReplayer();
+  const auto count_after = [&](int steps) {
+    while (rig.network.steps() < steps) {
+      replayer->Run(rig.Load(input, Times(0, 3)), [&] {
+        rig.network.Forward();
+        rig.network.Commit(outcome.data());
+      });
+    }
+    return rig.Download(statistics)[BatchNormRows::kCount];
+  };
+  EXPECT_EQ(count_after(kPeriod), 3 * kPeriod);
+  EXPECT_EQ(count_after(kPeriod + 2), 3 * (kPeriod + 1) / 2.0 + 3);
+  const std::vector<float> normalised = rig.Download(rig.network.Output(0));
+  rig.Load(input, Times(0, 3), Pass::kInference);
+  EXPECT_LT(ErrorOf(rig.Forward(), normalised), 1e-3);
+}
+
 TEST_P(NetworkTest, NoGradientFlowsOutsideTheGivenTimes) {
   Rig rig(device(),
           {"input-node name=input dim=1", "component-node name=affine component=affine input=input",
