@@ -153,7 +153,7 @@ bool PgnReader::LineBeginsGame(Place place, int depth) const {
   return blank_lines_ > 0 && depth == 0 && rest_.starts_with("1.") && !rest_.starts_with("1..");
 }
 
-size_t PgnReader::ScanLine(Place& place, int& depth) const {
+size_t PgnReader::ScanLine(Place& place, int& depth, bool& has_moves) const {
   for (size_t i = 0; i < rest_.size(); ++i) {
     if (IsComment(place)) {
       i = rest_.find('}', i);
@@ -162,7 +162,8 @@ size_t PgnReader::ScanLine(Place& place, int& depth) const {
       continue;
     }
     const char letter = rest_[i];
-    if (place == Place::kAfterResult && IsAlphanumeric(letter)) return i;
+    if (place == Place::kAfterResult && (IsAlphanumeric(letter) || letter == '(')) return i;
+    has_moves = has_moves || IsAlphanumeric(letter);
     if (!kIsStructure[static_cast<uint8_t>(letter)]) continue;
     if (letter == ';') {
       i = EndOfLine(rest_, i);
@@ -186,8 +187,7 @@ void PgnReader::ReadMovetext(PgnText& game) {
   int depth = 0;
   bool has_moves = false;
   while (true) {
-    const std::string_view part = rest_.substr(0, ScanLine(place, depth));
-    has_moves |= place == Place::kMoves && !part.starts_with('{') && !part.ends_with('}');
+    const std::string_view part = rest_.substr(0, ScanLine(place, depth, has_moves));
     game.bytes += part.size();
     if (game.bytes <= kMostPgnBytes) game.movetext += part;
     rest_.remove_prefix(part.size());

@@ -38,7 +38,7 @@ class PgnReader {
   void ReadMovetext(PgnText& game);
   bool LineBeginsGame(Place place, int depth) const;
   // How much of the line's rest belongs to this game.
-  size_t ScanLine(Place& place, int& depth) const;
+  size_t ScanLine(Place& place, int& depth, bool& has_moves) const;
 
   Input& input_;
   std::string line_;

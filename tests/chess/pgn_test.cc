@@ -142,6 +142,18 @@ TEST(Pgn, FindsWhereGamesEnd) {
   EXPECT_EQ(Outlines("[A \"1\"]\n\n[A \"2\"]\n\n\n[B \"3\"]"), Texts(3, "*"));
 }
 
+TEST(Pgn, AnIntroductionDoesNotPartTheTagsFromTheMoves) {
+  for (const std::string intro : {"{two\nlines} ", "{two\nlines}\t; more", "{one}\n; more"}) {
+    EXPECT_EQ(Outlines("[Result \"1-0\"]\n\n" + intro + "\n\n1. e4"), Texts{"1 e2e4"}) << intro;
+  }
+  EXPECT_EQ(Outlines("{one} 1. e4 {two}\n\n1. d4"), (Texts{"* e2e4", "* d2d4"}));
+}
+
+TEST(Pgn, ARemarkAfterTheResultCostsNoGame) {
+  EXPECT_EQ(Outlines("1. e4 1-0 (time)\n\n1. d4 0-1"),
+            (Texts{"1 e2e4", "bad syntax, line 1", "-1 d2d4"}));
+}
+
 TEST(Pgn, NamesAProblemAndGoesOn) {
   const std::map<std::string, std::string> cases = {
       {"\n1. e4\ne4", "illegal move, line 4"},
