@@ -7,7 +7,7 @@ constexpr std::string_view kUsage = R"(
 Turns the comments of annotated games, those in variations too, into examples for a commentary
 model. It cleans them, holds out whole games, and makes a vocabulary. Prints `examples`, and how many
 comments each rule dropped, as `key value` lines. An input may also be a commentary chunk, or a
-folder of them such as OUT-DIR.
+folder of PGN files or of chunks, such as OUT-DIR.
 
 Usage:   commentary-prepare [options] PGN... OUT-DIR
 Example: commentary-prepare books.pgn studies.pgn.gz data

@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "games/chunk_format.h"
 #include "games/game_files.h"
 #include "io/input.h"
@@ -56,12 +57,20 @@ std::optional<Part> PartOf(const std::string& name) {
   return std::nullopt;
 }
 
-void AddChunks(const fs::path& folder, std::vector<DataFile>& files) {
+bool NamesPgn(const fs::path& path) {
+  const std::string name = Lowercase(path.filename().string());
+  return !name.starts_with('.') && !fs::is_directory(path) &&
+         (name.ends_with(".pgn") || name.ends_with(".pgn.gz") || name.ends_with(".pgn.zst"));
+}
+
+void AddFiles(const fs::path& folder, bool with_pgn, std::vector<DataFile>& files) {
   std::vector<fs::path> paths;
   if (fs::is_directory(folder)) paths = {fs::directory_iterator(folder), fs::directory_iterator()};
   std::ranges::sort(paths);
   for (const fs::path& path : paths) {
-    if (path.extension() == ".chunk") files.push_back({path, PartOf(path)});
+    if (path.extension() == ".chunk" || (with_pgn && NamesPgn(path))) {
+      files.push_back({path, PartOf(path)});
+    }
   }
 }
 
@@ -92,7 +101,7 @@ bool ReadExamples(Input& input, Examples& examples) {
   return true;
 }
 
-std::vector<DataFile> ListDataFiles(const std::vector<std::string>& names) {
+std::vector<DataFile> ListDataFiles(const std::vector<std::string>& names, bool with_pgn) {
   std::vector<DataFile> files;
   for (const std::string& name : names) {
     std::error_code absent;
@@ -107,11 +116,11 @@ std::vector<DataFile> ListDataFiles(const std::vector<std::string>& names) {
       Fail("{}: the commentary-prepare that wrote it was stopped; run it again", name);
     }
     const size_t before = files.size();
-    AddChunks(folder, files);
-    for (const char* part : kPartFolders) AddChunks(folder / part, files);
+    AddFiles(folder, with_pgn, files);
+    for (const char* part : kPartFolders) AddFiles(folder / part, /*with_pgn=*/false, files);
     if (files.size() == before) {
-      Fail("{}: expected .chunk files in it or in its folder {}, found none", name,
-           kPartFolders[kTraining]);
+      Fail("{}: expected {}.chunk files in it or in its folder {}, found none", name,
+           with_pgn ? ".pgn files in it, or " : "", kPartFolders[kTraining]);
     }
   }
   return files;

@@ -44,6 +44,7 @@ struct DataFile {
 };
 
 // Replaces each folder by the chunks in it and in its parts, in the order of their names.
-std::vector<DataFile> ListDataFiles(const std::vector<std::string>& names);
+// `with_pgn` adds the PGN files that lie directly in it.
+std::vector<DataFile> ListDataFiles(const std::vector<std::string>& names, bool with_pgn = false);
 
 }  // namespace hone::commentary

@@ -198,7 +198,7 @@ void PrepareOptions::Register(OptionSet& options) {
 
 Prepared PrepareCommentary(const std::vector<std::string>& inputs, const std::string& folder,
                            const PrepareOptions& options, uint64_t seed) {
-  const std::vector<DataFile> files = ListDataFiles(inputs);
+  const std::vector<DataFile> files = ListDataFiles(inputs, /*with_pgn=*/true);
   games::ChunkFolder output(folder, inputs, options.overwrite,
                             {kPartFolders[kTraining], kPartFolders[kValidation], kVocabularyFile});
   Preparer preparer(options, seed, output);

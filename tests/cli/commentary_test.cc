@@ -71,6 +71,13 @@ TEST_F(CommentaryTest, PrepareCountsAndReadsItsOwnOutput) {
   EXPECT_EQ(Ok("commentary-prepare - c <a/Training/000000001.chunk").Value("examples"), 2);
 }
 
+TEST_F(CommentaryTest, PrepareTakesAFolderOfGames) {
+  Ok("mkdir in && cp games.pgn in/A.PGN && gzip <games.pgn >in/b.pgn.gz && "
+     "cp games.pgn in/._b.pgn && cp games.pgn in/notes.txt");
+  EXPECT_EQ(Ok("commentary-prepare in a").Value("examples"), 10);
+  Ok("commentary-prepare in/A.PGN in/b.pgn.gz b && diff -r a b");
+}
+
 TEST_F(CommentaryTest, PrepareHoldsOutWholeGames) {
   std::string games;
   for (const char* annotator : {"one", "other"}) {
