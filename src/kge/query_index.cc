@@ -103,12 +103,26 @@ void QueryIndex::Build(std::span<const Triple> sorted, uint64_t most_bytes) {
     counts_.push_back(1);
   }
   offsets_.push_back(std::ssize(answers_));
-  if (type_.hops > 1 && !keys_.empty()) Widen(most_bytes);
+  if (type_.hops == 1) return;
+  std::vector<int64_t> rows(size());
+  std::iota(rows.begin(), rows.end(), 0);
+  Widen(rows, most_bytes);
 }
 
 QueryIndex QueryIndex::For(std::span<const Triple> queries, QueryType type,
                            std::span<const Triple> triples) {
-  if (type.hops > 1) return {type, triples};
+  if (type.hops > 1) {
+    QueryIndex index(type.OneHop(), triples);
+    index.type_ = type;
+    std::vector<int64_t> rows;
+    for (const Triple& query : queries) {
+      if (const int64_t row = index.Find(query); row != kNoRow) rows.push_back(row);
+    }
+    std::ranges::sort(rows);
+    rows.erase(std::ranges::unique(rows).begin(), rows.end());
+    index.Widen(rows, DefaultIndexBytes());
+    return index;
+  }
   Sieve asked(queries.size());
   const auto key = [&](const Triple& triple) { return KeyOf(type, triple); };
   asked.Add(queries, key);
@@ -128,7 +142,8 @@ std::span<const int32_t> QueryIndex::AnswersTo(const Triple& query) const {
   return row == kNoRow ? std::span<const int32_t>() : Answers(row);
 }
 
-void QueryIndex::Widen(uint64_t most_bytes) {
+void QueryIndex::Widen(std::span<const int64_t> rows, uint64_t most_bytes) {
+  if (keys_.empty()) return;
   const Slot origin = type_.target == kObject ? kSubject : kObject;
   std::vector<int64_t> onward;
   onward.reserve(answers_.size());
@@ -140,33 +155,36 @@ void QueryIndex::Widen(uint64_t most_bytes) {
     }
   }
   const int32_t entities = std::ranges::max(answers_) + 1;
-  const auto walk = [&](int64_t count, FunctionRef<void(Walker&, int64_t)> body) {
+  const auto walk = [&](int64_t walks, FunctionRef<void(Walker&, int64_t)> body) {
     const int threads = ThreadCount();
     ParallelFor(threads, [&](int64_t thread) {
       Walker walker(*this, onward, entities);
-      for (int64_t i = thread; i < count; i += threads) body(walker, i);
+      for (int64_t i = thread; i < walks; i += threads) body(walker, i);
     });
   };
 
   // Counting takes as long as building, so a sample turns away what is far too large.
-  std::vector<int64_t> offsets(offsets_.size());
-  if (size() > kSampledRows) {
+  const int64_t count = std::ssize(rows);
+  if (count > kSampledRows) {
+    std::vector<int64_t> sizes(kSampledRows);
     walk(kSampledRows, [&](Walker& walker, int64_t i) {
-      offsets[i] = std::ssize(walker.Reach(MixBits(i) % size()));
+      sizes[i] = std::ssize(walker.Reach(rows[MixBits(i) % count]));
     });
-    const double estimate =
-        std::reduce(offsets.begin(), offsets.end(), 0.0) / kSampledRows * size();
+    const double estimate = std::reduce(sizes.begin(), sizes.end(), 0.0) / kSampledRows * count;
     if (estimate * kBytesPerAnswer / 2 > most_bytes) {
       RequireRoom(type_, estimate, "about ", most_bytes);
     }
   }
-  walk(size(), [&](Walker& walker, int64_t row) { offsets[row] = std::ssize(walker.Reach(row)); });
+  std::vector<int64_t> offsets(offsets_.size());
+  walk(count,
+       [&](Walker& walker, int64_t i) { offsets[rows[i]] = std::ssize(walker.Reach(rows[i])); });
   std::exclusive_scan(offsets.begin(), offsets.end(), offsets.begin(), int64_t{0});
   RequireRoom(type_, offsets.back(), "", most_bytes);
 
   std::vector<int32_t> answers(offsets.back());
   std::vector<int32_t> counts(offsets.back(), 1);
-  walk(size(), [&](Walker& walker, int64_t row) {
+  walk(count, [&](Walker& walker, int64_t i) {
+    const int64_t row = rows[i];
     const std::span<int32_t> reached = walker.Reach(row);
     std::ranges::sort(reached);
     std::ranges::copy(reached, answers.begin() + offsets[row]);

@@ -25,7 +25,7 @@ class QueryIndex {
   // Quicker where several types are indexed.
   QueryIndex(QueryType type, TripleSorter& triples, uint64_t most_bytes);
 
-  // Has the rows of `queries`, and may lack others, which saves most of the work.
+  // Has the rows of `queries`, and may lack others or their answers, which saves most of the work.
   static QueryIndex For(std::span<const Triple> queries, QueryType type,
                         std::span<const Triple> triples);
 
@@ -53,7 +53,8 @@ class QueryIndex {
     return {entries.data() + offsets_[row], entries.data() + offsets_[row + 1]};
   }
   void Build(std::span<const Triple> sorted, uint64_t most_bytes);
-  void Widen(uint64_t most_bytes);
+  // Follows all hops from these rows, and empties the others.
+  void Widen(std::span<const int64_t> rows, uint64_t most_bytes);
 
   QueryType type_;
   std::vector<Triple> keys_;

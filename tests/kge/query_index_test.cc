@@ -145,7 +145,7 @@ TEST(QueryIndex, ForSomeQueriesHasAllTheirAnswersAndFewOthers) {
     for (const Triple& query : queries) {
       EXPECT_TRUE(std::ranges::equal(part.AnswersTo(query), whole.AnswersTo(query))) << name;
     }
-    EXPECT_TRUE(type.hops > 1 || part.size() < whole.size() / 5) << name;
+    EXPECT_TRUE(part.answers().size() < whole.answers().size() / 5) << name;
   }
 }
 
