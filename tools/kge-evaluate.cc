@@ -34,9 +34,12 @@ int main(int argc, char** argv) {
     }
 
     kge::NamedModel named = kge::NamedModel::Read(files[0]);
-    if (files.size() == 2) named.graph = kge::LoadGraphForModel(files[1], reading, named.model);
+    kge::GraphToRank input = {std::move(named.graph), {}};
+    input.ranked = input.graph[options.split];
+    if (files.size() == 2)
+      input = kge::LoadGraphToRank(files[1], reading, named.model, options.split);
     const std::unique_ptr<Device> device = OpenDevice(device_options);
     const Parameters parameters = named.MoveWeightsTo(*device);
-    kge::ReportRanking(*device, named.net, parameters, named.graph, options);
+    kge::ReportRanking(*device, named.net, parameters, input, options);
   });
 }

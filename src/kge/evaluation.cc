@@ -55,8 +55,9 @@ void EvaluationOptions::Check() const {
 }
 
 void ReportRanking(Device& device, const Architecture& net, const Parameters& parameters,
-                   const Graph& graph, const EvaluationOptions& options) {
-  const std::span<const Triple> triples = graph[options.split];
+                   const GraphToRank& input, const EvaluationOptions& options) {
+  const Graph& graph = input.graph;
+  const std::span<const Triple> triples = input.ranked;
   if (triples.empty()) {
     Fail("the graph has no {} triples; --split chooses others", SplitName(options.split));
   }

@@ -28,6 +28,6 @@ struct EvaluationOptions {
 // Prints the settings and the metrics as `key value` lines: over all queries, for each query type,
 // and, if asked, for each relation.
 void ReportRanking(Device& device, const Architecture& net, const Parameters& parameters,
-                   const Graph& graph, const EvaluationOptions& options);
+                   const GraphToRank& input, const EvaluationOptions& options);
 
 }  // namespace hone::kge

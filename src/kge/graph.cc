@@ -11,11 +11,10 @@ std::string SplitName(GraphSplit split) {
 
 std::vector<Triple> Graph::TriplesThrough(GraphSplit last) const {
   std::vector<Triple> triples;
-  triples.reserve(train.size() + valid.size() + test.size() + unasked.size());
+  triples.reserve(train.size() + valid.size() + test.size());
   for (const GraphSplit split : kSplits) {
     if (split <= last) triples.insert(triples.end(), (*this)[split].begin(), (*this)[split].end());
   }
-  if (last == GraphSplit::kTest) triples.insert(triples.end(), unasked.begin(), unasked.end());
   return triples;
 }
 

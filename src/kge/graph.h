@@ -30,8 +30,6 @@ struct Graph {
   std::vector<Triple> test;
   // Set if the triples came as one file and were split here.
   std::optional<uint64_t> split_seed;
-  // What a model holds out and the graph given with it lacks: true facts, but not to be ranked.
-  std::vector<Triple> unasked = {};
 
   int32_t entity_count() const { return static_cast<int32_t>(entities.size()); }
   int32_t relation_count() const { return static_cast<int32_t>(relations.size()); }
@@ -44,7 +42,7 @@ struct Graph {
   const std::vector<Triple>& operator[](GraphSplit split) const {
     return const_cast<Graph&>(*this)[split];
   }
-  // The splits from train up to and including `last`, one after another; `unasked` follows test.
+  // The splits from train up to and including `last`, one after another.
   std::vector<Triple> TriplesThrough(GraphSplit last) const;
   // A hash of the names and of each split's triples, whatever form they were read from.
   uint64_t Fingerprint() const;
@@ -80,14 +78,20 @@ void AttachGraph(const Graph& graph, Model& model);
 // The graph that a model was trained with.
 Graph AttachedGraph(const Model& model);
 
-enum class GraphUse { kRanking, kTraining };
-
 // Reads a graph in the ids of `model`. Its train split holds all that the model was trained on, and
 // the others hold none of that. Triples with names that the model lacks are counted in a warning.
-// If either graph came unsplit, the model's split stands, and new triples of one file count as test
-// for ranking and as train for training. No triple of the model is lost: held-out ones that are not
-// given are `unasked` for ranking, and test for training.
-Graph LoadGraphForModel(const std::string& name, const GraphOptions& options, const Model& model,
-                        GraphUse use = GraphUse::kRanking);
+// If either graph came unsplit, the model's split stands, and new triples of one file count as
+// train. No triple of the model is lost: held-out ones that a given split lacks go to test.
+Graph LoadGraphForModel(const std::string& name, const GraphOptions& options, const Model& model);
+
+struct GraphToRank {
+  Graph graph;
+  // Of the chosen split, the triples that were given.
+  std::vector<Triple> ranked;
+};
+
+// The same, but new triples of one file count as test, and those not given keep their split.
+GraphToRank LoadGraphToRank(const std::string& name, const GraphOptions& options,
+                            const Model& model, GraphSplit split);
 
 }  // namespace hone::kge

@@ -57,34 +57,45 @@ void Append(std::vector<Triple>& triples, const std::vector<Triple>& more) {
   triples.insert(triples.end(), more.begin(), more.end());
 }
 
+QueryIndex IndexOf(const Graph& graph) {
+  return {kObjectQuery, graph.TriplesThrough(GraphSplit::kTest)};
+}
+
 // The model's triples of a split that the given graph has in none of its own.
-std::vector<Triple> Absent(std::vector<Triple> triples, const Graph& given) {
-  Subtract(triples, QueryIndex(kObjectQuery, given.TriplesThrough(GraphSplit::kTest)));
+std::vector<Triple> Absent(std::vector<Triple> triples, const QueryIndex& given) {
+  Subtract(triples, given);
   return triples;
 }
 
-}  // namespace
+enum class Use { kRanking, kTraining };
 
-Graph LoadGraphForModel(const std::string& name, const GraphOptions& options, const Model& model,
-                        GraphUse use) {
+struct JoinedGraph {
+  Graph graph;
+  QueryIndex given;
+};
+
+JoinedGraph JoinGraphs(const std::string& name, const GraphOptions& options, const Model& model,
+                       Use use) {
   Graph graph = AttachedGraph(model);
   auto [given, is_split] = ReadRawGraph({.names = {name}, .related = &graph}, options);
   RemoveRepeats(given, name);
   Translate(given, graph, name);
+  QueryIndex all_given = IndexOf(given);
 
-  std::vector<Triple> unasked = Absent(graph.test, given);
+  std::vector<Triple> absent = Absent(graph.test, all_given);
   if (is_split && !given.split_seed && !graph.split_seed) {
     const QueryIndex trained(kObjectQuery, graph.train);
     Subtract(given.train, trained);
     const size_t seen = Subtract(given.valid, trained) + Subtract(given.test, trained);
     if (seen > 0)
       Warn("{}: left out {} valid and test triples that the model trained on", name, seen);
-    Append(given.valid.empty() ? given.valid : unasked, Absent(graph.valid, given));
+    Append(use == Use::kRanking || given.valid.empty() ? given.valid : absent,
+           Absent(graph.valid, all_given));
   } else {
-    if (!is_split && use == GraphUse::kRanking) given.test = std::exchange(given.train, {});
-    const QueryIndex recorded(kObjectQuery, graph.TriplesThrough(GraphSplit::kTest));
+    if (!is_split && use == Use::kRanking) given.test = std::exchange(given.train, {});
+    const QueryIndex recorded = IndexOf(graph);
     for (const GraphSplit split : kSplits) Subtract(given[split], recorded);
-    Subtract(graph.test, QueryIndex(kObjectQuery, unasked));
+    Subtract(graph.test, QueryIndex(kObjectQuery, absent));
     Log("{}: keeping the model's split; new to it are {} train, {} valid and {} test triples", name,
         given.train.size(), given.valid.size(), given.test.size());
     given.valid.insert(given.valid.begin(), graph.valid.begin(), graph.valid.end());
@@ -93,8 +104,22 @@ Graph LoadGraphForModel(const std::string& name, const GraphOptions& options, co
   Append(graph.train, given.train);
   graph.valid = std::move(given.valid);
   graph.test = std::move(given.test);
-  Append(use == GraphUse::kRanking ? graph.unasked : graph.test, unasked);
-  return graph;
+  Append(graph.test, absent);
+  return {std::move(graph), std::move(all_given)};
+}
+
+}  // namespace
+
+Graph LoadGraphForModel(const std::string& name, const GraphOptions& options, const Model& model) {
+  return JoinGraphs(name, options, model, Use::kTraining).graph;
+}
+
+GraphToRank LoadGraphToRank(const std::string& name, const GraphOptions& options,
+                            const Model& model, GraphSplit split) {
+  auto [graph, given] = JoinGraphs(name, options, model, Use::kRanking);
+  std::vector<Triple> ranked = graph[split];
+  Subtract(ranked, QueryIndex(kObjectQuery, Absent(ranked, given)));
+  return {std::move(graph), std::move(ranked)};
 }
 
 }  // namespace hone::kge

@@ -153,7 +153,7 @@ GraphTrainer::Start GraphTrainer::Load(const std::string& graph_name, uint64_t s
     model = NewModel(net_, init_, seed);
   } else {
     model = ReadInitialModel();
-    graph = LoadGraphForModel(graph_name, reading_, model, GraphUse::kTraining);
+    graph = LoadGraphForModel(graph_name, reading_, model);
   }
   if (graph.train.empty()) Fail("{}: expected training triples, found none", graph_name);
   objective_.FitSmoothing(net_);

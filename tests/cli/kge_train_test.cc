@@ -160,6 +160,12 @@ TEST_F(KgeTrainTest, NewFactsForAModelAreTrainedOn) {
   EXPECT_EQ(Evaluate("m2").Value("triples"), Evaluate("m").Value("triples"));
 }
 
+TEST_F(KgeTrainTest, OnlyTheGivenTriplesAreRanked) {
+  ShellOk(dir_, Train("--dimension=8 --steps=2 --valid-fraction=0 --test-fraction=0"));
+  ShellOk(dir_, "head -n 3 graph.tsv >part.tsv");
+  EXPECT_EQ(Evaluate("--split=train m part.tsv").Value("triples"), 3);
+}
+
 TEST_F(KgeTrainTest, ARelationsNameCannotForgeALineOfTheReport) {
   ShellOk(dir_, R"(sed 's/knows/"a\nmrr 9"/; s/\t/,/g' graph.tsv >graph.csv)");
   ShellOk(dir_, Train("--dimension=8 --steps=2", "graph.csv m"));

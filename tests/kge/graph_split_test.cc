@@ -12,6 +12,12 @@ namespace {
 using namespace hone::testing;
 using enum GraphSplit;
 
+Facts Ranked(const std::string& name, const Model& model, GraphSplit split) {
+  auto [graph, ranked] = LoadGraphToRank(name, {}, model, split);
+  graph[split] = ranked;
+  return FactsOf(graph, split);
+}
+
 class Splitting : public ::testing::Test {
  protected:
   std::string File(const Facts& facts) {
@@ -117,7 +123,7 @@ TEST_F(Splitting, AModelKeepsItsSplitHoweverTheGraphIsGiven) {
             graph);
 
   facts_.push_back({"stranger", "r0", "e0"});
-  const Graph extended = LoadGraphForModel(File(facts_), {}, model);
+  const Graph extended = LoadGraphToRank(File(facts_), {}, model, kTest).graph;
   EXPECT_EQ(extended.entities, graph.entities);
   EXPECT_EQ(extended.train, graph.train);
   EXPECT_EQ(extended.valid, graph.valid);
@@ -125,7 +131,7 @@ TEST_F(Splitting, AModelKeepsItsSplitHoweverTheGraphIsGiven) {
   test.insert(facts_.begin() + 390, facts_.begin() + 400);
   EXPECT_EQ(FactSet(extended, kTest), test);
 
-  EXPECT_EQ(FactsOf(LoadGraphForModel(File(Part(390, 400)), {}, model), kTest), Part(390, 400));
+  EXPECT_EQ(Ranked(File(Part(390, 400)), model, kTest), Part(390, 400));
   EXPECT_FAILS(LoadGraphForModel(File({{"e1", "e0", "r0"}}), {}, model), "look swapped");
   EXPECT_FAILS(LoadGraphForModel(File({{"x", "r0", "e0"}}), {}, model), "lacks, such as \"x\"");
 }
@@ -142,30 +148,36 @@ TEST_F(Splitting, AModelIsNeverTestedOnItsTrainingTriples) {
   EXPECT_EQ(FactsOf(moved, kTest), Part(300, 380));
 }
 
-TEST_F(Splitting, APartOfTheTestSplitIsFilteredWithAllThatTheModelKnows) {
+TEST_F(Splitting, APartOfASplitIsRankedAloneAndFilteredWithAllThatTheModelKnows) {
   const Graph graph = LoadGraph(Folder(Part(0, 300), Part(300, 350), Part(350, 400)), {}, 0);
   const Model model = RandomDistMult(graph, 2);
   const auto check = [&](const std::string& name, const Facts& valid) {
-    const Graph part = LoadGraphForModel(name, {}, model);
-    EXPECT_EQ(FactsOf(part, kValid), valid);
-    EXPECT_EQ(FactsOf(part, kTest), Part(390, 400));
-    EXPECT_TRUE(
-        std::ranges::is_permutation(part.TriplesThrough(kTest), graph.TriplesThrough(kTest)));
+    EXPECT_EQ(Ranked(name, model, kValid), valid);
+    EXPECT_EQ(Ranked(name, model, kTest), Part(390, 400));
+    const Graph whole = LoadGraphToRank(name, {}, model, kTest).graph;
+    for (const GraphSplit split : kSplits) EXPECT_EQ(FactSet(whole, split), FactSet(graph, split));
   };
-  check(File(Part(390, 400)), Part(300, 350));
-  check(Folder(Part(0, 300), {}, Part(390, 400)), Part(300, 350));
+  check(File(Part(390, 400)), {});
+  check(Folder(Part(0, 300), {}, Part(390, 400)), {});
   check(Folder(Part(0, 300), Part(300, 310), Part(390, 400)), Part(300, 310));
+  EXPECT_EQ(Ranked(File(Part(290, 310)), model, kValid), Part(300, 310));
+  EXPECT_EQ(Ranked(File(Part(290, 310)), model, kTrain), Part(290, 300));
 }
 
 TEST_F(Splitting, FurtherTrainingLearnsNewTriplesAndKeepsTheHeldOutOnes) {
   const Graph graph = LoadGraph(Folder(Part(0, 300), Part(300, 350), Part(350, 390)), {}, 0);
-  const Graph more =
-      LoadGraphForModel(File(Part(380, 400)), {}, RandomDistMult(graph, 2), GraphUse::kTraining);
+  const Graph more = LoadGraphForModel(File(Part(380, 400)), {}, RandomDistMult(graph, 2));
   std::set<Fact> train = FactSet(graph, kTrain);
   train.insert(facts_.begin() + 390, facts_.end());
   EXPECT_EQ(FactSet(more, kTrain), train);
   EXPECT_EQ(more.valid, graph.valid);
   EXPECT_EQ(FactSet(more, kTest), FactSet(graph, kTest));
+  const auto valid_of = [&](const Facts& given) {
+    const std::string folder = Folder(Part(0, 300), given, Part(350, 390));
+    return FactsOf(LoadGraphForModel(folder, {}, RandomDistMult(graph, 2)), kValid);
+  };
+  EXPECT_EQ(valid_of({}), Part(300, 350));
+  EXPECT_EQ(valid_of(Part(300, 310)), Part(300, 310));
 }
 
 TEST_F(Splitting, ADamagedRecordIsRefused) {
