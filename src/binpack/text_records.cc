@@ -78,15 +78,6 @@ chess::Move ParseMove(const chess::Position& position, std::string_view text) {
   Fail("expected a legal move in {}, found {}", chess::ToFen(position), Excerpt(text));
 }
 
-// Bullet ignores castling rights, so its data may hold those of Chess960.
-chess::Fen ParseAnyFen(std::string_view text) {
-  try {
-    return chess::ParseFen(text);
-  } catch (const Error&) {
-    return chess::Chess960Rights().ReadFen(text);
-  }
-}
-
 int ParseWhitesResult(std::string_view text) {
   if (text == "1.0" || text == "1-0") return 1;
   if (text == "0.5" || text == "1/2-1/2" || text == "1/2") return 0;
@@ -99,6 +90,14 @@ int ParseWhitesResult(std::string_view text) {
 }
 
 }  // namespace
+
+chess::Fen ParseAnyFen(std::string_view text) {
+  try {
+    return chess::ParseFen(text);
+  } catch (const Error&) {
+    return chess::Chess960Rights().ReadFen(text);
+  }
+}
 
 uint8_t* EncodePlain(std::span<const Entry> entries, uint8_t* out) {
   char* text = reinterpret_cast<char*>(out);

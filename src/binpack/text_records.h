@@ -9,6 +9,7 @@
 
 #include "binpack/entry.h"
 #include "binpack/position_format.h"
+#include "chess/notation.h"
 
 namespace hone::chess {
 class TextScanner;
@@ -18,6 +19,9 @@ namespace hone::binpack {
 
 // Room for any entry, and for what the encoders overwrite beyond it.
 inline constexpr size_t kTextEntryRoom = 192;
+
+// ParseFen(), but castling rights of Chess960 are accepted and cleared, since no net sees them.
+chess::Fen ParseAnyFen(std::string_view text);
 
 // These return the end of the text.
 uint8_t* EncodePlain(std::span<const Entry> entries, uint8_t* out);

@@ -8,7 +8,7 @@
 #include "base/line_fault.h"
 #include "base/round_up.h"
 #include "base/threads.h"
-#include "chess/notation.h"
+#include "binpack/text_records.h"
 #include "chess/position_list.h"
 #include "io/input.h"
 
@@ -49,7 +49,7 @@ std::string Parse(std::span<const Line> lines, std::vector<binpack::TrainingPosi
   for (const Line& line : lines) {
     try {
       if (const auto fault = FaultOfLine(line.text)) Fail("{}", *fault);
-      positions.push_back(binpack::MakeTrainingPosition(chess::ParseFen(line.text).position));
+      positions.push_back(binpack::MakeTrainingPosition(binpack::ParseAnyFen(line.text).position));
     } catch (const Error& error) {
       return fmt::format("line {}: {}", line.number, error.what());
     }

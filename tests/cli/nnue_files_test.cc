@@ -111,6 +111,16 @@ TEST_F(NnueFiles, EvalReadsListsAsPeopleSaveThem) {
   EXPECT_EQ(ReadFile(folder_ / "bad"), score + score + score + score);
 }
 
+TEST_F(NnueFiles, EvalTakesChess960) {
+  const auto score = [&](const std::string& rights) {
+    return Ok("echo bqnb1rkr/pp3ppp/3ppn2/2p5/5P2/P2P4/NPP1P1PP/BQ1BNRKR w " + rights +
+              " - 2 9 | nnue-eval model")
+        .out;
+  };
+  EXPECT_EQ(score("HFhf"), score("-"));
+  EXPECT_EQ(score("KQkq"), score("-"));
+}
+
 TEST_F(NnueFiles, EvalKeepsTheOrderOverManyBatches) {
   const std::string fens = Join(RandomFens(101, 2), "\n") + "\n";
   WriteFile(folder_ / "few", fens);
