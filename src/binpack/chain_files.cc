@@ -37,12 +37,17 @@ bool ChainFileReader::Next(std::vector<uint8_t>& buffer, ChunkView& chunk) {
   return true;
 }
 
-ChainFileWriter::ChainFileWriter(Output& output, Format format, size_t payload_bytes)
-    : format_(format), chunks_(output, payload_bytes), encoder_(format), records_(format, output) {
+void RequireNameFor(Format format, const Output& output) {
   const std::string& name = output.name();
   if (name.starts_with('|') || FormatOfName(name).value_or(format) == format) return;
-  FailUsage("{}: expected a name for {}, which the input is; binpack-convert changes the format",
-            name, FactsOf(format).name);
+  FailUsage(
+      "{}: expected a name for {}, which is what it would hold; binpack-convert changes the format",
+      name, FactsOf(format).name);
+}
+
+ChainFileWriter::ChainFileWriter(Output& output, Format format, size_t payload_bytes)
+    : format_(format), chunks_(output, payload_bytes), encoder_(format), records_(format, output) {
+  RequireNameFor(format, output);
 }
 
 void ChainFileWriter::Write(std::span<const uint8_t> chains) {

@@ -33,10 +33,12 @@ class ChainFileReader {
   LeftOut left_out_;
 };
 
+// Refuses an output whose extension is another format's, since no tool would then read it.
+void RequireNameFor(Format format, const Output& output);
+
 // Like Writer, for chains that came from a file of `format`.
 class ChainFileWriter {
  public:
-  // Refuses an output whose extension is another format's.
   ChainFileWriter(Output& output, Format format, size_t payload_bytes = kUsualPayloadBytes);
 
   void Write(std::span<const uint8_t> chains);

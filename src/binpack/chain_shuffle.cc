@@ -9,6 +9,7 @@
 #include "base/progress.h"
 #include "base/threads.h"
 #include "binpack/chain_batch.h"
+#include "binpack/chain_files.h"
 #include "binpack/chunk.h"
 #include "binpack/shuffled_runs.h"
 #include "binpack/writer.h"
@@ -112,6 +113,7 @@ void ChainShuffleOptions::Register(OptionSet& options) {
 
 ChainShuffleSummary ShuffleChains(const std::string& input_name, const ChainShuffleOptions& options,
                                   uint64_t seed, Output& output) {
+  RequireNameFor(Format::kBinpack, output);
   const Budget budget(options.memory, output);
   if (static_cast<uint64_t>(ThreadCount()) > budget.most_threads()) {
     SetThreadCount(static_cast<int>(budget.most_threads()));

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/progress.h"
 #include "base/random.h"
+#include "binpack/chain_files.h"
 #include "binpack/merge_inputs.h"
 #include "io/reread_file.h"
 
@@ -115,6 +116,7 @@ void MergeOptions::Register(OptionSet& options) {
 
 std::vector<MergedInput> Merge(const std::vector<std::string>& inputs, const MergeOptions& options,
                                uint64_t seed, Output& output) {
+  RequireNameFor(Format::kBinpack, output);
   CheckWeights(options, inputs.size());
   const std::vector<FileStamp> stamps(inputs.begin(), inputs.end());
   MergeInputs sources(inputs, output.ScratchFolder());

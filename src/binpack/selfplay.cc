@@ -8,6 +8,7 @@
 #include "base/progress.h"
 #include "base/signals.h"
 #include "base/threads.h"
+#include "binpack/chain_files.h"
 #include "binpack/writer.h"
 
 namespace hone::binpack {
@@ -220,6 +221,7 @@ std::string SelfPlaySummary::Describe() const {
 }
 
 SelfPlaySummary SelfPlay(const SelfPlayOptions& options, uint64_t seed, Output& output) {
+  RequireNameFor(Format::kBinpack, output);
   SelfPlayRun run(options, seed, output);
   // Only now, so that a signal still ends a wait for the book at once.
   CatchStopSignals();

@@ -8,6 +8,7 @@ namespace {
 
 TEST(BinpackMergeTest, TakesPipesAndGzip) { CheckPipesAndGzip("binpack-merge"); }
 TEST(BinpackMergeTest, DestroysNothing) { CheckDestroysNothing("binpack-merge"); }
+TEST(BinpackMergeTest, RefusesAnotherFormatsName) { CheckRefusesOtherName("binpack-merge"); }
 TEST(BinpackMergeTest, RefusesBadInputs) { CheckBadInputs("binpack-merge"); }
 TEST(BinpackMergeTest, ReportsAFullDisk) { CheckFullDisk("binpack-merge"); }
 TEST(BinpackMergeTest, LeavesNothingWhenKilled) { CheckLeavesNothingWhenKilled("binpack-merge"); }

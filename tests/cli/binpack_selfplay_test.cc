@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "chess/notation.h"
 #include "support/chains.h"
+#include "support/commands.h"
 #include "support/random_games.h"
 #include "support/testing.h"
 
@@ -88,6 +89,7 @@ TEST_F(BinpackSelfplayTest, SendsOptionsAndLimits) {
 }
 
 TEST_F(BinpackSelfplayTest, RefusesWrongUsage) {
+  ShellFails(dir_, Mock("", "--games=1") + ".plain", 1, "out.plain: expected a name for binpack");
   for (const char* options : {"--uci-option=Typo=1", "--uci-option=$'EvalFile=x\\nquit'",
                               "--engine=", "--games=0", "--resign-plies=0 --resign-score=9"}) {
     EXPECT_EQ(Run(Mock("none", options)).status, 1) << options;

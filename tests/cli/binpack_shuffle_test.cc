@@ -9,6 +9,7 @@ constexpr const char* kTool = "binpack-shuffle --memory=16M";
 
 TEST(BinpackShuffleTest, TakesPipesAndGzip) { CheckPipesAndGzip(kTool); }
 TEST(BinpackShuffleTest, DestroysNothing) { CheckDestroysNothing(kTool); }
+TEST(BinpackShuffleTest, RefusesAnotherFormatsName) { CheckRefusesOtherName(kTool); }
 TEST(BinpackShuffleTest, RefusesBadInputs) { CheckBadInputs(kTool); }
 TEST(BinpackShuffleTest, ReportsAFullDisk) { CheckFullDisk(kTool); }
 TEST(BinpackShuffleTest, LeavesNothingWhenKilled) { CheckLeavesNothingWhenKilled(kTool); }

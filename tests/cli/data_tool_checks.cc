@@ -79,6 +79,12 @@ void CheckBadInputs(const std::string& tool) {
   trial.ExpectError("TOOL . out", "found a folder");
 }
 
+void CheckRefusesOtherName(const std::string& tool) {
+  const Trial trial(tool);
+  ShellFails(trial.dir, tool + " in out.vf.gz", 1, "out.vf.gz: expected a name for binpack");
+  EXPECT_EQ(trial.dir.List(), Names{"in"});
+}
+
 void CheckFullDisk(const std::string& tool) {
   const Trial trial(tool);
   trial.ExpectError("ulimit -f 500; TOOL in out", "cannot write out at offset 512000");

@@ -8,6 +8,7 @@ namespace hone::testing {
 void CheckPipesAndGzip(const std::string& tool);
 void CheckDestroysNothing(const std::string& tool);
 void CheckBadInputs(const std::string& tool);
+void CheckRefusesOtherName(const std::string& tool);
 void CheckFullDisk(const std::string& tool);
 void CheckLeavesNothingWhenKilled(const std::string& tool);
 
