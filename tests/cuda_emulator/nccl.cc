@@ -163,7 +163,10 @@ ncclResult_t ncclCommInitRank(ncclComm_t* comm, int ranks, ncclUniqueId id, int 
   for (int other = 0; other < ranks; ++other) {
     if (other != rank && posts[other].gpu == posts[rank].gpu) {
       ncclCommAbort(*comm);
-      return Refuse(ncclInvalidUsage, "Duplicate GPU detected");
+      // The wordings of NCCL 2.28 and 2.31.
+      return Refuse(ncclInvalidUsage, rank == 0
+                                          ? "Duplicate GPU detected"
+                                          : "Multiple Ranks are using the same GPU/Partition");
     }
   }
   return ncclSuccess;

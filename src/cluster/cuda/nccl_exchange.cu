@@ -31,7 +31,9 @@ HONE_IMPORT(Nccl, ncclReduceScatter);
 void CheckNccl(ncclResult_t status, std::source_location where = std::source_location::current()) {
   if (status == ncclSuccess) return;
   const std::string detail = ncclGetLastError(nullptr);
-  if (detail.find("Duplicate GPU") != std::string::npos) {
+  // The wording depends on NCCL's version.
+  if (detail.find("Duplicate GPU") != std::string::npos ||
+      detail.find("using the same GPU") != std::string::npos) {
     throw Error(
         "each rank needs a GPU of its own; start no more ranks on a machine than it has "
         "GPUs, or pass --use-gpu=no (NCCL: " +
