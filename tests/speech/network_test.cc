@@ -197,7 +197,9 @@ TEST_P(NetworkTest, GradientsMatchFiniteDifferences) {
         return std::inner_product(output.begin(), output.end(), of_output.begin(), 0.0);
       };
       const double expected = std::inner_product(own.begin(), own.end(), way.begin(), 0.0);
-      EXPECT_NEAR((loss(0.005) - loss(-0.005)) / 0.01, expected, 0.003 * norm)
+      // Five points allow steps so long that the outputs' rounding stays far below the tolerance.
+      const auto slope = [&](double reach) { return (loss(reach) - loss(-reach)) / (2 * reach); };
+      EXPECT_NEAR((4 * slope(0.02) - slope(0.04)) / 3, expected, 0.003 * norm)
           << segment.name << " at width " << width;
     }
   }
