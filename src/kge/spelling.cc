@@ -14,6 +14,8 @@ namespace {
 
 constexpr int32_t kZeroWidthSpace = 0x200b;
 constexpr int32_t kByteOrderMark = 0xfeff;
+// utf8proc sorts a letter's accents in quadratic time.
+constexpr size_t kLongestNormalised = 1024;
 
 bool IsAsciiByte(char byte) { return (byte & 0x80) == 0; }
 
@@ -39,7 +41,7 @@ std::string_view LastLetter(std::string_view text) {
 
 // Composes, and makes spaces plain. What is not UTF-8, as a command line may be, stays as it is.
 std::string Normalise(std::string_view text, int more_options = 0) {
-  if (IsAscii(text)) return std::string(text);
+  if (text.size() > kLongestNormalised || IsAscii(text)) return std::string(text);
   uint8_t* bytes = nullptr;
   const ptrdiff_t size = utf8proc_map_custom(
       BytesOf(text), std::ssize(text), &bytes,

@@ -99,6 +99,12 @@ TEST_F(GraphReader, JoinsTheSpellingsOfANameInATable) {
   EXPECT_EQ(Read(FormatFacts(unlike)), unlike);
 }
 
+TEST_F(GraphReader, TakesAVeryLongNameByItsBytes) {
+  const std::string start(1024, 'a');
+  const Facts facts = {{start + "\u00e9", "r", start + "e\u0301"}};
+  EXPECT_EQ(Read(FormatFacts(facts)), facts);
+}
+
 TEST_F(GraphReader, SplitsAlikeInEverySpelling) {
   const auto load = [&](const char* row) {
     WriteFile(dir_ / "g", FormatFacts(facts_, row));
