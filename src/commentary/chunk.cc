@@ -5,7 +5,6 @@
 #include <filesystem>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "games/chunk_format.h"
 #include "games/game_files.h"
 #include "io/input.h"
@@ -58,9 +57,8 @@ std::optional<Part> PartOf(const std::string& name) {
 }
 
 bool NamesPgn(const fs::path& path) {
-  const std::string name = Lowercase(path.filename().string());
-  return !name.starts_with('.') && !fs::is_directory(path) &&
-         (name.ends_with(".pgn") || name.ends_with(".pgn.gz") || name.ends_with(".pgn.zst"));
+  return games::IsVisibleWithExtension(path.native(), {".pgn", ".pgn.gz", ".pgn.zst"}) &&
+         !fs::is_directory(path);
 }
 
 void AddFiles(const fs::path& folder, bool with_pgn, std::vector<DataFile>& files) {

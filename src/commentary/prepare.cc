@@ -10,6 +10,7 @@
 #include "commentary/chunk.h"
 #include "commentary/unusable_games.h"
 #include "games/chunk_folder.h"
+#include "games/game_files.h"
 
 namespace hone::commentary {
 namespace {
@@ -198,6 +199,7 @@ void PrepareOptions::Register(OptionSet& options) {
 
 Prepared PrepareCommentary(const std::vector<std::string>& inputs, const std::string& folder,
                            const PrepareOptions& options, uint64_t seed) {
+  games::WarnOfPackedFiles(inputs);
   const std::vector<DataFile> files = ListDataFiles(inputs, /*with_pgn=*/true);
   games::ChunkFolder output(folder, inputs, options.overwrite,
                             {kPartFolders[kTraining], kPartFolders[kValidation], kVocabularyFile});

@@ -111,6 +111,7 @@ Converted ConvertGames(const std::vector<std::string>& inputs, const std::string
   std::vector<std::string> files = inputs;
   std::erase_if(files,
                 [&](const std::string& name) { return std::ranges::count(set_aside, name); });
+  WarnOfPackedFiles(inputs);
   files = ListGameFiles(files);
   const size_t first_held_out = files.size();
   std::ranges::move(ListGameFiles(set_aside), std::back_inserter(files));

@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "base/text.h"
 
 namespace hone::games {
@@ -18,12 +19,7 @@ constexpr size_t kPgnPartGames = 1000;
 constexpr uint32_t kHighestLc0Version = 31;
 
 bool NamesGames(std::string_view path) {
-  const std::string name = Lowercase(path.substr(path.rfind('/') + 1));
-  const auto ends = [&](std::string_view extension) { return name.ends_with(extension); };
-  return !name.starts_with('.') &&
-         std::ranges::any_of(std::initializer_list<std::string_view>{".chunk", ".game", ".pgn",
-                                                                     ".gz", ".zst", ".tar", ".tgz"},
-                             ends);
+  return IsVisibleWithExtension(path, {".chunk", ".game", ".pgn", ".gz", ".zst", ".tar", ".tgz"});
 }
 
 std::vector<std::string> ListFolder(const fs::path& folder) {
@@ -73,6 +69,13 @@ void RefuseOtherFormats(const std::string& name, std::string_view start) {
 
 }  // namespace
 
+bool IsVisibleWithExtension(std::string_view path,
+                            std::initializer_list<std::string_view> extensions) {
+  const std::string name = Lowercase(path.substr(path.rfind('/') + 1));
+  const auto ends = [&](std::string_view extension) { return name.ends_with(extension); };
+  return !name.starts_with('.') && std::ranges::any_of(extensions, ends);
+}
+
 std::vector<std::string> ListGameFiles(const std::vector<std::string>& names) {
   std::vector<std::string> files;
   for (const std::string& name : names) {
@@ -86,6 +89,22 @@ std::vector<std::string> ListGameFiles(const std::vector<std::string>& names) {
     files.push_back(name);
   }
   return files;
+}
+
+void WarnOfPackedFiles(const std::vector<std::string>& names) {
+  for (const std::string& name : names) {
+    std::vector<std::string> packed;
+    std::error_code no_folder;
+    for (const fs::path& path : fs::directory_iterator(name, no_folder)) {
+      if (IsVisibleWithExtension(path.native(), {".zip", ".bz2", ".xz", ".7z", ".rar"})) {
+        packed.push_back(path.filename());
+      }
+    }
+    if (packed.empty()) continue;
+    Warn("{}: not reading {}{}; games in such files must be unpacked first", name,
+         std::ranges::min(packed),
+         packed.size() > 1 ? fmt::format(" and {} more like it", packed.size() - 1) : "");
+  }
 }
 
 std::vector<std::string> ValidationFolders(const std::vector<std::string>& names) {

@@ -19,8 +19,15 @@ namespace hone::games {
 inline constexpr std::string_view kValidationFolder = "validation";
 inline constexpr std::string_view kUnfinishedMark = ".unfinished";
 
+// In any letter case. A name that starts with a dot is not visible.
+bool IsVisibleWithExtension(std::string_view path,
+                            std::initializer_list<std::string_view> extensions);
+
 // Replaces each folder by the game files that lie directly in it, in the order of their names.
 std::vector<std::string> ListGameFiles(const std::vector<std::string>& names);
+
+// Names the files in those folders that may hold games, but are packed in a form that is not read.
+void WarnOfPackedFiles(const std::vector<std::string>& names);
 
 // Those in the folders among `names`, and those that a pattern such as `chunks/*` has put among
 // them.

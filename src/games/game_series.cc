@@ -32,7 +32,9 @@ uint64_t StampOf(const std::string& name) {
 }  // namespace
 
 GameSeries::GameSeries(std::vector<std::string> names, const PgnOptions& options)
-    : names_(std::move(names)), options_(options), files_(ListGameFiles(names_)) {}
+    : names_(std::move(names)), options_(options), files_(ListGameFiles(names_)) {
+  WarnOfPackedFiles(names_);
+}
 
 void GameSeries::Take(const EncodedGame& game) {
   if (games_read_++ >= range_.first) games_.push_back(store_.Add(game));

@@ -67,6 +67,14 @@ TEST_F(GamesConvertTest, ReadsPipesCompressedFilesAndItsOwnChunks) {
   ShellFailsCleanly(dir_, "games-convert a.binpack new", "found a binpack");
 }
 
+TEST_F(GamesConvertTest, NamesThePackedFilesOfAFolder) {
+  const Outcome plain = ShellOk(dir_, "mkdir in && cp in.pgn in && games-convert in plain");
+  EXPECT_FALSE(plain.Logged("not reading")) << plain.err;
+  const Outcome mixed = ShellOk(dir_, "touch in/a.pgn.bz2 in/b.ZIP && games-convert in mixed");
+  EXPECT_EQ(mixed.Value("games"), 2);
+  EXPECT_TRUE(mixed.Logged("in: not reading a.pgn.bz2 and 1 more like it")) << mixed.err;
+}
+
 TEST_F(GamesConvertTest, SplitsByGameAndKeepsTheOrderAtAnyThreadCount) {
   const std::vector<games::Game> games = PolicyGames(0, 200, true);
   std::vector<games::Game> held_out;
