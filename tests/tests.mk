@@ -17,9 +17,11 @@ emulated_objects = $(patsubst %,$(BUILD)/obj/%.emulated.o,$(foreach layer,$(1) $
 run-test: $(TOOLS) $(TESTS) $(EMULATED_TESTS) $(if $(EMULATED_TESTS),$(EMULATED_TOOL))
 	@tests/run.sh $(TESTS) $(EMULATED_TESTS)
 
+# One script's failure must not hide the others' results.
 run-test-gpu: $(TOOLS) $(TESTS) $(BENCHMARKS)
 	@HONE_REQUIRE_GPU=1 GTEST_FILTER='*/Gpu*' tests/run.sh $(TESTS)
-	@for check in tests/gpu/*.sh; do BUILD=$(BUILD) $$check || exit; done
+	@failed=; for check in tests/gpu/*.sh; do BUILD=$(BUILD) $$check || failed="$$failed $$check"; done; \
+	  test -z "$$failed" || { echo "Failed:$$failed"; exit 1; }
 
 run-bench: $(TOOLS) $(BENCHMARKS)
 	@BUILD=$(BUILD) tests/bench/run.sh
