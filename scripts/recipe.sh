@@ -79,6 +79,15 @@ require_stage() { [[ $1 =~ ^[0-$2]$ ]] || die "expected a --stage from 0 to $2, 
 
 require_tool() { command -v "$1" >/dev/null || die "the tools are not built; run make first"; }
 
+# require_own MARK FILE... Until the recipe has made MARK, these files are somebody else's.
+require_own() {
+  local file
+  for file in "${@:2}"; do
+    [[ -e $1 || ! -e $file ]] ||
+      die "$file is not from this recipe, which would replace it; give another --dir"
+  done
+}
+
 # Runs a command with its log in a file, and shows the end of the log if it fails.
 logged() {
   local log_file=$1 status=0

@@ -68,12 +68,8 @@ train_conf=$(find_conf "$train_conf")
 
 examples=$dir/examples
 model=$dir/final.safetensors
-if [[ ! -e $dir/log/commentary ]]; then
-  for file in "$dir"/{facts.pgn,judged.pgn,examples,annotated.pgn,{tower,final}.safetensors}; do
-    [[ ! -e $file ]] || die "$file is not from this recipe, which would replace it; give another --dir"
-  done
-fi
 logs=$dir/log/commentary
+require_own "$logs" "$dir"/{facts.pgn,judged.pgn,examples,annotated.pgn,{tower,final}.safetensors}
 mkdir -p "$logs"
 
 fact_tool() {

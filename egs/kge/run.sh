@@ -45,12 +45,7 @@ dir=${dir:-$(exp_folder)/$name${conf:+-$(basename "$conf" .conf)}}
 graph=$dir/prepared.graph
 model=$dir/final.safetensors
 [[ ! $data -ef $dir ]] || die "--dir is the folder of --data; give another --dir"
-if [[ ! -e $graph ]]; then
-  for file in graph.txt test.txt entities.tsv relations.tsv; do
-    [[ ! -e $dir/$file ]] || die "$dir/$file is not from this recipe, which would replace it;" \
-      "give another --dir"
-  done
-fi
+require_own "$graph" "$dir"/{graph.txt,test.txt,entities.tsv,relations.tsv}
 mkdir -p "$dir/log"
 
 if [[ -n $download ]]; then

@@ -52,6 +52,7 @@ parse_options "$@"
 require_stage "$stage" 6
 [[ "${data_option[*]} ${train_option[*]}" != *--score[-_]scale* ]] || die "give --score-scale to the recipe itself"
 require_tool nnet-train
+((stage > 2)) || require_own "$dir/log/init.log" "$dir"/{{0,final}.safetensors,{0,final}.nnue,quantised.bin}
 mkdir -p "$dir/log"
 
 if ((${#train_data[@]} == 0)); then
@@ -86,6 +87,10 @@ if [[ ${#validation_data[@]} == 0 || ${#scales[@]} -gt 1 || $score_scale == fit 
 else
   if ((stage <= 1)); then
     log "Stage 1: merging and shuffling"
+    require_own "$dir/log/merge.log" "$dir"/{merged,train}.binpack
+    for file in "${train_data[@]}" "${validation_data[@]}"; do
+      [[ ! $file -ef $dir/train.binpack ]] || die "stage 1 would replace $file; give another --dir"
+    done
     logged "$dir/log/merge.log" binpack-merge --overwrite \
       ${weights:+--weights="$weights" --weight-unit=positions} "${train_data[@]}" "$dir/merged.binpack"
     logged "$dir/log/shuffle.log" binpack-shuffle --overwrite --seed="$seed" \

@@ -61,8 +61,7 @@ mkdir -p "$dir/log"
 
 if ((stage <= 0)); then
   log "Stage 0: converting the games; the report is $dir/games.txt"
-  # The report marks the folder as this recipe's own, which it may replace.
-  [[ ! -e $chunks || -e $dir/games.txt ]] || die "$chunks is not from this recipe; give another --dir"
+  require_own "$dir/games.txt" "$chunks"
   logged "$dir/log/convert.log" games-convert --overwrite --validation-fraction="$held_out" \
     "${data_option[@]}" "${data[@]}" "$chunks" |
     tee "$dir/games.txt"

@@ -167,5 +167,25 @@ TEST_F(NnueToolsTest, TheRecipeTakesSeveralSetsAndCanBeRunAgain) {
             std::string::npos);
 }
 
+TEST_F(NnueToolsTest, TheRecipeReplacesNoFileOfTheUser) {
+  WriteBinpack(dir_ / "v.binpack", RandomGames(20, 3));
+  WriteFile(dir_ / "net.conf", "--width=16\n");
+  const std::string run = ShellQuote(kRecipe) + "/run.sh --net=net.conf --steps=10 " +
+                          "--train-option=--batch-size=256 --validation-data=v.binpack ";
+  const auto expect_kept = [&](const std::string& options, const std::string& file) {
+    const std::string before = ReadFile(dir_ / file);
+    EXPECT_TRUE(Shell(dir_, run + options).Logged("give another --dir")) << file;
+    EXPECT_TRUE(ReadFile(dir_ / file) == before) << file;
+  };
+  ShellOk(dir_,
+          "mkdir data nets && cp a.binpack data/train.binpack && "
+          "nnet-init --width=32 nets/final.safetensors");
+  expect_kept("--train-data=a.binpack --dir=data", "data/train.binpack");
+  expect_kept("--train-data=a.binpack --dir=nets", "nets/final.safetensors");
+  ShellOk(dir_, run + "--train-data=a.binpack --dir=exp");
+  expect_kept("--train-data=a.binpack --train-data=exp/train.binpack --dir=exp",
+              "exp/train.binpack");
+}
+
 }  // namespace
 }  // namespace hone::testing
