@@ -85,6 +85,16 @@ std::vector<ChangeGroup> GroupsOf(const Layout& layout) {
   return groups;
 }
 
+// Slow weights that began outside a clamp would draw the fast ones out of it at every merge.
+std::vector<float> Clamped(std::vector<float> weights, const Layout& layout) {
+  for (const Segment& segment : layout.segments()) {
+    for (float& weight : std::span(weights).subspan(segment.offset, segment.size)) {
+      weight = std::clamp(weight, -segment.clamp, segment.clamp);
+    }
+  }
+  return weights;
+}
+
 }  // namespace
 
 Optimizer::Optimizer(Device& device, Parameters& parameters, const OptimizerOptions& options,
@@ -102,8 +112,7 @@ Optimizer::Optimizer(Device& device, Parameters& parameters, const OptimizerOpti
     if (Rule::kSlots > 0) state_ = Buffer<float>(device, Rule::kSlots * layout.size());
   });
   if (options.method == Method::kRanger || options.method == Method::kRangerLite) {
-    slow_weights_ = Buffer<float>(device, layout.size());
-    device.Copy(slow_weights_.data(), parameters.weights.data(), slow_weights_.bytes());
+    slow_weights_ = Buffer<float>(device, Clamped(parameters.weights.Download(), layout));
   }
   if (options.method == Method::kRangerLite && *options.weight_decay > 0) {
     mean_square_ = Buffer<float>(device, 1);

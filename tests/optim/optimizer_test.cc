@@ -179,6 +179,17 @@ TEST_P(OptimizerTest, RangerLitePublishesItsSlowWeights) {
   EXPECT_EQ(rig.Published(), merged);
 }
 
+TEST_P(OptimizerTest, AWeightThatStartsOutsideItsClampNeverLeavesItAgain) {
+  for (const std::string& rule : kRules) {
+    Rig rig(device(), LayoutOf({{"w", {1}}}), std::vector{-8.0F}, rule + " --tensor-clamp=w=0.5");
+    for (int step = 1; step <= 13; ++step) {
+      rig.Step(0.01, std::vector{1.0F});
+      EXPECT_EQ(rig.weights()[0], -0.5) << rule << " " << step;
+    }
+    EXPECT_EQ(rig.Published()[0], -0.5) << rule;
+  }
+}
+
 TEST_P(OptimizerTest, NoClipOrClampHidesWhatIsNotFinite) {
   const Layout layout = AwkwardLayout();
   for (const std::string& rule : kRules) {

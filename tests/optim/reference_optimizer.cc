@@ -30,7 +30,9 @@ ReferenceOptimizer::ReferenceOptimizer(const Layout& layout, std::span<const flo
   for (size_t i = 0; i < start.size(); ++i) weights_[i].w = weights_[i].slow = start[i];
   for (const Segment& segment : layout_.segments()) {
     for (int64_t i = 0; i < segment.size && segment.rate > 0; ++i) {
-      weights_[segment.offset + i].segment = &segment;
+      Weight& x = weights_[segment.offset + i];
+      x.segment = &segment;
+      x.slow = std::clamp<double>(x.slow, -segment.clamp, segment.clamp);
     }
   }
 }
