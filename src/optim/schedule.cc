@@ -44,21 +44,32 @@ Schedule::Schedule(ScheduleOptions options, int64_t steps, double steps_per_epoc
   }
 }
 
-void Schedule::WarnIfCutShort() const {
-  const auto check = [&](std::string_view what, double step) {
-    if (step >= steps_)
-      Warn("The run of {} steps ends before {} at step {:.0f}", steps_, what, step);
-  };
-  check("the end of its warm-up", options_.warmup_steps);
-  if (options_.kind == ScheduleKind::kPiecewise) {
-    check("the last of --rate-boundaries", options_.boundaries.back());
-  }
-  if (options_.kind == ScheduleKind::kStep) check("the first drop of its rate", decay_steps_);
+Schedule::Shifts Schedule::ShiftsOf(int64_t shift) const {
+  const bool shape_is_in_steps =
+      options_.decay_steps || options_.half_cycle_steps ||
+      (options_.kind == ScheduleKind::kPiecewise && options_.boundary_fractions.empty());
+  return {options_.warmup_is_in_steps ? shift : 0, shape_is_in_steps ? shift : 0};
 }
 
-double Schedule::Factor(int64_t done) const {
+void Schedule::WarnIfCutShort(int64_t shift) const {
+  const Shifts shifts = ShiftsOf(shift);
+  const auto check = [](std::string_view what, double step, int64_t steps) {
+    if (step >= steps) Warn("The run of {} steps ends before {} at step {:.0f}", steps, what, step);
+  };
+  check("the end of its warm-up", options_.warmup_steps, steps_ - shifts.warmup);
+  if (options_.kind == ScheduleKind::kPiecewise) {
+    check("the last of --rate-boundaries", options_.boundaries.back(), steps_ - shifts.shape);
+  }
+  if (options_.kind == ScheduleKind::kStep) {
+    check("the first drop of its rate", decay_steps_, steps_ - shifts.shape);
+  }
+}
+
+double Schedule::Factor(int64_t place, int64_t shift) const {
+  const Shifts shifts = ShiftsOf(shift);
+  const auto warmed = static_cast<double>(place - shifts.warmup);
   const auto warmup = static_cast<double>(options_.warmup_steps);
-  return rate_scale_ * Shape(done) * (done < options_.warmup_steps ? done / warmup : 1);
+  return rate_scale_ * Shape(place - shifts.shape) * (warmed < warmup ? warmed / warmup : 1);
 }
 
 double Schedule::Shape(int64_t done) const {

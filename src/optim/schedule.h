@@ -32,6 +32,8 @@ struct ScheduleOptions {
 
   ScheduleKind kind = ScheduleKind::kConstant;
   int64_t warmup_steps = 0;
+  // False if a tool has worked warmup_steps out from epochs.
+  bool warmup_is_in_steps = false;
   std::optional<double> warmup_fraction;
   std::optional<double> initial_factor;
   std::optional<double> final_factor;
@@ -56,15 +58,23 @@ class Schedule {
   Schedule(ScheduleOptions options, int64_t steps, double steps_per_epoch, int devices = 1);
 
   // Not an error, since a short trial of a long run's settings is common.
-  void WarnIfCutShort() const;
-  // For the update that follows `done` others.
-  double Factor(int64_t done) const;
+  void WarnIfCutShort(int64_t shift = 0) const;
+  // For the update at this place of the plan, from 0. After a change of plan the run has made
+  // `shift` updates fewer than that, which is the count for whatever was given in steps.
+  double Factor(int64_t place, int64_t shift = 0) const;
   // Reports a validation's figure, of which lower is better. True if that lowered the rate.
   bool Observe(double loss);
 
   void List(SavedState& state);
 
  private:
+  // 0 for a part that was not given in steps.
+  struct Shifts {
+    int64_t warmup;
+    int64_t shape;
+  };
+
+  Shifts ShiftsOf(int64_t shift) const;
   double Shape(int64_t done) const;
   double OneCycle(int64_t done) const;
 

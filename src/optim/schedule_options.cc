@@ -115,7 +115,8 @@ void ScheduleOptions::Finish(const OptionSet& options) {
   if (is(kPlateau) && (final_factor >= 1 || decay == 1)) {
     FailUsage("--schedule=plateau needs --rate-decay and --final-rate-factor below 1");
   }
-  if (options.Given("warmup-steps")) {
+  warmup_is_in_steps = options.Given("warmup-steps");
+  if (warmup_is_in_steps) {
     options.Refuse({"warmup-fraction"}, "with --warmup-steps");
     warmup_fraction.reset();
   }

@@ -1,6 +1,7 @@
 #include "train/updater.h"
 
 #include <cmath>
+#include <utility>
 
 #include "base/log.h"
 
@@ -25,18 +26,25 @@ Updater::Updater(const StepperInputs& run, Device& device, Parameters& parameter
                 run.plan.step_scale),
       optimizer_(device, parameters, run.options.optimizer, traits_.skip_non_finite,
                  SparseTablesOf(run)) {
-  schedule_.WarnIfCutShort();
   if (run.options.average.window > 0) {
     average_.emplace(device, parameters, run.options.average,
                      std::max(1.0, std::ceil(run.plan.steps_per_pass)));
   }
 }
 
+// Scaled counts of steps are places in the plan, and move with it.
+int64_t Updater::ShiftOfSteps() const {
+  return run_.options.cluster.scale_with_ranks ? 0 : run_.plan.shift;
+}
+
 double Updater::RateAfter(int64_t done) const {
-  return *run_.options.optimizer.learning_rate * schedule_.Factor(done + run_.plan.shift);
+  return *run_.options.optimizer.learning_rate *
+         schedule_.Factor(done + run_.plan.shift, ShiftOfSteps());
 }
 
 double Updater::Begin(int64_t done, double batch_weight) {
+  // Not in the constructor, after which a resumed run may still change its plan.
+  if (!std::exchange(has_begun_, true)) schedule_.WarnIfCutShort(ShiftOfSteps());
   const double rate = RateAfter(done);
   optimizer_.BeginStep(done + 1, rate, GradientFactor(traits_, batch_weight));
   if (average_) average_->BeginStep();

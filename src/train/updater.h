@@ -28,6 +28,7 @@ class Updater {
   void List(SavedState& state);
 
  private:
+  int64_t ShiftOfSteps() const;
   double RateAfter(int64_t done) const;
 
   StepperInputs run_;
@@ -35,6 +36,7 @@ class Updater {
   Schedule schedule_;
   Optimizer optimizer_;
   std::optional<RunningAverage> average_;
+  bool has_begun_ = false;
 };
 
 }  // namespace hone

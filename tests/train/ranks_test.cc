@@ -168,6 +168,27 @@ TEST_F(RanksTest, ACheckpointResumesOnAnyNumberOfRanks) {
   });
 }
 
+TEST_F(RanksTest, WhatIsGivenInStepsKeepsItsStepsOnOtherRanks) {
+  Check([&] {
+    for (const std::string schedule :
+         {"--warmup-steps=40",
+          "--schedule=piecewise --rate-boundaries=20:50 --rate-factors=0.5:0.1",
+          "--schedule=step --decay-steps=25", "--schedule=cyclic --half-cycle-steps=17"}) {
+      const std::string options = schedule + " --epochs=2 --batch-size=100";
+      const Trained whole = Alone(options);
+      const std::string folder = Checkpoints();
+      OnLeader([&] { Alone(options + folder + " --stop-at-step=30"); });
+      ::testing::internal::CaptureStderr();
+      const Trained rest = Together(options + folder);
+      EXPECT_EQ(::testing::internal::GetCapturedStderr().find("ends before"), std::string::npos);
+      EXPECT_EQ(rest.reports.size(), 31);
+      for (const StepResult& report : rest.reports) {
+        EXPECT_EQ(report.rate, whole.reports[report.step - 1].rate) << schedule << report.step;
+      }
+    }
+  });
+}
+
 TEST_F(RanksTest, RatesAndIntervalsScaleOnRequest) {
   Check([&] {
     const std::string common = "--batch-size=10 --schedule=piecewise --rate-factors=0.5 ";
