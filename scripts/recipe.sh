@@ -77,6 +77,13 @@ parse_options() {
 # require_stage STAGE LAST
 require_stage() { [[ $1 =~ ^[0-$2]$ ]] || die "expected a --stage from 0 to $2, found '$1'"; }
 
+require_counts() {
+  local count
+  for count in "$@"; do
+    [[ $count =~ ^[1-9][0-9]*$ ]] || die "expected a number of steps or snapshots, found '$count'"
+  done
+}
+
 require_tool() { command -v "$1" >/dev/null || die "the tools are not built; run make first"; }
 
 # require_own MARK FILE... Until the recipe has made MARK, these files are somebody else's.
@@ -86,6 +93,13 @@ require_own() {
     [[ -e $1 || ! -e $file ]] ||
       die "$file is not from this recipe, which would replace it; give another --dir"
   done
+}
+
+# snapshot_steps STEPS COUNT: the ends of that many stages in the last fifth of a run. Models are
+# named by these, since a trainer leaves the model of a stage that it has passed as it is.
+snapshot_steps() {
+  local left
+  for ((left = $2 - 1; left >= 0; left--)); do echo $(($1 - $1 * left / (5 * $2))); done
 }
 
 # Runs a command with its log in a file, and shows the end of the log if it fails.

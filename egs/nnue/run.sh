@@ -50,6 +50,7 @@ stage=0
 seed=0
 parse_options "$@"
 require_stage "$stage" 6
+require_counts "$steps" "$snapshots"
 [[ "${data_option[*]} ${train_option[*]}" != *--score[-_]scale* ]] || die "give --score-scale to the recipe itself"
 require_tool nnet-train
 ((stage > 2)) || require_own "$dir/log/init.log" "$dir"/{{0,final}.safetensors,{0,final}.nnue,quantised.bin}
@@ -58,10 +59,17 @@ mkdir -p "$dir/log"
 if ((${#train_data[@]} == 0)); then
   # A set gets its name only when it is whole, so that a rerun does not take a stopped one.
   play() {
-    [[ $stage -le 0 && ! -e $dir/$1.binpack ]] || return 0
+    ((stage <= 0)) || return 0
+    local wanted="$2 positions at depth $depth with seed $3 by $engine" record=$dir/log/$1.played
+    if [[ -e $dir/$1.binpack ]]; then
+      [[ ! -e $record || $(<"$record") == "$wanted" ]] ||
+        die "$dir/$1.binpack has $(<"$record"), not $wanted; remove it, or give another --dir"
+      return
+    fi
     log "Stage 0: playing $2 positions at depth $depth for $1.binpack"
     binpack-selfplay --engine="$engine" --depth="$depth" --positions="$2" --seed="$3" \
       --overwrite --print-args=false "$dir/$1.unfinished.binpack"
+    echo "$wanted" >"$record"
     mv "$dir/$1.unfinished.binpack" "$dir/$1.binpack"
   }
   play games "$positions" $((2 * seed))
@@ -111,22 +119,20 @@ elif ((${#scales[@]} > 1)); then
 fi
 [[ -z $score_scale ]] || evaluate+=(--score-scale="$(IFS=: && echo "${scales[*]}")")
 
-models=()
-for ((snapshot = 1; snapshot <= snapshots; snapshot++)); do
-  models+=("$dir/$snapshot.safetensors")
-done
+mapfile -t stops < <(snapshot_steps "$steps" "$snapshots")
 
 if ((stage <= 2)); then
   log "Stage 2: training"
   logged "$dir/log/init.log" nnet-init --config="$net" --seed="$seed" "$dir/0.safetensors"
-  for ((snapshot = 1; snapshot <= snapshots; snapshot++)); do
-    "${train[@]}" --stop-at-step=$((steps - steps * (snapshots - snapshot) / (5 * snapshots))) \
-      "$dir/0.safetensors" "${train_data[@]}" "${models[snapshot - 1]}"
+  for stop in "${stops[@]}"; do
+    "${train[@]}" --stop-at-step="$stop" "$dir/0.safetensors" "${train_data[@]}" "$dir/$stop.safetensors"
   done
 fi
 
 if ((stage <= 3)); then
   log "Stage 3: averaging $snapshots models"
+  models=()
+  for stop in "${stops[@]}"; do models+=("$dir/$stop.safetensors"); done
   logged "$dir/log/average.log" model-average --overwrite "${models[@]}" "$dir/final.safetensors"
 fi
 

@@ -46,9 +46,7 @@ seed=0
 parse_options "$@"
 require_stage "$stage" 6
 ((stage > 0 || ${#data[@]} > 0)) || die "give the games to train on with --data (see --help)"
-for count in "$teacher_steps" "$student_steps" "$snapshots"; do
-  [[ $count =~ ^[1-9][0-9]*$ ]] || die "expected a number of steps or snapshots, found '$count'"
-done
+require_counts "$teacher_steps" "$student_steps" "$snapshots"
 require_tool nnet-train
 
 teacher_net=$(find_conf "$teacher_net")
@@ -57,6 +55,7 @@ train_conf=$(find_conf "$train_conf")
 
 chunks=$dir/chunks
 nets=(teacher student student-alone)
+declare -A steps_of=([teacher]=$teacher_steps [student]=$student_steps [student-alone]=$student_steps)
 mkdir -p "$dir/log"
 
 if ((stage <= 0)); then
@@ -67,40 +66,39 @@ if ((stage <= 0)); then
     tee "$dir/games.txt"
 fi
 
-# train NAME ARCHITECTURE STEPS OPTION...
+# train NAME ARCHITECTURE OPTION...
 train() {
-  local out=$dir/$1 steps=$3 snapshot
+  local out=$dir/$1 steps=${steps_of[$1]} stop
   mkdir -p "$out"
   logged "$dir/log/init.log" nnet-init --config="$2" --seed="$seed" "$out/0.safetensors"
-  for ((snapshot = 1; snapshot <= snapshots; snapshot++)); do
-    launched nnet-train --config="$train_conf" --seed="$seed" --steps="$steps" \
-      --stop-at-step=$((steps - steps * (snapshots - snapshot) / (5 * snapshots))) \
-      --checkpoint-dir="$out/checkpoints" --log-dir="$dir/tensorboard/$1" "${@:4}" \
-      "${train_option[@]}" "$out/0.safetensors" "$chunks" "$out/$snapshot.safetensors"
+  for stop in $(snapshot_steps "$steps" "$snapshots"); do
+    launched nnet-train --config="$train_conf" --seed="$seed" --steps="$steps" --stop-at-step="$stop" \
+      --checkpoint-dir="$out/checkpoints" --log-dir="$dir/tensorboard/$1" "${@:3}" \
+      "${train_option[@]}" "$out/0.safetensors" "$chunks" "$out/$stop.safetensors"
   done
 }
 
 if ((stage <= 1)); then
   log "Stage 1: training the teacher"
-  train teacher "$teacher_net" "$teacher_steps"
+  train teacher "$teacher_net"
 fi
 
 if ((stage <= 2)); then
   log "Stage 2: distilling the student"
-  train student "$student_net" "$student_steps" --teacher="$dir/teacher/$snapshots.safetensors"
+  train student "$student_net" --teacher="$dir/teacher/$teacher_steps.safetensors"
 fi
 
 if ((stage <= 3)); then
   log "Stage 3: training the same student without the teacher"
-  train student-alone "$student_net" "$student_steps"
+  train student-alone "$student_net"
 fi
 
 if ((stage <= 4)); then
   log "Stage 4: averaging $snapshots models of each, and measuring batch norm again"
   for net in "${nets[@]}"; do
     models=()
-    for ((snapshot = 1; snapshot <= snapshots; snapshot++)); do
-      models+=("$dir/$net/$snapshot.safetensors")
+    for stop in $(snapshot_steps "${steps_of[$net]}" "$snapshots"); do
+      models+=("$dir/$net/$stop.safetensors")
     done
     logged "$dir/log/average.log" model-average --overwrite --seed="$seed" --decay=0.5 \
       --refresh-data="$chunks" --refresh-positions="$refresh_positions" \
@@ -111,11 +109,11 @@ fi
 if ((stage <= 5)); then
   log "Stage 5: scoring the held-out games; the table is $dir/results.txt"
   {
-    printf '%-32s %9s %12s %11s %10s\n' model accuracy policy-loss value-loss positions
+    printf '%-34s %9s %12s %11s %10s\n' model accuracy policy-loss value-loss positions
     for net in "${nets[@]}"; do
-      for model in "$net/$snapshots" "$net/final"; do
+      for model in "$net/${steps_of[$net]}" "$net/final"; do
         logged "$dir/log/evaluate.log" nnet-evaluate --held-out "$dir/$model.safetensors" "$chunks" |
-          awk -v model="$model.safetensors" '{ x[$1] = $2 } END { if (NR) printf "%-32s %9.4f %12.4f %11.4f %10d\n",
+          awk -v model="$model.safetensors" '{ x[$1] = $2 } END { if (NR) printf "%-34s %9.4f %12.4f %11.4f %10d\n",
             model, x["accuracy"], x["policy-loss"], x["value-loss"], x["examples"] }'
       done
     done

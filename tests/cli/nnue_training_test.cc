@@ -167,6 +167,29 @@ TEST_F(NnueToolsTest, TheRecipeTakesSeveralSetsAndCanBeRunAgain) {
             std::string::npos);
 }
 
+TEST_F(NnueToolsTest, TheRecipeAveragesNoModelOfOtherSnapshots) {
+  WriteFile(dir_ / "net.conf", "--width=16\n");
+  const std::string run = ShellQuote(kRecipe) + "/run.sh --net=net.conf --steps=100 " +
+                          "--train-option=--batch-size=256 --train-data=a.binpack ";
+  ShellOk(dir_, run + "--dir=two --snapshots=2");
+  ShellOk(dir_, run + "--dir=four --snapshots=4");
+  EXPECT_TRUE(Shell(dir_, run + "--dir=four --snapshots=3").Logged("already at step 100"));
+  ShellOk(dir_, run + "--dir=four --snapshots=2 && cmp {two,four}/final.safetensors");
+}
+
+TEST_F(NnueToolsTest, TheRecipeTakesNoGamesOfOtherSettings) {
+  SKIP_WITHOUT_PROGRAM("stockfish");
+  WriteFile(dir_ / "net.conf", "--width=16\n");
+  const std::string run = ShellQuote(kRecipe) + "/run.sh --net=net.conf --steps=10 --dir=exp " +
+                          "--train-option=--batch-size=64 --positions=2000 --depth=1 " +
+                          "--validation-data=a.binpack ";
+  ShellOk(dir_, run);
+  EXPECT_FALSE(ShellOk(dir_, run).Logged("Stage 0"));
+  for (const char* other : {"--positions=3000", "--depth=2"}) {
+    EXPECT_TRUE(Shell(dir_, run + other).Logged("has 2000 positions at depth 1")) << other;
+  }
+}
+
 TEST_F(NnueToolsTest, TheRecipeReplacesNoFileOfTheUser) {
   WriteBinpack(dir_ / "v.binpack", RandomGames(20, 3));
   WriteFile(dir_ / "net.conf", "--width=16\n");

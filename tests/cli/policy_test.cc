@@ -293,6 +293,9 @@ TEST_F(PolicyToolsTest, TheRecipeRunsEveryStageAndCanBeRerun) {
   EXPECT_TRUE(fs::exists(dir_ / "exp/student.onnx"));
   EXPECT_TRUE(Ok(run).Logged("already complete"));
   EXPECT_EQ(ReadFile(dir_ / "exp/results.txt"), results);
+  // A single snapshot must not take the place of the first of two.
+  Ok(run + " --snapshots=1 && " + run);
+  EXPECT_EQ(ReadFile(dir_ / "exp/results.txt"), results);
 }
 
 }  // namespace
