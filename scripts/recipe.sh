@@ -84,6 +84,15 @@ require_counts() {
   done
 }
 
+# refuse_option NAME INSTEAD OPTION... For an option of a tool that later stages must know of too.
+refuse_option() {
+  local option
+  for option in "${@:3}"; do
+    option=${option,,}
+    [[ ${option//_/-} != "--$1="* ]] || die "give --$1 as $2"
+  done
+}
+
 require_tool() { command -v "$1" >/dev/null || die "the tools are not built; run make first"; }
 
 # require_own MARK FILE... Until the recipe has made MARK, these files are somebody else's.

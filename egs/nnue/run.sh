@@ -51,7 +51,10 @@ seed=0
 parse_options "$@"
 require_stage "$stage" 6
 require_counts "$steps" "$snapshots"
-[[ "${data_option[*]} ${train_option[*]}" != *--score[-_]scale* ]] || die "give --score-scale to the recipe itself"
+for name in score-scale steps validation-data; do
+  refuse_option $name "an option of the recipe itself" "${data_option[@]}" "${train_option[@]}"
+done
+refuse_option validation-fraction "a --data-option" "${train_option[@]}"
 require_tool nnet-train
 ((stage > 2)) || require_own "$dir/log/init.log" "$dir"/{{0,final}.safetensors,{0,final}.nnue,quantised.bin}
 mkdir -p "$dir/log"

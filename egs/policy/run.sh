@@ -47,6 +47,7 @@ parse_options "$@"
 require_stage "$stage" 6
 ((stage > 0 || ${#data[@]} > 0)) || die "give the games to train on with --data (see --help)"
 require_counts "$teacher_steps" "$student_steps" "$snapshots"
+refuse_option steps "--teacher-steps and --student-steps" "${train_option[@]}"
 require_tool nnet-train
 
 teacher_net=$(find_conf "$teacher_net")

@@ -190,6 +190,20 @@ TEST_F(NnueToolsTest, TheRecipeTakesNoGamesOfOtherSettings) {
   }
 }
 
+TEST_F(NnueToolsTest, TheRecipeHidesNoOptionFromItsLaterStages) {
+  WriteFile(dir_ / "net.conf", "--width=16\n");
+  const std::string run = ShellQuote(kRecipe) + "/run.sh --net=net.conf --steps=10 --dir=exp " +
+                          "--train-data=a.binpack --train-option=--batch-size=64 ";
+  for (const auto& [option, advice] :
+       {std::pair{"--steps=20", "--steps as an option of the recipe"},
+        {"--score-scale=300", "--score-scale as an option of the recipe"},
+        {"--validation_data=v.binpack", "--validation-data as an option of the recipe"},
+        {"--validation-fraction=0.005", "--validation-fraction as a --data-option"}}) {
+    EXPECT_TRUE(Shell(dir_, run + "--train-option=" + option).Logged(advice)) << option;
+  }
+  ShellOk(dir_, run + "--data-option=--validation-fraction=0.1");
+}
+
 TEST_F(NnueToolsTest, TheRecipeReplacesNoFileOfTheUser) {
   WriteBinpack(dir_ / "v.binpack", RandomGames(20, 3));
   WriteFile(dir_ / "net.conf", "--width=16\n");

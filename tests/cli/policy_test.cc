@@ -293,6 +293,7 @@ TEST_F(PolicyToolsTest, TheRecipeRunsEveryStageAndCanBeRerun) {
   EXPECT_TRUE(fs::exists(dir_ / "exp/student.onnx"));
   EXPECT_TRUE(Ok(run).Logged("already complete"));
   EXPECT_EQ(ReadFile(dir_ / "exp/results.txt"), results);
+  EXPECT_TRUE(Shell(dir_, run + " --train-option=--steps=20").Logged("as --teacher-steps"));
   // A single snapshot must not take the place of the first of two.
   Ok(run + " --snapshots=1 && " + run);
   EXPECT_EQ(ReadFile(dir_ / "exp/results.txt"), results);
